@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.22)
+project(onward VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "A message-passing runtime with a coroutine progress engine")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/options.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(transports)
+add_subdirectory(mpi-compat)
+add_subdirectory(tools)
+add_subdirectory(bench)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(CTest)
+  if(BUILD_TESTING)
+    add_subdirectory(tests)
+  endif()
+endif()
