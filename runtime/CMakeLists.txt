@@ -1,0 +1,39 @@
+# What the library's own parts, and the tests of them, compile with.
+add_library(onward_internal INTERFACE)
+target_include_directories(onward_internal INTERFACE include src)
+target_compile_options(onward_internal INTERFACE -fvisibility=hidden -fno-plt
+                       $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
+target_link_libraries(onward_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+
+# The same objects go into the shared library and into onward_parts, an archive for tests that
+# need more than the library exports.
+add_library(onward SHARED)
+add_library(onward::onward ALIAS onward)
+add_library(onward_parts STATIC EXCLUDE_FROM_ALL)
+target_link_libraries(onward_parts PUBLIC onward_internal)
+set_target_properties(onward PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_compile_features(onward PUBLIC cxx_std_20)
+target_include_directories(onward PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_options(onward PRIVATE LINKER:-Bsymbolic-functions)
+
+# Makes an object library a part of libonward.
+function(onward_add_part target)
+  target_link_libraries(${target} PUBLIC onward_internal)
+  target_link_libraries(onward PRIVATE $<BUILD_INTERFACE:${target}>)
+  target_link_libraries(onward_parts PUBLIC ${target})
+endfunction()
+
+add_subdirectory(src/bootstrap)
+onward_add_part(onward_bootstrap)
+
+add_subdirectory(src/support)
+
+add_subdirectory(src/data)
+
+add_subdirectory(src/collectives)
+
+add_subdirectory(src/engine)
+
+install(TARGETS onward EXPORT onward)
+install(DIRECTORY include/onward TYPE INCLUDE)

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <concepts>
+#include <coroutine>
+#include <cstddef>
+#include <exception>
+#include <utility>
+
+#include <onward/operation.hpp>
+
+namespace onward {
+
+class communicator;
+
+namespace detail {
+
+/// Coroutine frames come from free lists, so a steady program does not allocate for them.
+ONWARD_API void* allocate_frame(std::size_t size);
+ONWARD_API void release_frame(void* frame, std::size_t size) noexcept;
+
+ONWARD_API engine& engine_of(const communicator& comm) noexcept;
+
+/// `co_await this_routine{}` gives a routine's body its own routine, without suspending.
+struct this_routine {};
+
+}  // namespace detail
+
+/// An operation of several steps, such as a collective, that the runtime carries out by itself:
+/// it advances in the background, and cancel() has no effect on it, as its peers rely on it.
+///
+/// Its body is a coroutine whose first parameter is a communicator. The body runs inside the
+/// engine, so it must never block. A step that fails does not throw: the routine keeps the first
+/// failure and goes on, because stopping half way would leave its peers waiting.
+class ONWARD_API [[nodiscard]] routine final : public operation {
+ public:
+  class promise_type;
+
+  routine(routine&& other) noexcept
+      : operation(std::move(other)),
+        body_(std::exchange(other.body_, {})),
+        on_application_thread_(other.on_application_thread_) {}
+  ~routine() {
+    settle();
+    if (body_) body_.destroy();
+  }
+
+  void start() noexcept override;
+  [[nodiscard]] onward::error error() const override;
+
+  /// For the body: its later steps call the user's code, which the helper thread must not run.
+  void keep_on_application_thread() noexcept { on_application_thread_ = true; }
+  /// For the body: records a failure, unless an earlier one is there.
+  void fail(const onward::error& failure) noexcept;
+
+ private:
+  friend class detail::engine;
+  friend struct detail::access;
+
+  routine(detail::engine& engine, std::coroutine_handle<> body) noexcept
+      : operation(engine, detail::operation_kind::routine, {}), body_(body) {}
+
+  void withdraw() noexcept override {}
+  void finish() noexcept;
+  void fail_with_current_exception() noexcept;
+  bool suspend_on(operation& step) noexcept;
+  static void continue_body(void* self) noexcept;
+
+  std::coroutine_handle<> body_;
+  operation* awaited_ = nullptr;  // The step it is suspended on, for reports.
+  std::exception_ptr first_failure_;
+  bool on_application_thread_ = false;
+};
+
+class routine::promise_type {
+ public:
+  template <class... Rest>
+  explicit promise_type(const communicator& comm, const Rest&... /*rest*/) noexcept
+      : engine_(&detail::engine_of(comm)) {}
+
+  static void* operator new(std::size_t size) { return detail::allocate_frame(size); }
+  static void operator delete(void* frame, std::size_t size) noexcept {
+    detail::release_frame(frame, size);
+  }
+
+  routine get_return_object() noexcept {
+    return {*engine_, std::coroutine_handle<promise_type>::from_promise(*this)};
+  }
+  std::suspend_always initial_suspend() noexcept { return {}; }
+  std::suspend_always final_suspend() noexcept { return {}; }
+  void return_void() noexcept {}
+  void unhandled_exception() noexcept { owner_->fail_with_current_exception(); }
+
+  struct step_awaiter {
+    routine& owner;
+    operation& step;
+
+    bool await_ready() noexcept { return step.await_ready(); }
+    bool await_suspend(std::coroutine_handle<> /*body*/) noexcept { return owner.suspend_on(step); }
+    void await_resume() {
+      if (step.failed()) [[unlikely]] {
+        owner.fail(step.error());
+      }
+    }
+  };
+  step_awaiter await_transform(operation& step) noexcept { return {*owner_, step}; }
+  step_awaiter await_transform(operation&& step) noexcept { return {*owner_, step}; }
+
+  struct owner_awaiter : std::suspend_never {
+    routine* owner;
+    [[nodiscard]] routine& await_resume() const noexcept { return *owner; }
+  };
+  owner_awaiter await_transform(detail::this_routine /*tag*/) noexcept { return {{}, owner_}; }
+
+ private:
+  friend class routine;
+
+  detail::engine* engine_;
+  routine* owner_ = nullptr;  // Set by start(), after which the routine no longer moves.
+};
+
+}  // namespace onward

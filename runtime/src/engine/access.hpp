@@ -1,0 +1,34 @@
+#pragma once
+
+#include <onward/communicator.hpp>
+#include <onward/routine.hpp>
+
+#include "engine/communicator_state.hpp"
+
+namespace onward::detail {
+
+/// The library's way into the private parts of its public classes.
+struct access {
+  static communicator_state& state(const communicator& comm) noexcept {
+    return static_cast<communicator_state&>(*comm.state_);
+  }
+  static engine& owner(const operation& op) noexcept { return *op.engine_; }
+  static operation_kind kind(const operation& op) noexcept { return op.kind_; }
+  static operation* awaited(const routine& op) noexcept { return op.awaited_; }
+
+  template <class Operation>
+  static const match_key& key(const Operation& op) noexcept {
+    return op.key_;
+  }
+  /// The other side's rank in the job, or any_source.
+  template <class Operation>
+  static int peer(const Operation& op) noexcept {
+    return op.peer_;
+  }
+  template <class Operation>
+  static std::size_t size(const Operation& op) noexcept {
+    return op.data_.size;
+  }
+};
+
+}  // namespace onward::detail

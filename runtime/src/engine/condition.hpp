@@ -1,0 +1,44 @@
+#pragma once
+
+#include <utility>
+
+#include <onward/operation.hpp>
+
+namespace onward::detail {
+
+/// Completes when test() holds, which the engine tries on every poll. It is for waiting on shared
+/// memory: whoever makes it true must call host_memory::wake for this rank.
+class condition : public operation {
+ public:
+  void start() noexcept final;
+  [[nodiscard]] onward::error error() const final;
+
+  virtual bool test() noexcept = 0;
+  /// The rank in the job that it waits for at present, or any_source.
+  [[nodiscard]] int peer() const noexcept { return peer_; }
+
+ protected:
+  condition(engine& owner, int peer) noexcept
+      : operation(owner, operation_kind::condition, {}), peer_(peer) {}
+  ~condition() = default;
+  void withdraw() noexcept final;
+
+  int peer_;
+};
+
+/// A condition from a predicate. Name it before awaiting it: GCC 12 destroys a capturing lambda
+/// inside a co_await expression twice.
+template <class Predicate>
+class until final : public condition {
+ public:
+  until(engine& owner, int peer, Predicate holds) noexcept
+      : condition(owner, peer), holds_(std::move(holds)) {}
+  ~until() { settle(); }
+
+  bool test() noexcept override { return holds_(); }
+
+ private:
+  Predicate holds_;
+};
+
+}  // namespace onward::detail

@@ -1,0 +1,131 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <onward/communicator.hpp>
+
+#include "engine/condition.hpp"
+#include "engine/ownership.hpp"
+#include "protocol/protocol.hpp"
+#include "transport/network.hpp"
+
+namespace onward::detail {
+
+class waiter;
+
+/// One rank's progress: the protocol, the sources that feed it, and the continuations that it
+/// makes ready. It has no clock and makes no system call, so a simulator can run thousands.
+/// Blocking is the waiter's job.
+class engine {
+ public:
+  /// `map` and `net`, which has joined, outlive the engine.
+  engine(const job_map& map, network& net, const protocol_limits& limits = {});
+  ~engine();
+  engine(const engine&) = delete;
+  engine& operator=(const engine&) = delete;
+
+  /// Holds the engine for the application, or nests within a hold that this thread already has.
+  class guard {
+   public:
+    explicit guard(engine& owner) noexcept : lock_(owner.lock_) { lock_.enter(); }
+    ~guard() { lock_.leave(); }
+    guard(const guard&) = delete;
+    guard& operator=(const guard&) = delete;
+
+   private:
+    ownership& lock_;
+  };
+
+  /// One turn for the application: poll(), then the application lane. Takes the lock itself.
+  /// Returns whether anything happened.
+  bool progress() noexcept;
+  /// Runs the continuations of the application lane. Call it without the lock.
+  bool run_application_lane() noexcept;
+
+  [[nodiscard]] const job_map& map() const noexcept { return map_; }
+  [[nodiscard]] network& net() const noexcept { return net_; }
+  /// Null unless shared memory is in use.
+  [[nodiscard]] host_memory* shared_memory() const noexcept { return shared_memory_; }
+  [[nodiscard]] const communicator& world() const noexcept { return world_; }
+  [[nodiscard]] const communicator& self() const noexcept { return self_; }
+  ownership& lock() noexcept { return lock_; }
+
+  /// What blocks for this engine. With none, a wait spins on progress().
+  [[nodiscard]] waiter* blocker() const noexcept { return waiter_; }
+  void set_blocker(waiter* blocker) noexcept { waiter_ = blocker; }
+
+  /// Ends the job over something that no operation can report. The default prints and aborts.
+  std::function<void(const std::string& cause)> on_fatal;
+  /// Told once of each peer that fails, after its operations have.
+  std::function<void(int peer, const std::string& cause)> on_peer_failure;
+
+  // Everything below needs the lock.
+
+  protocol& messages() noexcept { return protocol_; }
+
+  /// Polls the busy sources, and now and then the others; tests the conditions; runs the
+  /// background lane. Returns whether anything happened.
+  bool poll() noexcept;
+  /// The same, with every source.
+  bool poll_all() noexcept;
+
+  /// The source must stay alive until it is removed, or the engine is gone.
+  void add_source(event_source& source);
+  void remove_source(event_source& source) noexcept;
+  [[nodiscard]] std::span<event_source* const> sources() const noexcept { return sources_; }
+
+  /// Every operation passes through these two. begin() may be left out for one that completes
+  /// within its start().
+  static void begin(operation& op) noexcept {
+    op.phase_.store(operation::phase_t::pending, std::memory_order_relaxed);
+  }
+  /// `op` must be in no list. It may be destroyed by another thread as soon as this returns.
+  void complete(operation& op, errc failure = {}) noexcept {
+    ++completions_;
+    op.failure_ = failure;
+    if (op.continuation_ == nullptr) {
+      op.phase_.store(operation::phase_t::done, std::memory_order_release);
+    } else {
+      op.phase_.store(operation::phase_t::ready, std::memory_order_relaxed);
+      (op.lane_ == lane::background ? background_ : application_).push_back(op);
+    }
+  }
+  /// How many operations have completed: a sleeper must be woken if this moves without it.
+  [[nodiscard]] std::uint64_t completions() const noexcept { return completions_; }
+  [[nodiscard]] bool application_lane_ready() const noexcept { return !application_.empty(); }
+
+  void watch(condition& op) noexcept { conditions_.push_back(op); }
+  [[nodiscard]] const list<condition>& conditions() const noexcept { return conditions_; }
+
+  /// A context that no other call, on any rank, ever returns.
+  std::uint64_t new_context() noexcept;
+
+  /// Fails everything that waits for `peer`, now and later.
+  void fail_peer(int peer, const std::string& cause) noexcept;
+
+ private:
+  bool finish_poll() noexcept;
+  bool test_conditions() noexcept;
+
+  ownership lock_;
+  std::uint64_t completions_ = 0;
+  list<operation> background_;
+  list<operation> application_;
+  list<condition> conditions_;
+  std::vector<event_source*> sources_;
+  unsigned polls_ = 0;
+  waiter* waiter_ = nullptr;
+  const job_map& map_;
+  network& net_;
+  host_memory* shared_memory_;
+  protocol protocol_;
+  std::uint64_t contexts_made_ = 0;
+  communicator world_;
+  communicator self_;
+};
+
+}  // namespace onward::detail

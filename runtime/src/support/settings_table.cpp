@@ -1,0 +1,40 @@
+// Every setting. This table drives parsing and help, and a test holds docs/settings.md to it.
+
+#include "support/settings.hpp"
+
+namespace onward::detail {
+namespace {
+
+using enum setting_type;
+
+// clang-format off
+constexpr setting table[] = {
+    {"ONWARD_TRANSPORTS", list, "", "shm,tcp,verbs",
+     "The transports that may carry traffic. By default, the best that reaches each peer."},
+    {"ONWARD_COMPLETION", choice, "committed", "committed,delivered,matched",
+     "The lowest level at which the application's sends complete."},
+    {"ONWARD_BACKGROUND_PROGRESS", flag, "1", "",
+     "Whether a helper thread advances operations while the application computes."},
+    {"ONWARD_EAGER_MEMORY", number, "16M", "",
+     "The memory in which a rank holds messages that no receive wants yet, shared among its peers."},
+    {"ONWARD_MAX_UNMATCHED", number, "4M", "",
+     "How many messages may wait at one rank for a receive before the job ends with an error."},
+
+    {"ONWARD_SHM_ATTACH", choice, "auto", "auto,always,never",
+     "Whether large messages within a host go by cross-memory attach, where the kernel allows it."},
+
+    {"ONWARD_TCP_IO", choice, "auto", "auto,uring,epoll",
+     "How TCP sockets are driven."},
+    {"ONWARD_TCP_INTERFACES", text, "", "",
+     "The interfaces to use, by name or subnet, with commas between."},
+
+    {"ONWARD_VERBS_CACHE", flag, "1", "",
+     "Whether memory stays registered between transfers."},
+};
+// clang-format on
+
+}  // namespace
+
+std::span<const setting> all_settings() noexcept { return table; }
+
+}  // namespace onward::detail
