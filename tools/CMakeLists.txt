@@ -1,1 +1,2 @@
 add_subdirectory(mpiexec)
+add_subdirectory(onward)
