@@ -1,0 +1,20 @@
+# The rank's side of a launch.
+add_library(onward_bootstrap OBJECT launcher.cpp pmi1_launcher.cpp)
+target_include_directories(onward_bootstrap PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(onward_bootstrap PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
+set_target_properties(onward_bootstrap PROPERTIES CXX_VISIBILITY_PRESET hidden
+                                                  VISIBILITY_INLINES_HIDDEN ON)
+
+# Only PMIx's headers are used: the library is loaded when a launcher asks for it.
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(PMIX QUIET pmix>=4)
+endif()
+if(PMIX_FOUND)
+  target_sources(onward_bootstrap PRIVATE pmix_launcher.cpp)
+  target_include_directories(onward_bootstrap SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
+else()
+  message(WARNING "No PMIx headers (Debian: libpmix-dev): prterun and srun --mpi=pmix "
+                  "will not be able to start programs that use this build")
+  target_sources(onward_bootstrap PRIVATE pmix_absent.cpp)
+endif()

@@ -1,0 +1,25 @@
+// The protocols among which connect_launcher() chooses.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "bootstrap/launcher.hpp"
+
+namespace onward::detail {
+
+/// PMI-1 over the inherited socket that PMI_FD names.
+std::unique_ptr<launcher> connect_pmi1_descriptor();
+
+/// PMI-1 over a connection to PMI_PORT, as Hydra's -pmi-port asks for.
+std::unique_ptr<launcher> connect_pmi1_port();
+
+std::unique_ptr<launcher> connect_pmix();
+
+/// A digest of `key` that fits every launcher's limits on a key's length and alphabet.
+std::string portable_key(std::string_view key);
+
+[[noreturn]] void throw_missing_key(int rank, std::string_view key);
+
+}  // namespace onward::detail
