@@ -93,7 +93,7 @@ class ONWARD_API reduction {
   /// out[i] = left[i] op right[i] for `count` packed elements. `left` stands for the lower ranks,
   /// or for the target of an accumulate. `out` is one of the operands or overlaps neither, and no
   /// pointer need be aligned. A predefined reduction gives the same bits on every processor of one
-  /// architecture, however an array is split among calls.
+  /// architecture, however an array is split among calls; only which of two NaNs survives is open.
   void combine(const void* left, const void* right, void* out, std::size_t count) const {
     combine_(context_.get(), left, right, out, count);
   }
