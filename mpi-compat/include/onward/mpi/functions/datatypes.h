@@ -1,0 +1,1 @@
+/* Datatypes, packing and reduction operations. */

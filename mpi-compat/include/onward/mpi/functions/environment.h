@@ -1,0 +1,1 @@
+/* Start and end, errors, info objects, attributes and memory. */

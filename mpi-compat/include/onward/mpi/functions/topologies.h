@@ -1,0 +1,1 @@
+/* Process topologies, and collectives among neighbours. */
