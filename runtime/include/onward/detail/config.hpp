@@ -1,4 +1,4 @@
 #pragma once
 
 /// Marks what libonward exports; everything else in it is hidden.
-#define ONWARD_API __attribute__((visibility("default")))
+#define ONWARD_API [[gnu::visibility("default")]]
