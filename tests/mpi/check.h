@@ -30,8 +30,9 @@ static inline int test_class_of(int code) {
 }
 
 #define CHECK(condition) ((condition) ? (void)0 : test_fail(__FILE__, __LINE__, #condition))
-#define CHECK_EQ(actual, expected) \
-  test_equal(__FILE__, __LINE__, #actual " == " #expected, (long long)(actual), (long long)(expected))
+#define CHECK_EQ(actual, expected)                                              \
+  test_equal(__FILE__, __LINE__, #actual " == " #expected, (long long)(actual), \
+             (long long)(expected))
 /* Needs test_return_errors(), or MPI_ERRORS_RETURN on the call's own window or communicator. */
 #define CHECK_ERROR(call, error_class) CHECK_EQ(test_class_of(call), error_class)
 

@@ -10,11 +10,11 @@
 #include "core/handle.hpp"
 
 /// Begins the definition of PMPI_name, and makes MPI_name a weak alias that a profiler can replace.
-#define ONWARD_MPI_RETURNING(type, name, ...)                                  \
-  extern "C" [[gnu::weak, gnu::alias("PMPI_" #name)]] type MPI_##name(__VA_ARGS__); \
-  static_assert(std::is_same_v<decltype(::PMPI_##name), type(__VA_ARGS__)>,    \
-                "the definition differs from mpi.h");                          \
-  extern "C" type PMPI_##name(__VA_ARGS__)
+#define ONWARD_MPI_RETURNING(type, name, ...)                                                  \
+  extern "C" ONWARD_API [[gnu::weak, gnu::alias("PMPI_" #name)]] type MPI_##name(__VA_ARGS__); \
+  static_assert(std::is_same_v<decltype(::PMPI_##name), type(__VA_ARGS__)>,                    \
+                "the definition differs from mpi.h");                                          \
+  extern "C" ONWARD_API type PMPI_##name(__VA_ARGS__)
 #define ONWARD_MPI(name, ...) ONWARD_MPI_RETURNING(int, name, __VA_ARGS__)
 
 namespace onward::mpi {

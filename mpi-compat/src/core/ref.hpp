@@ -50,8 +50,8 @@ class ref {
   ref(const ref& other) noexcept : ref(other.target_) {}
   ref(ref&& other) noexcept : target_(std::exchange(other.target_, nullptr)) {}
   template <class U>
-    requires std::convertible_to<U*, T*>
-  ref(const ref<U>& other) noexcept : ref(other.get()) {}
+  requires std::convertible_to<U*, T*> ref(const ref<U>& other)
+  noexcept : ref(other.get()) {}
   ref& operator=(ref other) noexcept {
     std::swap(target_, other.target_);
     return *this;
