@@ -29,6 +29,8 @@ onward_add_part(onward_bootstrap)
 
 add_subdirectory(src/support)
 
+add_subdirectory(src/net)
+
 add_subdirectory(src/data)
 
 add_subdirectory(src/collectives)

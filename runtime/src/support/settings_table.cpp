@@ -26,7 +26,9 @@ constexpr setting table[] = {
     {"ONWARD_TCP_IO", choice, "auto", "auto,uring,epoll",
      "How TCP sockets are driven."},
     {"ONWARD_TCP_INTERFACES", text, "", "",
-     "The interfaces to use, by name or subnet, with commas between."},
+     "The interfaces to use between hosts, by name or subnet, with commas between; ^ first excludes."},
+    {"ONWARD_TCP_TIMEOUT", number, "30", "",
+     "The seconds for which another host may stay silent before its ranks count as failed."},
 
     {"ONWARD_VERBS_CACHE", flag, "1", "",
      "Whether memory stays registered between transfers."},
