@@ -1,0 +1,29 @@
+add_library(onward_mpiexec_parts STATIC
+            binding.cpp command.cpp host_file.cpp input.cpp mca.cpp options.cpp output.cpp
+            placement.cpp plan.cpp pmi_server.cpp process_tree.cpp signal_queue.cpp supervisor.cpp
+            system.cpp)
+target_include_directories(onward_mpiexec_parts PUBLIC . ${PROJECT_SOURCE_DIR}/runtime/src)
+set_target_properties(onward_mpiexec_parts PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+
+add_executable(mpiexec main.cpp)
+target_link_libraries(mpiexec PRIVATE onward_mpiexec_parts onward_bootstrap)
+target_compile_definitions(mpiexec PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")
+if(NOT ONWARD_SANITIZE)
+  # Loading the C++ library would take a third of an empty job's time.
+  target_link_options(mpiexec PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+add_custom_command(TARGET mpiexec POST_BUILD
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
+                           $<TARGET_FILE_DIR:mpiexec>/mpirun)
+
+# It is loaded into programs that have no sanitizer's runtime.
+add_library(onward_redirect MODULE redirect.c)
+target_compile_options(onward_redirect PRIVATE -fno-sanitize=all)
+target_link_options(onward_redirect PRIVATE -fno-sanitize=all)
+set_target_properties(onward_redirect PROPERTIES PREFIX "" OUTPUT_NAME redirect INSTALL_RPATH ""
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/onward)
+add_dependencies(mpiexec onward_redirect)
+
+install(TARGETS mpiexec)
+install(FILES $<TARGET_FILE_DIR:mpiexec>/mpirun TYPE BIN)
+install(TARGETS onward_redirect DESTINATION lib/onward)

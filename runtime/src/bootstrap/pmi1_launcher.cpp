@@ -17,13 +17,12 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "bootstrap/descriptor.hpp"
 #include "bootstrap/pmi_wire.hpp"
 #include "bootstrap/protocols.hpp"
+#include "support/unique_fd.hpp"
 
 namespace onward::detail {
 namespace {
-using bootstrap::unique_fd;
 
 // A value travels in pieces that fit a line. Each starts with one of these marks.
 constexpr char more_pieces = 'm';

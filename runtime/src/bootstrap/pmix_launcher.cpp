@@ -15,20 +15,19 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "bootstrap/descriptor.hpp"
 #include "bootstrap/protocols.hpp"
+#include "support/unique_fd.hpp"
 
 namespace onward::detail {
 namespace {
-using bootstrap::unique_fd;
 
-[[noreturn]] void fail(const std::string& cause) { throw std::runtime_error("PMIx: " + cause); }
+[[noreturn]] void pmix_failure(const std::string& cause) { throw std::runtime_error("PMIx: " + cause); }
 
 // Never unloaded: its threads and exit handlers outlive PMIx_Finalize.
 void* load_library() {
   void* library = ::dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
   if (library) return library;
-  fail(std::string("this job's launcher needs the PMIx library, which did not load (") +
+  pmix_failure(std::string("this job's launcher needs the PMIx library, which did not load (") +
        ::dlerror() +
        "); install it (Debian: libpmix2), add its directory to LD_LIBRARY_PATH, or start the job "
        "with Onward's mpiexec or srun --mpi=pmi2");
@@ -38,7 +37,7 @@ struct pmix_library {
   template <class Function>
   Function* find(const char* name) const {
     void* address = ::dlsym(handle, name);
-    if (!address) fail(std::string("libpmix.so.2 lacks ") + name + "; install PMIx 3 or later");
+    if (!address) pmix_failure(std::string("libpmix.so.2 lacks ") + name + "; install PMIx 3 or later");
     return reinterpret_cast<Function*>(address);
   }
 
@@ -109,7 +108,7 @@ class notifications {
   notifications() : fence_over_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     std::array<int, 2> ends{};
     if (!fence_over_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-      fail(std::string("cannot open a descriptor: ") + std::strerror(errno) + "; check ulimit -n");
+      pmix_failure(std::string("cannot open a descriptor: ") + std::strerror(errno) + "; check ulimit -n");
     }
     lifeline_.reset(ends[0]);
     far_end_.reset(ends[1]);
@@ -126,12 +125,12 @@ class pmix_launcher final : public launcher {
   pmix_launcher() {
     const pmix_status_t status = pmix_.Init(&self_, nullptr, 0);
     if (status != PMIX_SUCCESS) {
-      fail(std::string("cannot reach the launcher (") + pmix_.Error_string(status) +
+      pmix_failure(std::string("cannot reach the launcher (") + pmix_.Error_string(status) +
            "); put the launcher's own libpmix.so.2 on LD_LIBRARY_PATH, or unset PMIX_NAMESPACE if "
            "no launcher started this program");
     }
     const unique_value size = fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
-    if (!size || size->type != PMIX_UINT32) fail("the launcher did not give the job's size");
+    if (!size || size->type != PMIX_UINT32) pmix_failure("the launcher did not give the job's size");
     set_identity(static_cast<int>(self_.rank), static_cast<int>(size->data.uint32));
 
     // With no completion callback this blocks, and returns the handler's number or an error.
@@ -204,7 +203,7 @@ class pmix_launcher final : public launcher {
 
   void check(pmix_status_t status, const char* call) const {
     if (status == PMIX_SUCCESS) return;
-    fail(std::string(call) + " failed (" + pmix_.Error_string(status) +
+    pmix_failure(std::string(call) + " failed (" + pmix_.Error_string(status) +
          "); the launcher's output should say whether it or another rank has ended");
   }
 

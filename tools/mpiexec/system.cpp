@@ -1,0 +1,163 @@
+#include "system.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <ifaddrs.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <array>
+#include <cstdlib>
+#include <map>
+#include <memory>
+
+#include "failure.hpp"
+
+namespace onward::mpiexec {
+namespace {
+
+bool same_address(const sockaddr* a, const sockaddr* b) {
+  if (a == nullptr || a->sa_family != b->sa_family) return false;
+  if (a->sa_family == AF_INET) {
+    return reinterpret_cast<const sockaddr_in*>(a)->sin_addr.s_addr ==
+           reinterpret_cast<const sockaddr_in*>(b)->sin_addr.s_addr;
+  }
+  return IN6_ARE_ADDR_EQUAL(&reinterpret_cast<const sockaddr_in6*>(a)->sin6_addr,
+                            &reinterpret_cast<const sockaddr_in6*>(b)->sin6_addr);
+}
+
+bool is_own_address(const sockaddr* address) {
+  if (address->sa_family == AF_INET &&
+      ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr) >> 24 ==
+          IN_LOOPBACKNET) {
+    return true;
+  }
+  ifaddrs* first = nullptr;
+  if (::getifaddrs(&first) != 0) return false;
+  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
+  for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
+    if (same_address(each->ifa_addr, address)) return true;
+  }
+  return false;
+}
+
+// The number that a sysfs file starts with.
+std::optional<int> leading_number(const std::string& path) {
+  const words numbers = split(read_file(path).value_or(""), ",-\n");
+  return numbers.empty() ? std::nullopt : to_int(numbers[0]);
+}
+
+int numa_node_of(const std::string& cpu_directory) {
+  const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(cpu_directory.c_str()), ::closedir);
+  while (const dirent* entry = directory ? ::readdir(directory.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name.starts_with("node")) return to_int(name.substr(4)).value_or(0);
+  }
+  return 0;
+}
+
+}  // namespace
+
+pipe_ends make_pipe() {
+  std::array<int, 2> ends{};
+  checked(::pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  return {unique_fd(ends[0]), unique_fd(ends[1])};
+}
+
+void make_nonblocking(const unique_fd& fd) { ::fcntl(fd.get(), F_SETFL, O_NONBLOCK); }
+
+std::optional<std::string> read_file(const std::string& path) {
+  constexpr std::size_t largest = std::size_t{64} << 20;
+  const unique_fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return std::nullopt;
+  std::string contents;
+  std::array<char, 4096> buffer;
+  while (contents.size() < largest) {
+    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
+    if (count < 0) return std::nullopt;
+    if (count == 0) return contents;
+    contents.append(buffer.data(), static_cast<std::size_t>(count));
+  }
+  errno = EFBIG;
+  return std::nullopt;
+}
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+std::vector<char*> c_strings(const words& list) {
+  std::vector<char*> pointers;
+  pointers.reserve(list.size() + 1);
+  for (const std::string& word : list) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+bool is_executable(const std::string& path) {
+  struct stat info {};
+  return ::stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode) &&
+         ::access(path.c_str(), X_OK) == 0;
+}
+
+words find_executables(const std::string& name, const std::string& directories) {
+  words found;
+  for (std::string& path : split(directories, ":")) {
+    if (is_executable(path.append("/").append(name))) found.push_back(path);
+  }
+  return found;
+}
+
+std::string real_path(const std::string& path) {
+  const std::unique_ptr<char, void (*)(void*)> real(::realpath(path.c_str(), nullptr), std::free);
+  return real ? real.get() : path;
+}
+
+std::string this_host() {
+  utsname names{};
+  ::uname(&names);
+  return names.nodename;
+}
+
+bool is_this_host(const std::string& name) {
+  const std::string own = lower(this_host());
+  if (name == "localhost" || name == "::1" || lower(name) == own ||
+      name == own.substr(0, own.find('.'))) {
+    return true;
+  }
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  if (::getaddrinfo(name.c_str(), nullptr, &hints, &first) != 0) return false;
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
+  return is_own_address(first->ai_addr);
+}
+
+std::vector<cpu_list> cpu_groups(binding_unit unit) {
+  std::array<cpu_set_t, 8> allowed{};  // The kernel's largest configuration has 8,192 CPUs.
+  checked(::sched_getaffinity(0, sizeof allowed, allowed.data()), "read the CPU affinity");
+  std::map<std::array<int, 4>, cpu_list> groups;
+  for (int cpu = 0; cpu < static_cast<int>(sizeof allowed * 8); ++cpu) {
+    if (!CPU_ISSET_S(cpu, sizeof allowed, allowed.data())) continue;
+    const std::string directory = "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
+    const int package = leading_number(directory + "/topology/physical_package_id").value_or(0);
+    const int node = numa_node_of(directory);
+    const int core = leading_number(directory + "/topology/thread_siblings_list").value_or(cpu);
+    using key = std::array<int, 4>;
+    groups[unit == binding_unit::package  ? key{package}
+           : unit == binding_unit::numa   ? key{node}
+           : unit == binding_unit::thread ? key{package, node, core, cpu}
+                                          : key{package, node, core}]
+        .push_back(cpu);
+  }
+  std::vector<cpu_list> result;
+  result.reserve(groups.size());
+  for (auto& group : groups) result.push_back(std::move(group.second));
+  return result;
+}
+
+}  // namespace onward::mpiexec

@@ -1,0 +1,49 @@
+// What mpiexec asks of the host that it runs on.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "plan.hpp"
+#include "support/unique_fd.hpp"
+
+namespace onward::mpiexec {
+
+using detail::unique_fd;
+
+struct pipe_ends {
+  unique_fd read;
+  unique_fd write;
+};
+pipe_ends make_pipe();
+void make_nonblocking(const unique_fd& fd);
+
+/// Empty, with errno set, if the file cannot be read or is absurdly large.
+std::optional<std::string> read_file(const std::string& path);
+
+/// Empty if the variable is not set.
+std::string variable(const char* name);
+
+/// The null-terminated array that exec takes. It points into `list`.
+std::vector<char*> c_strings(const words& list);
+
+bool is_executable(const std::string& path);
+
+/// The executable files called `name` in a list of directories like PATH.
+words find_executables(const std::string& name, const std::string& directories);
+
+/// `path` without links or dots, or as it is if it does not exist.
+std::string real_path(const std::string& path);
+
+std::string this_host();
+
+/// Whether a name from a host list means this host. It asks the resolver only as a last resort.
+bool is_this_host(const std::string& name);
+
+using cpu_list = std::vector<int>;
+
+/// The CPUs that this process may use, grouped by `unit`, with neighbours next to each other.
+std::vector<cpu_list> cpu_groups(binding_unit unit);
+
+}  // namespace onward::mpiexec
