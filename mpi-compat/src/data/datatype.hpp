@@ -1,41 +1,110 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
 
 #include <onward/layout.hpp>
+#include <onward/reduction.hpp>
 
 #include "core/object.hpp"
 
 namespace onward::mpi {
 
-class datatype_object final : public annotated {
+class datatype_object;
+
+/// The call that made a datatype, in the form in which MPI_Type_get_contents returns it.
+struct type_recipe {
+  int combiner = MPI_COMBINER_NAMED;
+  std::vector<int> integers{};
+  std::vector<MPI_Aint> addresses{};
+  std::vector<ref<datatype_object>> types{};
+};
+
+/// How the external32 representation writes one number.
+enum class number_kind : std::uint8_t { unsigned_bits, signed_integer, long_double };
+
+/// All that a datatype's duplicate has in common with it.
+struct type_map {
+  layout shape;
+  bool committed = false;
+  /// What a predefined operation sees in it. Empty if it mixes types, or holds one that has no
+  /// arithmetic.
+  std::optional<scalar_type> scalar;
+
+  /// The bound was set by a marker or by resizing, so it also binds every type made of this one.
+  bool explicit_lower = false;
+  bool explicit_upper = false;
+  std::size_t alignment = 1;
+
+  /// The type signature: each member is `count` times an older type. A basic type has none.
+  struct member {
+    ref<const datatype_object> type;
+    std::size_t count;
+  };
+  std::vector<member> members;
+  std::size_t basic_elements = 0;
+  std::size_t external_size = 0;
+  /// Whether some number in it has another size in external32.
+  bool external_size_differs = false;
+
+  /// A basic type is one number, or two if it is complex.
+  number_kind number = number_kind::unsigned_bits;
+  std::size_t numbers = 1;
+};
+
+class datatype_object final : public annotated, public type_map {
  public:
   using handle_type = MPI_Datatype;
   static constexpr handle_kind kind = handle_kind::datatype;
 
-  layout shape;
-  bool committed = false;
+  explicit datatype_object(type_map map, type_recipe made_by = {}) noexcept
+      : type_map(std::move(map)), recipe(std::move(made_by)) {}
+
+  /// The user neither frees it nor gets a second handle for it.
+  [[nodiscard]] bool permanent() const noexcept {
+    return recipe.types.empty() && recipe.combiner != MPI_COMBINER_STRUCT;
+  }
+
+  type_recipe recipe;
+  /// How many handles the user has yet to free.
+  std::size_t handles = 0;
 };
 
 /// MPI_Init calls it.
 void define_predefined_datatypes();
 
+/// A handle for the user to free, unless the type is permanent.
+MPI_Datatype share_type(datatype_object& type);
+
+inline datatype_object& type_of(MPI_Datatype handle) { return lookup<datatype_object>(handle); }
+
 /// A datatype that is fit for communication.
 inline const datatype_object& committed_type(MPI_Datatype handle) {
-  const auto& type = lookup<datatype_object>(handle);
+  const datatype_object& type = type_of(handle);
   if (!type.committed) fail(MPI_ERR_TYPE, "the datatype is not committed; call MPI_Type_commit");
   return type;
+}
+
+/// `count` times `size`, which a wrong count must not be able to wrap around.
+inline std::size_t bytes_in(MPI_Count count, std::size_t size) {
+  std::ptrdiff_t bytes = 0;
+  if (__builtin_mul_overflow(checked_count(count), size, &bytes)) {
+    fail(MPI_ERR_COUNT, "the count times the datatype's size does not fit in 63 bits");
+  }
+  return bytes;
 }
 
 /// The checked form of a (buffer, count, datatype) triple. If the result has a shape, then `type`
 /// must outlive its use: keep a ref to it.
 inline mutable_buffer buffer_of(const void* base, MPI_Count count, const datatype_object& type) {
-  const mutable_buffer buffer = type.shape.view(const_cast<void*>(base), checked_count(count));
+  const std::size_t bytes = bytes_in(count, type.shape.size());
   if (base == MPI_IN_PLACE) fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed for this buffer");
-  if (base == nullptr && buffer.size != 0 && type.shape.true_lower_bound() == 0) {
+  if (base == nullptr && bytes != 0 && type.shape.true_lower_bound() == 0) {
     fail(MPI_ERR_BUFFER, "the buffer is a null pointer, but the count is not 0");
   }
-  return buffer;
+  return type.shape.view(const_cast<void*>(base), count);
 }
 
 }  // namespace onward::mpi

@@ -1,0 +1,203 @@
+#include "data/op.hpp"
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <memory>
+
+#include "core/entry.hpp"
+
+namespace onward::mpi {
+
+namespace {
+
+/// Memory in which `count` elements lie as their layout says, aligned as a program's would be.
+class laid_out_scratch {
+ public:
+  laid_out_scratch(const layout& shape, std::size_t count) {
+    constexpr std::size_t alignment = __STDCPP_DEFAULT_NEW_ALIGNMENT__;
+    // A user's function may assign whole structures, padding included.
+    const layout::run data = shape.footprint(count);
+    const std::size_t margin =
+        (std::min<std::size_t>(std::abs(shape.extent()), 4096) + alignment) / alignment * alignment;
+    const std::size_t lead = margin + static_cast<std::size_t>(data.offset) % alignment;
+    memory_ = std::make_unique_for_overwrite<std::byte[]>(lead + data.size + margin);
+    base = detail::displace(memory_.get() + lead, -data.offset);
+  }
+
+  void* base;
+
+ private:
+  std::unique_ptr<std::byte[]> memory_;
+};
+
+/// Bridges the runtime's out = left op right on packed elements, and the user's
+/// inout = in op inout on elements that are laid out as the datatype says.
+struct user_operation {
+  MPI_User_function* function;
+  MPI_Datatype type;
+  layout shape;
+  std::size_t alignment;
+
+  static void combine(const void* self, const void* left, const void* right, void* out,
+                      std::size_t count) {
+    const auto& op = *static_cast<const user_operation*>(self);
+    if (count == 0 || op.shape.size() == 0) return;
+    if (out != left && count <= INT_MAX && op.usable_in_place(left, count) &&
+        op.usable_in_place(out, count)) {
+      if (out != right) std::memcpy(out, right, count * op.shape.size());
+      op.call(op.base_of(left), op.base_of(out), count);
+    } else {
+      op.combine_in_scratch(left, right, out, count);
+    }
+  }
+
+  void call(void* in, void* inout, std::size_t count) const {
+    int length = static_cast<int>(count);
+    MPI_Datatype handle = type;
+    function(in, inout, &length, &handle);
+  }
+
+  [[nodiscard]] void* base_of(const void* packed) const {
+    return detail::displace(packed, -shape.true_lower_bound());
+  }
+
+  [[nodiscard]] bool usable_in_place(const void* packed, std::size_t count) const {
+    return shape.contiguous(std::max<std::size_t>(count, 2)) && to_bits(packed) % alignment == 0;
+  }
+
+  void combine_in_scratch(const void* left, const void* right, void* out, std::size_t count) const {
+    constexpr std::size_t batch_bytes = 32 * 1024;
+    const std::size_t stride = std::max<std::size_t>(std::abs(shape.extent()), shape.size());
+    const std::size_t batch = std::clamp<std::size_t>(batch_bytes / stride, 1, count);
+    const laid_out_scratch in(shape, batch);
+    const laid_out_scratch inout(shape, batch);
+    for (std::size_t done = 0; done < count; done += batch) {
+      const std::size_t now = std::min(batch, count - done);
+      const std::size_t bytes = now * shape.size();
+      const auto offset = static_cast<std::ptrdiff_t>(done * shape.size());
+      unpack(shape.view(in.base, now), 0, detail::displace(left, offset), bytes);
+      unpack(shape.view(inout.base, now), 0, detail::displace(right, offset), bytes);
+      call(in.base, inout.base, now);
+      pack(shape.view(inout.base, now), 0, detail::displace(out, offset), bytes);
+    }
+  }
+};
+
+bool only_moves_data(const op_object& op) {
+  return op.function == nullptr &&
+         (op.builtin == reduce_op::replace || op.builtin == reduce_op::no_op);
+}
+
+reduction predefined_reduction(const op_object& op, const datatype_object& type) {
+  if (type.scalar) {
+    if (std::optional<reduction> found = reduction::find(op.builtin, *type.scalar)) {
+      return std::move(*found);
+    }
+  } else if (type.shape.size() == 0 || only_moves_data(op)) {
+    return {only_moves_data(op) ? op.builtin : reduce_op::sum, scalar_type::uint8};
+  }
+  fail(MPI_ERR_OP, "%s is not defined on %s; MPI_Op_create can make an operation that is", op.name,
+       type.name.empty() ? "this derived datatype" : type.name.c_str());
+}
+
+void reduce_packed(const reduction& op, const const_buffer& in, const mutable_buffer& inout) {
+  const std::size_t size = op.element_size();
+  if (in.shape == nullptr) return op.combine(in.data, inout.data, inout.data, in.size / size);
+  std::array<std::byte, 4096> left;
+  std::array<std::byte, 4096> right;
+  const std::size_t batch = left.size() / size * size;
+  for (std::size_t done = 0; done < in.size; done += batch) {
+    const std::size_t bytes = std::min(batch, in.size - done);
+    pack(in, done, left.data(), bytes);
+    pack(inout, done, right.data(), bytes);
+    op.combine(left.data(), right.data(), right.data(), bytes / size);
+    unpack(inout, done, right.data(), bytes);
+  }
+}
+
+}  // namespace
+
+void define_predefined_ops() {
+  const struct {
+    MPI_Op handle;
+    const char* name;
+    reduce_op op;
+  } entries[]{
+      {MPI_SUM, "MPI_SUM", reduce_op::sum},
+      {MPI_MAX, "MPI_MAX", reduce_op::maximum},
+      {MPI_MIN, "MPI_MIN", reduce_op::minimum},
+      {MPI_PROD, "MPI_PROD", reduce_op::product},
+      {MPI_LAND, "MPI_LAND", reduce_op::logical_and},
+      {MPI_LOR, "MPI_LOR", reduce_op::logical_or},
+      {MPI_LXOR, "MPI_LXOR", reduce_op::logical_xor},
+      {MPI_BAND, "MPI_BAND", reduce_op::bit_and},
+      {MPI_BOR, "MPI_BOR", reduce_op::bit_or},
+      {MPI_BXOR, "MPI_BXOR", reduce_op::bit_xor},
+      {MPI_MINLOC, "MPI_MINLOC", reduce_op::minimum_location},
+      {MPI_MAXLOC, "MPI_MAXLOC", reduce_op::maximum_location},
+      {MPI_REPLACE, "MPI_REPLACE", reduce_op::replace},
+      {MPI_NO_OP, "MPI_NO_OP", reduce_op::no_op},
+  };
+  for (const auto& entry : entries) {
+    const auto op = make_ref<op_object>();
+    op->builtin = entry.op;
+    op->name = entry.name;
+    op->commutative = !only_moves_data(*op);
+    predefine(entry.handle, op);
+  }
+}
+
+reduction reduction_of(MPI_Op op, const datatype_object& type) {
+  const auto& o = lookup<op_object>(op);
+  if (only_moves_data(o)) fail(MPI_ERR_OP, "%s is only for one-sided access", o.name);
+  if (o.function == nullptr) return predefined_reduction(o, type);
+  return {user_operation::combine,
+          std::make_shared<const user_operation>(
+              user_operation{o.function, handle_of(type), type.shape, type.alignment}),
+          std::max<std::size_t>(type.shape.size(), 1), o.commutative};
+}
+
+reduction accumulation_of(MPI_Op op, const datatype_object& type) {
+  const auto& o = lookup<op_object>(op);
+  if (o.function != nullptr) fail(MPI_ERR_OP, "one-sided access takes only predefined operations");
+  return predefined_reduction(o, type);
+}
+
+ONWARD_MPI(Op_create, MPI_User_function* function, int commute, MPI_Op* op) {
+  return guarded([&] {
+    the_job();
+    MPI_Op& result = required(op, "op");
+    const auto made = make_ref<op_object>();
+    made->function = &required(function, "user_fn");
+    made->commutative = commute != 0;
+    result = publish(made);
+  });
+}
+
+ONWARD_MPI(Op_free, MPI_Op* op) {
+  return guarded([&] {
+    const auto& target = lookup<op_object>(required(op, "op"));
+    if (target.function == nullptr) fail(MPI_ERR_OP, "%s cannot be freed", target.name);
+    retire<op_object>(*op);
+  });
+}
+
+ONWARD_MPI(Op_commutative, MPI_Op op, int* commute) {
+  return guarded([&] { required(commute, "commute") = lookup<op_object>(op).commutative ? 1 : 0; });
+}
+
+ONWARD_MPI(Reduce_local, const void* in, void* inout, int count, MPI_Datatype type, MPI_Op op) {
+  return guarded([&] {
+    const datatype_object& t = committed_type(type);
+    const const_buffer left = buffer_of(in, count, t);
+    const mutable_buffer right = buffer_of(inout, count, t);
+    if (MPI_User_function* function = lookup<op_object>(op).function; function == nullptr) {
+      reduce_packed(reduction_of(op, t), left, right);
+    } else if (count != 0) {
+      function(const_cast<void*>(in), inout, &count, &type);
+    }
+  });
+}
+
+}  // namespace onward::mpi
