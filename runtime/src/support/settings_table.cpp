@@ -30,6 +30,14 @@ constexpr setting table[] = {
     {"ONWARD_TCP_TIMEOUT", number, "30", "",
      "The seconds for which another host may stay silent before its ranks count as failed."},
 
+    {"ONWARD_VERBS_DEVICE", text, "", "",
+     "The RDMA device, and perhaps the port, as in mlx5_0 or mlx5_0:1. By default, the best active."},
+    {"ONWARD_VERBS_GID", number, "", "",
+     "The index of the one GID to use. By default, the best for each peer by type and subnet."},
+    {"ONWARD_VERBS_MAX_INLINE", number, "220", "",
+     "The most bytes to send inline, headers included. The device may grant fewer."},
+    {"ONWARD_VERBS_PIN_LIMIT", number, "", "",
+     "The most memory that a rank pins. By default a quarter of the host's; never over ulimit -l."},
     {"ONWARD_VERBS_CACHE", flag, "1", "",
      "Whether memory stays registered between transfers."},
 };

@@ -1,0 +1,86 @@
+#include "options.hpp"
+
+#include <linux/capability.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <ctime>
+
+#include <onward/error.hpp>
+
+#include "support/notes.hpp"
+#include "support/settings.hpp"
+
+namespace onward::detail::verbs {
+namespace {
+
+bool exempt_from_lock_limit() noexcept {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  return ::syscall(SYS_capget, &header, sets.data()) == 0 &&
+         (sets[0].effective & (1U << CAP_IPC_LOCK)) != 0;
+}
+
+/// Raises the soft limit to the hard one, and returns it.
+std::size_t lockable_memory() noexcept {
+  rlimit limit{};
+  if (exempt_from_lock_limit() || ::getrlimit(RLIMIT_MEMLOCK, &limit) != 0) return SIZE_MAX;
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return ::setrlimit(RLIMIT_MEMLOCK, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
+}
+
+void parse_device(const std::string& text, options& into) {
+  const std::size_t colon = text.find(':');
+  into.device = text.substr(0, colon);
+  if (colon == std::string::npos) return;
+  const char* end = text.data() + text.size();
+  const auto [stop, failure] = std::from_chars(text.data() + colon + 1, end, into.port);
+  if (failure != std::errc{} || stop != end || into.port == 0) {
+    throw error(errc::invalid_argument, "settings", error::no_peer,
+                "ONWARD_VERBS_DEVICE is \"" + text +
+                    "\"; give a device and perhaps a port, as in mlx5_0 or mlx5_0:1");
+  }
+}
+
+}  // namespace
+
+duration coarse_time() noexcept {
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return duration(now.tv_sec * 1000 + now.tv_nsec / 1'000'000);
+}
+
+options options::from_settings() {
+  const auto narrow = [](std::uint64_t value) {
+    return static_cast<std::uint32_t>(std::min<std::uint64_t>(value, UINT32_MAX));
+  };
+  options chosen;
+  parse_device(setting_text("ONWARD_VERBS_DEVICE"), chosen);
+  if (const auto index = setting_number("ONWARD_VERBS_GID")) chosen.gid_index = narrow(*index);
+  if (const auto size = setting_number("ONWARD_VERBS_MAX_INLINE"))
+    chosen.max_inline = narrow(*size);
+  chosen.cache = setting_flag("ONWARD_VERBS_CACHE");
+  chosen.note = detail::note;
+
+  const auto memory = static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE));
+  chosen.pin_limit = setting_number("ONWARD_VERBS_PIN_LIMIT").value_or(memory / 4);
+  if (const std::size_t lockable = lockable_memory(); lockable < chosen.pin_limit) {
+    chosen.pin_limit = lockable;
+    chosen.pin_limit_name = "ulimit -l";
+  }
+  return chosen;
+}
+
+std::string size_text(std::size_t size) {
+  constexpr std::size_t kib = 1024;
+  constexpr std::size_t mib = kib * kib;
+  if (size < kib) return std::to_string(size) + " bytes";
+  if (size < 16 * mib && size % mib != 0) return std::to_string((size + kib - 1) / kib) + " KiB";
+  return std::to_string((size + mib - 1) / mib) + " MiB";
+}
+
+}  // namespace onward::detail::verbs

@@ -1,0 +1,114 @@
+#include "registration_cache.hpp"
+
+namespace onward::detail::verbs {
+
+registration_cache::lease registration_cache::acquire(std::span<const std::byte> memory,
+                                                      rights wanted) {
+  const page_range pages = page_range::around(memory.data(), memory.size());
+  const bool trusted = can_trust_index();
+
+  entry* found = trusted ? find(pages, rights::destination) : nullptr;
+  if (trusted && found == nullptr && wanted == rights::source) found = find(pages, wanted);
+  if (found == nullptr) {
+    found = create(pages, wanted);
+    if (found == nullptr) return {};
+    // The caller's transfer holds the memory still, so nothing changes before the watch begins.
+    if (trusted && watcher_->watch(pages)) insert(*found);
+  } else if (found->users == 0) {
+    found->unlink();
+    idle_bytes_ -= found->pages.size();
+  }
+  ++found->users;
+  lease granted;
+  granted.entry_ = {found, {this}};
+  return granted;
+}
+
+bool registration_cache::can_trust_index() {
+  if (!limits_.keep) return false;
+  if (!watcher_) watcher_.emplace();
+  if (!*watcher_ || !watcher_->up_to_date()) return false;
+  forget_changed();
+  return true;
+}
+
+void registration_cache::forget_changed() noexcept {
+  if (!watcher_ || !*watcher_) return;
+  for (page_range change; (change = watcher_->next_change()).size() != 0;) {
+    for (index& entries : indexes_) {
+      const auto after = entries.lower_bound(change.end);
+      while (after != entries.begin() && std::prev(after)->second->pages.overlaps(change)) {
+        retire(*std::prev(after)->second);
+      }
+    }
+  }
+}
+
+registration_cache::entry* registration_cache::find(page_range pages, rights granted) noexcept {
+  const index& entries = index_for(granted);
+  const auto after = entries.upper_bound(pages.begin);
+  if (after == entries.begin()) return nullptr;
+  entry* nearest = std::prev(after)->second;
+  return nearest->pages.holds(pages) ? nearest : nullptr;
+}
+
+registration_cache::entry* registration_cache::create(page_range pages, rights wanted) {
+  refusal_ = 0;
+  if (bytes_ - idle_bytes_ + pages.size() > limits_.bytes) return nullptr;
+  while (bytes_ + pages.size() > limits_.bytes || count_ >= limits_.count) {
+    if (idle_.empty()) return nullptr;
+    retire(idle_.front());
+  }
+
+  auto fresh = std::make_unique<entry>();
+  const int access =
+      wanted == rights::source ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+  do {
+    fresh->region = {
+        api_.reg_mr(domain_, reinterpret_cast<void*>(pages.begin), pages.size(), access),
+        {api_.dereg_mr}};
+    refusal_ = fresh->region ? 0 : errno;
+    // Other libraries pin memory too, and adapters have limits that they do not state.
+  } while (!fresh->region && refusal_ != EFAULT && evict_all());
+  if (!fresh->region) return nullptr;
+
+  fresh->pages = pages;
+  fresh->granted = wanted;
+  bytes_ += pages.size();
+  ++count_;
+  return fresh.release();
+}
+
+void registration_cache::insert(entry& fresh) {
+  index& entries = index_for(fresh.granted);
+  auto next = entries.lower_bound(fresh.pages.begin);
+  while (next != entries.end() && fresh.pages.holds(next->second->pages)) retire(*next++->second);
+  entries.emplace_hint(next, fresh.pages.begin, &fresh);
+  fresh.indexed = true;
+}
+
+void registration_cache::release(entry& used) noexcept {
+  if (--used.users != 0) return;
+  idle_.push_back(used);
+  idle_bytes_ += used.pages.size();
+  if (!used.indexed) retire(used);
+}
+
+void registration_cache::retire(entry& old) noexcept {
+  if (old.indexed) index_for(old.granted).erase(old.pages.begin);
+  old.indexed = false;
+  if (old.users != 0) return;
+  const std::unique_ptr<entry> last_owner(&old);
+  old.unlink();
+  idle_bytes_ -= old.pages.size();
+  bytes_ -= old.pages.size();
+  --count_;
+}
+
+bool registration_cache::evict_all() noexcept {
+  const bool any = !idle_.empty();
+  while (!idle_.empty()) retire(idle_.front());
+  return any;
+}
+
+}  // namespace onward::detail::verbs

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include <onward/detail/list.hpp>
+
+#include "library.hpp"
+#include "page_watcher.hpp"
+
+namespace onward::detail::verbs {
+
+/// A source is registered without write access, which read-only pages would refuse.
+enum class rights : std::uint8_t { source, destination };
+
+/// Registers the application's memory, within a budget, and keeps what the kernel lets it watch.
+/// It never waits: when eviction does not make room it refuses, and the message is copied.
+class registration_cache {
+  struct entry;
+
+ public:
+  struct limits {
+    std::size_t bytes = 0;  // Both count the registrations in use, too.
+    std::size_t count = 0;
+    bool keep = true;  // Whether registrations outlive their transfers.
+  };
+
+  /// Keeps a registration from eviction. Empty if it was refused.
+  class lease {
+   public:
+    explicit operator bool() const noexcept { return entry_ != nullptr; }
+    [[nodiscard]] const ibv_mr& region() const noexcept { return *entry_->region; }
+
+   private:
+    friend registration_cache;
+    struct give_back {
+      registration_cache* cache;
+      void operator()(entry* used) const noexcept { cache->release(*used); }
+    };
+    std::unique_ptr<entry, give_back> entry_;
+  };
+
+  registration_cache(const library& api, ibv_pd* domain, limits bounds) noexcept
+      : api_(api), domain_(domain), limits_(bounds) {}
+  /// Every lease must have ended.
+  ~registration_cache() { evict_all(); }
+  registration_cache(const registration_cache&) = delete;
+  registration_cache& operator=(const registration_cache&) = delete;
+
+  lease acquire(std::span<const std::byte> memory, rights wanted);
+  /// After a refusal: the error of ibv_reg_mr, or 0 if the budget was the cause.
+  [[nodiscard]] int refusal() const noexcept { return refusal_; }
+
+  /// Unpins memory that the program has given back to the kernel.
+  void forget_changed() noexcept;
+  /// Returns whether there was anything to evict.
+  bool evict_all() noexcept;
+
+ private:
+  /// Owned by its leases together, and with none by `idle_`.
+  struct entry : list_hook {
+    page_range pages;
+    owned<ibv_mr> region;
+    rights granted = rights::source;
+    bool indexed = false;
+    std::size_t users = 0;
+  };
+  /// By first address. No entry holds another, so that is also the order of their last addresses.
+  using index = std::map<std::uintptr_t, entry*>;
+
+  index& index_for(rights granted) noexcept { return indexes_[static_cast<std::size_t>(granted)]; }
+  bool can_trust_index();
+  entry* find(page_range pages, rights granted) noexcept;
+  entry* create(page_range pages, rights wanted);
+  void insert(entry& fresh);
+  void release(entry& used) noexcept;
+  /// Takes an entry out of its index, and destroys it unless it is in use.
+  void retire(entry& old) noexcept;
+
+  const library& api_;
+  ibv_pd* domain_;
+  limits limits_;
+  std::optional<page_watcher> watcher_;  // Made on first use: it starts a thread.
+  std::array<index, 2> indexes_;
+  list<entry> idle_;  // Least recently used first.
+  std::size_t bytes_ = 0;
+  std::size_t idle_bytes_ = 0;
+  std::size_t count_ = 0;
+  int refusal_ = 0;
+};
+
+}  // namespace onward::detail::verbs

@@ -1,0 +1,66 @@
+// What verbs transports say to each other, and to themselves through work request identifiers.
+#pragma once
+
+#include <cstdint>
+
+#include "transport/network.hpp"
+
+namespace onward::detail::verbs {
+
+enum class message_kind : std::uint8_t {
+  frame,
+  credits,   ///< Nothing but the header. The only kind that spends no credit.
+  greeting,  ///< The connecting side's queue pair is ready.
+  notice,    ///< The writes of the bulk transfer named in the head have all been placed.
+  goodbye,
+};
+
+/// Starts every send. The head and the body follow.
+struct message_header {
+  message_kind kind;
+  std::uint8_t head_size;
+  std::uint16_t credits;  // Receive buffers that the sender has posted again.
+  std::int32_t source;
+};
+
+inline constexpr std::size_t max_overhead = sizeof(message_header) + max_head_size;
+static_assert(max_overhead == 64, "a receive buffer is a whole number of cache lines");
+
+/// How many messages a peer may send before it hears back. Credits travel with any message, or
+/// alone once half the window is due. So at most two such messages can be under way, and two spare
+/// buffers take them: returning credits never needs one.
+struct window {
+  std::uint16_t credits = 0;
+
+  [[nodiscard]] constexpr unsigned threshold() const noexcept { return (credits + 1U) / 2; }
+  [[nodiscard]] constexpr unsigned buffers() const noexcept {
+    return credits + credits / threshold();
+  }
+};
+
+/// One side's half of a connection.
+struct offer {
+  enum class step : std::uint8_t { request, acceptance, refusal };
+
+  job_secret secret;
+  std::int32_t source;
+  std::int32_t target;
+  std::uint32_t queue_pair;
+  window granted;
+  step kind;
+  std::uint8_t unused;
+};
+
+/// The wr_id of a send. A failed completion has little else that is valid.
+struct work_id {
+  enum class purpose : std::uint8_t { message, notice, goodbye, write, heartbeat };
+  static constexpr std::uint16_t no_buffer = UINT16_MAX;
+
+  purpose kind;
+  std::uint8_t slots;    // The send slots that its completion frees; 0 if it asked for none.
+  std::uint16_t buffer;  // The send buffer that it holds.
+  std::int32_t peer;
+};
+static_assert(sizeof(work_id) == sizeof(std::uint64_t));
+
+}  // namespace onward::detail::verbs
