@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "summary.hpp"
+
+namespace onward::bench {
+
+struct plot {
+  std::string file_name;
+  std::string svg;
+};
+
+/// Onward against the best peer, then each case that has several sizes. Throws
+/// std::runtime_error if gnuplot is missing or fails.
+std::vector<plot> draw_plots(const results& run, const std::vector<row>& rows);
+
+/// Text that stays text inside HTML or SVG.
+std::string escape_markup(const std::string& text);
+
+}  // namespace onward::bench
