@@ -1,1 +1,2 @@
 add_subdirectory(verbs)
+add_subdirectory(tcp)

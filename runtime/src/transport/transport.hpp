@@ -85,6 +85,10 @@ class channel {
     return false;
   }
 
+  /// The peer has failed, by other evidence: let go of all memory that was given for it, now. No
+  /// report follows.
+  virtual void sever() noexcept {}
+
   /// Which of its resources keeps frames from leaving, and the setting that governs it, if any;
   /// empty if none does, or if the peer merely has not read yet.
   [[nodiscard]] virtual std::string stall_reason() const { return {}; }
