@@ -45,8 +45,33 @@ struct route {
   int peer;  // The same in the job.
 };
 
+enum class send_step : std::uint8_t;
 struct arrival;
-class matcher;
+class posted_table;
+
+/// What receives and probes share: they wait for a message in one queue, in the order posted.
+class ONWARD_API match_operation : public operation {
+ public:
+  [[nodiscard]] onward::error error() const override;
+
+ protected:
+  match_operation(const route& route, operation_kind kind, call_site site) noexcept
+      : operation(*route.owner, kind, site), key_(route.key), peer_(route.peer) {}
+  match_operation(match_operation&&) noexcept = default;
+  ~match_operation() = default;
+
+  void withdraw() noexcept final;
+
+  match_key key_;  // What it waits for; once matched, the message's own key.
+  int peer_;
+  std::uint64_t sequence_ = 0;  // Its place among the posted operations, or 0 if not among them.
+  std::size_t message_size_ = 0;
+
+ private:
+  friend class protocol;
+  friend class posted_table;
+  friend struct access;
+};
 
 }  // namespace detail
 
@@ -83,7 +108,7 @@ class ONWARD_API [[nodiscard]] send_operation final : public operation {
   int rank_;
   int peer_;
   completion level_;
-  std::uint8_t step_ = 0;       // A detail::send_step.
+  detail::send_step step_{};
   std::uint32_t transfer_ = 0;  // Its entry in the protocol's table, or 0 if it needs none.
 };
 
@@ -115,17 +140,14 @@ class claimed_message {
   detail::arrival* arrival_ = nullptr;
 };
 
-class ONWARD_API [[nodiscard]] receive_operation final : public operation {
+class ONWARD_API [[nodiscard]] receive_operation final : public detail::match_operation {
  public:
   receive_operation(const detail::route& route, mutable_buffer data, call_site site) noexcept
-      : operation(*route.owner, detail::operation_kind::receive, site),
-        key_(route.key),
-        data_(data),
-        peer_(route.peer) {}
+      : match_operation(route, detail::operation_kind::receive, site), data_(data) {}
   receive_operation(claimed_message message, mutable_buffer data,
                     call_site site = call_site::here()) noexcept
-      : operation(*message.engine_, detail::operation_kind::receive, site),
-        key_{},
+      : match_operation({message.engine_, {}, any_source, any_source},
+                        detail::operation_kind::receive, site),
         data_(data),
         claimed_(std::move(message)) {}
   receive_operation(receive_operation&&) noexcept = default;
@@ -145,18 +167,10 @@ class ONWARD_API [[nodiscard]] receive_operation final : public operation {
 
  private:
   friend class detail::protocol;
-  friend class detail::matcher;
   friend struct detail::access;
 
-  void withdraw() noexcept override;
-
-  detail::match_key key_;  // What it waits for; once matched, the message's own key.
   mutable_buffer data_;
-  std::size_t message_size_ = 0;
-  std::uint64_t sequence_ = 0;  // Its place among the posted receives, or 0 if not among them.
   claimed_message claimed_;
-  int peer_ = any_source;
-  std::uint32_t transfer_ = 0;
 };
 
 enum class probe_mode : std::uint8_t {
@@ -165,20 +179,16 @@ enum class probe_mode : std::uint8_t {
 };
 
 /// Waits for a matching message to arrive, without receiving it.
-class ONWARD_API [[nodiscard]] probe_operation final : public operation {
+class ONWARD_API [[nodiscard]] probe_operation final : public detail::match_operation {
  public:
   probe_operation(const detail::route& route, probe_mode mode, call_site site) noexcept
-      : operation(*route.owner, detail::operation_kind::probe, site),
-        key_(route.key),
-        peer_(route.peer),
-        mode_(mode) {}
+      : match_operation(route, detail::operation_kind::probe, site), mode_(mode) {}
   probe_operation(probe_operation&&) noexcept = default;
   ~probe_operation() { settle(); }
 
   void start() noexcept override;
   /// In place of start(): polls once, and is done only if a message is there already.
   bool try_now() noexcept;
-  [[nodiscard]] onward::error error() const override;
 
   [[nodiscard]] status result() const noexcept { return {key_.source, key_.tag, message_size_}; }
   /// Once done in claim mode: the message, for a receive_operation.
@@ -192,12 +202,7 @@ class ONWARD_API [[nodiscard]] probe_operation final : public operation {
   friend class detail::protocol;
   friend struct detail::access;
 
-  void withdraw() noexcept override;
-
-  detail::match_key key_;
-  std::size_t message_size_ = 0;
   claimed_message claimed_;
-  int peer_;
   probe_mode mode_;
 };
 

@@ -32,8 +32,9 @@ class protocol;
 struct access;
 
 /// Who may run a continuation. The background lane runs inside the engine, on whichever thread
-/// drives it. The application lane runs outside it, on a thread that waits or polls.
-enum class lane : std::uint8_t { background, application };
+/// drives it; the foreground lane likewise, but never on the helper thread. The application lane
+/// runs outside the engine, on a thread that waits or polls.
+enum class lane : std::uint8_t { background, foreground, application };
 
 using continuation = void (*)(void* context) noexcept;
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <onward/communicator.hpp>
@@ -43,6 +45,8 @@ class engine {
   /// One turn for the application: poll(), then the application lane. Takes the lock itself.
   /// Returns whether anything happened.
   bool progress() noexcept;
+  /// progress(), for a caller that is likely to ask again at once: it may yield the core.
+  void poll_for_caller() noexcept;
   /// Runs the continuations of the application lane. Call it without the lock.
   bool run_application_lane() noexcept;
 
@@ -63,15 +67,30 @@ class engine {
   /// Told once of each peer that fails, after its operations have.
   std::function<void(int peer, const std::string& cause)> on_peer_failure;
 
+  /// The error of an operation that failed. `rank` is the other side in its communicator, and
+  /// `peer` the same in the job; either may be any_source.
+  error explain(errc failure, const char* operation, int rank, int peer);
+
   // Everything below needs the lock.
 
   protocol& messages() noexcept { return protocol_; }
 
   /// Polls the busy sources, and now and then the others; tests the conditions; runs the
-  /// background lane. Returns whether anything happened.
-  bool poll() noexcept;
+  /// lanes that belong inside. Returns whether anything happened.
+  bool poll() noexcept {
+    if (--polls_until_all_ <= 0) [[unlikely]] {
+      return poll_all();
+    }
+    bool moved = false;
+    for (event_source* source : sources_) {
+      if (source->busy()) moved |= source->poll();
+    }
+    return finish_poll() || moved;
+  }
   /// The same, with every source.
   bool poll_all() noexcept;
+  /// For a caller whose polls are far apart: brings the next poll of every source nearer.
+  void hasten() noexcept { polls_until_all_ -= polls_between_all / 16; }
 
   /// The source must stay alive until it is removed, or the engine is gone.
   void add_source(event_source& source);
@@ -91,12 +110,14 @@ class engine {
       op.phase_.store(operation::phase_t::done, std::memory_order_release);
     } else {
       op.phase_.store(operation::phase_t::ready, std::memory_order_relaxed);
-      (op.lane_ == lane::background ? background_ : application_).push_back(op);
+      queue(op.lane_).push_back(op);
     }
   }
-  /// How many operations have completed: a sleeper must be woken if this moves without it.
+  /// How many operations have completed: a measure of activity.
   [[nodiscard]] std::uint64_t completions() const noexcept { return completions_; }
-  [[nodiscard]] bool application_lane_ready() const noexcept { return !application_.empty(); }
+  [[nodiscard]] bool application_lane_ready() const noexcept {
+    return !lanes_[static_cast<unsigned>(lane::application)].empty();
+  }
 
   void watch(condition& op) noexcept { conditions_.push_back(op); }
   [[nodiscard]] const list<condition>& conditions() const noexcept { return conditions_; }
@@ -108,16 +129,27 @@ class engine {
   void fail_peer(int peer, const std::string& cause) noexcept;
 
  private:
-  bool finish_poll() noexcept;
+  static constexpr int polls_between_all = 1024;
+
+  list<operation>& queue(lane which) noexcept { return lanes_[static_cast<unsigned>(which)]; }
+  bool finish_poll() noexcept {
+    bool moved = protocol_.flush();
+    if (!conditions_.empty()) moved |= test_conditions();
+    if (!queue(lane::background).empty() || !queue(lane::foreground).empty()) {
+      moved |= run_inner_lanes();
+    }
+    return moved;
+  }
   bool test_conditions() noexcept;
+  bool run_inner_lanes() noexcept;
+  static std::pair<continuation, void*> take_next(list<operation>& ready) noexcept;
 
   ownership lock_;
   std::uint64_t completions_ = 0;
-  list<operation> background_;
-  list<operation> application_;
+  std::array<list<operation>, 3> lanes_;
   list<condition> conditions_;
   std::vector<event_source*> sources_;
-  unsigned polls_ = 0;
+  int polls_until_all_ = 0;
   waiter* waiter_ = nullptr;
   const job_map& map_;
   network& net_;

@@ -9,22 +9,32 @@ namespace onward::detail {
 /// How deep this thread is inside an engine. Routines start operations, so entries nest.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local unsigned engine_depth;
 
+/// Threads that sleep on the engine's sources, and so miss what another thread does to it.
+class sleepers {
+ public:
+  virtual void rouse() noexcept = 0;
+
+ protected:
+  ~sleepers() = default;
+};
+
 /// The engine's lock, biased to the application: entering and leaving are plain loads and stores.
 ///
 /// It is Dekker's algorithm with a one-sided fence. The application stores `visits_` and loads
-/// `contended_`; a visitor stores `contended_`, fences every thread of the process by membarrier,
-/// and loads `visits_`. One of them sees the other. Once the application has seen the flag it uses
-/// the mutex, and with concurrent threads, or without membarrier, the flag is never cleared.
+/// `contended_`; a visitor, under the mutex, stores `contended_`, fences every thread of the
+/// process by membarrier, and loads `visits_`. One of them sees the other: the visitor gives up, or
+/// the application waits for the mutex. With concurrent threads, or without membarrier, everybody
+/// takes the mutex.
 class ownership {
  public:
   /// Both are called before a second thread exists.
   void allow_visitors() noexcept;
-  void always_lock() noexcept;
+  void always_lock() noexcept { unbiased_ = true; }
 
   void enter() noexcept {
     if (engine_depth++ != 0) return;
     if (!unbiased_) [[likely]] {
-      visits_.store(visits_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+      count_visit(std::memory_order_relaxed);
       std::atomic_signal_fence(std::memory_order_seq_cst);
       if (!contended_.load(std::memory_order_acquire)) [[likely]] {
         return;
@@ -32,21 +42,29 @@ class ownership {
     }
     enter_contended();
   }
-  void leave() noexcept {
+  void leave() noexcept { leave(true); }
+  /// For a thread that has changed nothing, and so need wake no other.
+  void leave_unchanged() noexcept { leave(false); }
+  void leave(bool changed) noexcept {
     if (--engine_depth != 0) return;
-    visits_.store(visits_.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+    count_visit(std::memory_order_release);
     if (unbiased_) [[unlikely]] {
-      mutex_.unlock();
+      unlock(changed);
     }
   }
 
   /// For the runtime's own threads. Fails if the application is inside, or wants to be.
   bool try_visit() noexcept;
   void end_visit() noexcept;
+  /// Whether the holder is a visitor.
+  [[nodiscard]] bool visited() const noexcept { return visited_; }
   /// Whether a thread waits for the mutex, so that its holder should step aside.
   [[nodiscard]] bool wanted() const noexcept {
     return waiting_.load(std::memory_order_relaxed) != 0;
   }
+
+  /// Whom the next application thread that changes anything must wake; or null. Needs the lock.
+  void set_sleepers(sleepers* asleep) noexcept { sleepers_ = asleep; }
 
   /// Counts the application's entries and exits, so it is odd while the application is inside.
   [[nodiscard]] std::uint64_t visits() const noexcept {
@@ -55,12 +73,18 @@ class ownership {
   [[nodiscard]] bool biased() const noexcept { return !unbiased_; }
 
  private:
+  void count_visit(std::memory_order order) noexcept {
+    visits_.store(visits_.load(std::memory_order_relaxed) + 1, order);
+  }
   void enter_contended() noexcept;
+  void unlock(bool changed) noexcept;
 
   std::atomic<std::uint64_t> visits_ = 0;
   std::atomic<bool> contended_ = false;
   bool unbiased_ = false;
+  bool visited_ = false;
   std::atomic<int> waiting_ = 0;
+  sleepers* sleepers_ = nullptr;
   std::mutex mutex_;
 };
 

@@ -30,6 +30,7 @@ class list {
     bool operator==(const iterator&) const = default;
 
    private:
+    friend class list;
     list_hook* at_;
   };
 
@@ -42,13 +43,8 @@ class list {
   [[nodiscard]] iterator begin() const noexcept { return iterator(head_.next); }
   [[nodiscard]] iterator end() const noexcept { return iterator(const_cast<list_hook*>(&head_)); }
 
-  void push_back(T& item) noexcept {
-    list_hook& hook = item;
-    hook.next = &head_;
-    hook.prev = head_.prev;
-    head_.prev->next = &hook;
-    head_.prev = &hook;
-  }
+  void push_back(T& item) noexcept { link_before(head_, item); }
+  void insert(iterator before, T& item) noexcept { link_before(*before.at_, item); }
   T& pop_front() noexcept {
     T& item = front();
     head_.next->unlink();
@@ -56,6 +52,13 @@ class list {
   }
 
  private:
+  static void link_before(list_hook& at, list_hook& hook) noexcept {
+    hook.next = &at;
+    hook.prev = at.prev;
+    at.prev->next = &hook;
+    at.prev = &hook;
+  }
+
   list_hook head_{&head_, &head_};
 };
 

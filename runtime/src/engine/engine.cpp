@@ -1,0 +1,148 @@
+#include "engine/engine.hpp"
+
+#include <cstdlib>
+#include <mutex>
+#include <numeric>
+
+#include "engine/communicator_state.hpp"
+#include "job/waiter.hpp"
+#include "support/notes.hpp"
+
+namespace onward::detail {
+namespace {
+
+/// The ranks 0 to size - 1. Engines in one process, as in the simulator, share them.
+std::shared_ptr<const std::vector<int>> all_ranks(int size) {
+  static std::mutex mutex;
+  static std::weak_ptr<const std::vector<int>> last;
+  const std::lock_guard hold(mutex);
+  auto ranks = last.lock();
+  if (!ranks || std::ssize(*ranks) != size) {
+    std::vector<int> fresh(static_cast<std::size_t>(size));
+    std::iota(fresh.begin(), fresh.end(), 0);
+    last = ranks = std::make_shared<const std::vector<int>>(std::move(fresh));
+  }
+  return ranks;
+}
+
+}  // namespace
+
+engine::engine(const job_map& map, network& net, const protocol_limits& limits)
+    : on_fatal([](const std::string& cause) {
+        note(cause);
+        std::abort();
+      }),
+      map_(map),
+      net_(net),
+      shared_memory_(net.shared_memory()),
+      protocol_(*this, map, net, limits),
+      world_(make_communicator(*this, world_context, all_ranks(map.size), map.rank)),
+      self_(make_communicator(*this, self_context,
+                              std::make_shared<const std::vector<int>>(1, map.rank), 0)) {
+  std::vector<transport*> carriers = net.transports();
+  carriers.push_back(&protocol_.self_transport());
+  for (transport* carrier : carriers) {
+    carrier->attach(protocol_);
+    add_source(*carrier);
+  }
+}
+
+engine::~engine() = default;
+
+bool engine::progress() noexcept {
+  lock_.enter();
+  hasten();
+  const bool moved = poll();
+  const bool resumable = engine_depth == 1 && application_lane_ready();
+  lock_.leave(moved);
+  return (resumable && run_application_lane()) || moved;
+}
+
+void engine::poll_for_caller() noexcept {
+  const bool moved = progress();
+  if (waiter_ != nullptr) waiter_->after_poll(moved);
+}
+
+bool engine::poll_all() noexcept {
+  polls_until_all_ = polls_between_all;
+  bool moved = false;
+  for (event_source* source : sources_) moved |= source->poll();
+  return finish_poll() || moved;
+}
+
+bool engine::test_conditions() noexcept {
+  bool moved = false;
+  for (auto next = conditions_.begin(); next != conditions_.end();) {
+    condition& op = *next;
+    ++next;
+    if (!op.test()) continue;
+    op.unlink();
+    complete(op);
+    moved = true;
+  }
+  return moved;
+}
+
+std::pair<continuation, void*> engine::take_next(list<operation>& ready) noexcept {
+  operation& op = ready.pop_front();
+  const std::pair next(op.continuation_, op.continuation_context_);
+  op.phase_.store(operation::phase_t::done, std::memory_order_release);
+  return next;
+}
+
+bool engine::run_inner_lanes() noexcept {
+  for (bool moved = false;; moved = true) {
+    const bool foreground = !queue(lane::foreground).empty() && !lock_.visited();
+    list<operation>& ready = queue(foreground ? lane::foreground : lane::background);
+    if (ready.empty()) return moved;
+    const auto [run, context] = take_next(ready);
+    run(context);
+  }
+}
+
+bool engine::run_application_lane() noexcept {
+  // A bound, so that coroutines which keep each other ready do not starve the transports.
+  constexpr int most = 1024;
+  for (int count = 0; count != most; ++count) {
+    lock_.enter();
+    if (!application_lane_ready()) {
+      lock_.leave_unchanged();
+      return count != 0;
+    }
+    const auto [run, context] = take_next(queue(lane::application));
+    lock_.leave();
+    run(context);
+  }
+  return true;
+}
+
+void engine::add_source(event_source& source) { sources_.push_back(&source); }
+
+void engine::remove_source(event_source& source) noexcept { std::erase(sources_, &source); }
+
+std::uint64_t engine::new_context() noexcept {
+  const auto ranks = static_cast<std::uint64_t>(map_.size);
+  return self_context + 2 * (1 + contexts_made_++ * ranks + static_cast<std::uint64_t>(map_.rank));
+}
+
+void engine::fail_peer(int peer, const std::string& cause) noexcept {
+  if (!protocol_.fail_peer(peer, cause)) return;
+  while (!conditions_.empty()) complete(conditions_.pop_front(), errc::peer_failed);
+  if (on_peer_failure) on_peer_failure(peer, cause);
+}
+
+error engine::explain(errc failure, const char* operation, int rank, int peer) {
+  if (failure != errc::peer_failed) {
+    return {failure, operation, rank, make_error_code(failure).message()};
+  }
+  const guard hold(*this);
+  const peer_state& dead = *protocol_.failed_peer(peer);
+  std::string who = "rank " + std::to_string(dead.rank);
+  if (const auto index = static_cast<std::size_t>(dead.rank); index < map_.host_of.size()) {
+    const auto host = static_cast<std::size_t>(map_.host_of[index]);
+    if (host < map_.host_names.size()) who += " on " + map_.host_names[host];
+  }
+  return {failure, operation, rank, who + " has failed: " + dead.failure};
+}
+
+}  // namespace onward::detail

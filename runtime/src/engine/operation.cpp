@@ -1,0 +1,90 @@
+// What every operation can do: be waited for, cancelled, continued and abandoned.
+
+#include <algorithm>
+
+#include "engine/access.hpp"
+#include "engine/engine.hpp"
+#include "job/waiter.hpp"
+
+namespace onward {
+namespace {
+
+void drive(detail::engine& owner, detail::blocked_wait& wait) noexcept {
+  if (detail::waiter* blocker = owner.blocker()) return blocker->wait(wait);
+  while (!wait.over()) owner.progress();
+}
+
+}  // namespace
+
+void operation::cancel() noexcept {
+  const detail::engine::guard hold(*engine_);
+  if (phase() == phase_t::pending) withdraw();
+}
+
+bool operation::notify(detail::continuation run, void* context, detail::lane lane) noexcept {
+  const detail::engine::guard hold(*engine_);
+  if (done()) return false;
+  continuation_ = run;
+  continuation_context_ = context;
+  lane_ = lane;
+  return true;
+}
+
+void operation::block() noexcept {
+  operation* const self = this;
+  detail::blocked_wait wait({&self, 1}, detail::wait_kind::all, site_);
+  drive(*engine_, wait);
+}
+
+void operation::abandon() noexcept {
+  {
+    const detail::engine::guard hold(*engine_);
+    continuation_ = nullptr;
+    if (phase() == phase_t::ready) {
+      unlink();
+      phase_.store(phase_t::done, std::memory_order_relaxed);
+    }
+    if (phase() == phase_t::pending) withdraw();
+  }
+  if (done()) return;
+  operation* const self = this;
+  detail::blocked_wait wait({&self, 1}, detail::wait_kind::all, site_);
+  // This is a destructor: resuming the user's coroutines here could re-enter what is half gone.
+  wait.resumes_coroutines = false;
+  drive(*engine_, wait);
+}
+
+void wait_all(std::span<operation* const> operations, call_site site) noexcept {
+  detail::blocked_wait wait(operations, detail::wait_kind::all, site);
+  if (!wait.over()) drive(detail::access::owner(*wait.operations.front()), wait);
+}
+
+std::size_t wait_any(std::span<operation* const> operations, call_site site) noexcept {
+  const auto real = std::ranges::find_if(operations, [](operation* op) { return op != nullptr; });
+  if (real == operations.end()) return operations.size();
+  detail::blocked_wait wait(operations, detail::wait_kind::any, site);
+  if (!wait.over()) drive(detail::access::owner(**real), wait);
+  return wait.first_done();
+}
+
+namespace detail {
+
+void condition::start() noexcept {
+  const engine::guard hold(*engine_);
+  if (test()) return engine_->complete(*this);
+  if (engine_->messages().failed_peer() != nullptr) {
+    return engine_->complete(*this, errc::peer_failed);
+  }
+  engine::begin(*this);
+  engine_->watch(*this);
+}
+
+void condition::withdraw() noexcept {
+  unlink();
+  engine_->complete(*this, errc::cancelled);
+}
+
+error condition::error() const { return engine_->explain(failure_, "wait", any_source, peer_); }
+
+}  // namespace detail
+}  // namespace onward

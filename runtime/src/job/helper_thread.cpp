@@ -1,0 +1,100 @@
+#include "job/helper_thread.hpp"
+
+#include <sys/eventfd.h>
+
+#include "engine/engine.hpp"
+#include "job/waiter.hpp"
+#include "support/notes.hpp"
+#include "support/threads.hpp"
+
+namespace onward::detail {
+namespace {
+
+// Each look takes the core from the application for a few microseconds.
+constexpr timespec usual_interval{0, 5'000'000};
+constexpr timespec hurried_interval{0, 500'000};
+constexpr timespec sleepy_interval{0, 20'000'000};
+constexpr int looks_after_a_burst = 200;
+
+constexpr std::size_t own_descriptors = 2;
+
+}  // namespace
+
+helper_thread::helper_thread(engine& owner, waiter& blocker, options chosen)
+    : engine_(owner),
+      waiter_(blocker),
+      options_(std::move(chosen)),
+      bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      watched_{{bell_.get(), POLLIN, 0}, {options_.lifeline, POLLRDHUP, 0}} {
+  if (!bell_) throw_system_failure("cannot make an eventfd");
+  if (options_.makes_progress) engine_.messages().on_burst_queued = [this] { hurry(); };
+  thread_ = start_service_thread("onward-helper", [this] { run(); });
+}
+
+helper_thread::~helper_thread() {
+  stopping_.store(true);
+  ::eventfd_write(bell_.get(), 1);
+  thread_.join();
+  engine_.messages().on_burst_queued = nullptr;
+}
+
+/// Sends are queued that only a poll will release, so the application's absence must be noticed
+/// within about a millisecond.
+void helper_thread::hurry() noexcept {
+  if (hurried_looks_.load(std::memory_order_relaxed) > looks_after_a_burst / 2) return;
+  if (hurried_looks_.exchange(looks_after_a_burst) <= 0) ::eventfd_write(bell_.get(), 1);
+}
+
+void helper_thread::run() noexcept {
+  ownership& lock = engine_.lock();
+  std::uint64_t seen = lock.visits();
+  while (!stopping_.load()) {
+    const bool stirred = rest();
+    const std::uint64_t visits = lock.visits();
+    const bool away = std::exchange(seen, visits) == visits && !waiter_.has_sleepers();
+    const bool in_charge = watched_.size() > own_descriptors;
+    if (away && in_charge && !stirred) continue;
+    watched_.resize(own_descriptors);
+    if (away && options_.makes_progress && lock.try_visit()) {
+      if (!waiter_.has_sleepers()) serve();
+      lock.end_visit();
+    }
+  }
+}
+
+/// Polls until nothing moves for a while, and then leaves the sources armed; or until the
+/// application is back.
+void helper_thread::serve() noexcept {
+  using clock = std::chrono::steady_clock;
+  constexpr std::chrono::microseconds lingering(30);
+  waiter_.rouse();
+  clock::time_point until{};
+  while (!engine_.lock().wanted() && !stopping_.load(std::memory_order_relaxed)) {
+    if (engine_.poll_all()) {
+      until = clock::now() + lingering;
+    } else if (clock::now() >= until && waiter_.prepare_to_sleep(watched_)) {
+      return;
+    }
+  }
+}
+
+/// Returns whether a source has something to do.
+bool helper_thread::rest() noexcept {
+  const timespec* interval = waiter_.has_sleepers() ? &sleepy_interval : &usual_interval;
+  if (hurried_looks_.load() > 0) {
+    hurried_looks_.fetch_sub(1);
+    interval = &hurried_interval;
+  }
+  if (!options_.makes_progress) interval = nullptr;
+  int ready = ::ppoll(watched_.data(), watched_.size(), interval, nullptr);
+  if (ready <= 0) return false;
+  if (watched_[0].revents != 0) {
+    eventfd_t rings = 0;
+    ::eventfd_read(bell_.get(), &rings);
+    --ready;
+  }
+  if (watched_[1].revents != 0) options_.on_launcher_lost();
+  return ready != 0;
+}
+
+}  // namespace onward::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <thread>
+#include <vector>
+
+#include "support/unique_fd.hpp"
+
+namespace onward::detail {
+
+class engine;
+class waiter;
+
+/// Drives the engine while the application stays away, and watches that the launcher lives.
+///
+/// The application never tells it anything, as that would cost the fast path. Instead it looks at
+/// the count of the application's visits now and then, and takes over if that stood still.
+class helper_thread {
+ public:
+  struct options {
+    bool makes_progress;
+    int lifeline;  // Or -1.
+    std::function<void()> on_launcher_lost;
+  };
+
+  helper_thread(engine& owner, waiter& blocker, options chosen);
+  ~helper_thread();
+  helper_thread(const helper_thread&) = delete;
+  helper_thread& operator=(const helper_thread&) = delete;
+
+ private:
+  void run() noexcept;
+  void serve() noexcept;
+  bool rest() noexcept;
+  void hurry() noexcept;
+
+  engine& engine_;
+  waiter& waiter_;
+  options options_;
+  unique_fd bell_;
+  std::vector<pollfd> watched_;  // The bell, the lifeline, and while in charge the sources.
+  std::atomic<bool> stopping_ = false;
+  std::atomic<int> hurried_looks_ = 0;  // How many more looks come at short intervals.
+  std::thread thread_;
+};
+
+}  // namespace onward::detail

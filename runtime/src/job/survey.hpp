@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "transport/network.hpp"
+
+namespace onward::detail {
+
+class launcher;
+
+/// Publishes where this rank runs, before the first fence.
+void publish_place(launcher& link);
+
+/// After that fence: who is where. It may call `fence` again, equally often on every rank.
+job_map survey_job(launcher& link, const std::function<void()>& fence);
+
+}  // namespace onward::detail

@@ -1,0 +1,166 @@
+#include "job/waiter.hpp"
+
+#include <sched.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "engine/engine.hpp"
+
+namespace onward::detail {
+
+using namespace std::chrono_literals;
+
+/// Decides what a wait does after a poll that found nothing. It reads no clock for short waits.
+class waiter::patience {
+ public:
+  enum class advice : std::uint8_t { spin, yield, sleep };
+
+  explicit patience(bool crowded) noexcept : spins_(crowded ? 0 : 4096) {}
+
+  void reset() noexcept { polls_ = 0; }
+
+  advice next(blocked_wait& what) noexcept {
+    // Even with a core for each rank, some other program may want it, so spinning turns to
+    // yielding after some tens of microseconds. Yielding to nobody costs about a quarter of one.
+    if (++polls_ <= spins_) return advice::spin;
+    if ((polls_ - spins_) % yields_between_clocks != 0) return advice::yield;
+    const auto now = std::chrono::steady_clock::now();
+    if (what.since == decltype(now){}) what.since = now;
+    if (polls_ - spins_ == yields_between_clocks) idle_since_ = now;
+    return now - idle_since_ < longest_awake ? advice::yield : advice::sleep;
+  }
+
+ private:
+  static constexpr unsigned yields_between_clocks = 8;
+  static constexpr auto longest_awake = 1ms;
+
+  unsigned polls_ = 0;
+  unsigned spins_;
+  std::chrono::steady_clock::time_point idle_since_{};
+};
+
+waiter::waiter(engine& owner) : engine_(owner), crowded_(owner.map().crowded) {
+  engine_.set_blocker(this);
+}
+
+waiter::~waiter() { engine_.set_blocker(nullptr); }
+
+void waiter::wait(blocked_wait& what) noexcept {
+  ownership& lock = engine_.lock();
+  lock.enter();
+  blocked_.push_back(what);
+  if (armed_ && !has_sleepers()) rouse();  // The helper thread had taken over.
+  const bool resumes = what.resumes_coroutines && engine_depth == 1;
+
+  for (patience idle(crowded_);;) {
+    bool moved = engine_.poll();
+    if (resumes && engine_.application_lane_ready()) {
+      lock.leave();
+      engine_.run_application_lane();
+      lock.enter();
+      moved = true;
+    }
+    if (what.over()) break;
+    if (!lock.biased()) step_aside(moved);
+    if (moved) {
+      idle.reset();
+      continue;
+    }
+    const patience::advice advice = idle.next(what);
+    if (advice == patience::advice::spin) continue;
+    if (advice == patience::advice::sleep) {
+      if (sleep(what)) idle.reset();
+      continue;
+    }
+    engine_.hasten();
+    lock.leave_unchanged();
+    ::sched_yield();
+    lock.enter();
+  }
+  what.unlink();
+  lock.leave();
+}
+
+/// Lets other threads in. The mutex is not fair, so a thread that wants it is given time.
+void waiter::step_aside(bool changed) noexcept {
+  ownership& lock = engine_.lock();
+  const bool wanted = lock.wanted();
+  lock.leave(changed);
+  if (wanted) ::sched_yield();
+  lock.enter();
+}
+
+bool waiter::prepare_to_sleep(std::vector<pollfd>& descriptors) noexcept {
+  armed_ = true;
+  for (event_source* source : engine_.sources()) source->arm();
+  if (engine_.poll_all()) {
+    rouse();
+    return false;
+  }
+  for (const event_source* source : engine_.sources()) {
+    if (const int fd = source->descriptor(); fd >= 0) descriptors.push_back({fd, POLLIN, 0});
+  }
+  return true;
+}
+
+void waiter::rouse() noexcept {
+  if (std::exchange(armed_, false)) {
+    for (event_source* source : engine_.sources()) source->disarm();
+  }
+  for (const int bell : bells_to_ring_) ::eventfd_write(bell, 1);
+  bells_to_ring_.clear();
+  engine_.lock().set_sleepers(nullptr);
+}
+
+/// Returns whether anything happened.
+bool waiter::sleep(blocked_wait& what) noexcept {
+  std::vector<pollfd> descriptors;
+  if (!prepare_to_sleep(descriptors)) return true;
+  // Another thread may have run since the caller looked.
+  const bool resumable = what.resumes_coroutines && engine_depth == 1;
+  if (what.over() || (resumable && engine_.application_lane_ready())) {
+    rouse();
+    return true;
+  }
+
+  if (spare_bells_.empty()) spare_bells_.emplace_back(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  unique_fd bell = std::move(spare_bells_.back());
+  spare_bells_.pop_back();
+  descriptors.push_back({bell.get(), POLLIN, 0});
+  bells_to_ring_.push_back(bell.get());
+  if (what.thread == 0) what.thread = ::gettid();
+  what.asleep = true;
+  sleeping_.fetch_add(1, std::memory_order_relaxed);
+
+  ownership& lock = engine_.lock();
+  lock.set_sleepers(this);
+  lock.leave_unchanged();
+  // Out of descriptors there is no bell, so other threads cannot wake this one: look up often.
+  ::poll(descriptors.data(), descriptors.size(), bell ? -1 : 1);
+  lock.enter();
+
+  sleeping_.fetch_sub(1, std::memory_order_relaxed);
+  what.asleep = false;
+  if (std::erase(bells_to_ring_, bell.get()) != 0) {
+    rouse();  // Disarming would leave the other sleepers deaf.
+  } else {
+    eventfd_t rings = 0;
+    ::eventfd_read(bell.get(), &rings);
+  }
+  if (bell) spare_bells_.push_back(std::move(bell));
+  if (!engine_.poll_all()) return false;
+  rouse();
+  return true;
+}
+
+void waiter::after_poll(bool moved) noexcept {
+  // Threads may lose each other's counts here, which does no harm.
+  const unsigned vain = moved ? 0 : vain_polls_.load(std::memory_order_relaxed) + 1;
+  const bool yields = vain == (crowded_ ? 8U : 4096U);
+  vain_polls_.store(yields ? 0 : vain, std::memory_order_relaxed);
+  if (yields) ::sched_yield();
+}
+
+}  // namespace onward::detail

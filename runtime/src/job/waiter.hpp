@@ -1,0 +1,100 @@
+#pragma once
+
+#include <poll.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include <onward/operation.hpp>
+
+#include "engine/ownership.hpp"
+#include "support/unique_fd.hpp"
+
+namespace onward::detail {
+
+enum class wait_kind : std::uint8_t {
+  all,
+  any,
+  finish,  ///< For the other ranks to come to the end of the job.
+};
+
+/// One thread's wait.
+struct blocked_wait : list_hook {
+  blocked_wait(std::span<operation* const> awaited, wait_kind how, call_site where) noexcept
+      : operations(awaited), site(where), kind(how) {}
+
+  /// With wait_kind::all, this drops the finished operations from the front.
+  bool over() noexcept {
+    if (kind == wait_kind::any) return first_done() != operations.size();
+    while (!operations.empty() && (operations[0] == nullptr || operations[0]->done())) {
+      operations = operations.subspan(1);
+    }
+    return operations.empty();
+  }
+  [[nodiscard]] std::size_t first_done() const noexcept {
+    std::size_t index = 0;
+    for (const operation* op : operations) {
+      if (op != nullptr && op->done()) break;
+      ++index;
+    }
+    return index;
+  }
+
+  std::span<operation* const> operations;  // Null entries mean nothing.
+  call_site site;
+  wait_kind kind;
+  bool resumes_coroutines = true;
+  /// Only a sleeping wait is really blocked: one that is awake may be running a user's coroutine.
+  bool asleep = false;
+  int thread = 0;                                 // The kernel's id; set by the first sleep.
+  std::chrono::steady_clock::time_point since{};  // Set once the wait has spun for a moment.
+};
+
+/// Blocks threads on an engine: a wait spins, then yields, then arms every source and sleeps.
+class waiter final : public sleepers {
+ public:
+  explicit waiter(engine& owner);
+  ~waiter();
+  waiter(const waiter&) = delete;
+  waiter& operator=(const waiter&) = delete;
+
+  void wait(blocked_wait& what) noexcept;
+  /// Paces a caller that polls in a loop of its own.
+  void after_poll(bool moved) noexcept;
+
+  /// Whether an application thread sleeps in a wait. Any thread may ask.
+  [[nodiscard]] bool has_sleepers() const noexcept {
+    return sleeping_.load(std::memory_order_relaxed) != 0;
+  }
+
+  // Everything below needs the engine's lock.
+
+  /// The waits under way. One thread may have several, nested; only its innermost can be asleep.
+  [[nodiscard]] const list<blocked_wait>& blocked() const noexcept { return blocked_; }
+
+  /// Arms every source and polls once more. Returns true, and appends what to sleep on to
+  /// `descriptors`, if nothing happened. The sources stay armed until the next wait or rouse().
+  bool prepare_to_sleep(std::vector<pollfd>& descriptors) noexcept;
+  /// Disarms the sources, and wakes every thread that sleeps on them.
+  void rouse() noexcept override;
+
+ private:
+  class patience;
+
+  bool sleep(blocked_wait& what) noexcept;
+  void step_aside(bool changed) noexcept;
+
+  engine& engine_;
+  list<blocked_wait> blocked_;
+  bool armed_ = false;
+  const bool crowded_;
+  std::atomic<unsigned> vain_polls_ = 0;
+  std::atomic<int> sleeping_ = 0;
+  std::vector<int> bells_to_ring_;  // One eventfd for each sleeper that has not been roused.
+  std::vector<unique_fd> spare_bells_;
+};
+
+}  // namespace onward::detail

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include <onward/detail/list.hpp>
+#include <onward/message.hpp>
+
+namespace onward::detail {
+
+/// A pattern says which fields of a key are wildcards: bit 0 the source, bit 1 the tag.
+inline constexpr unsigned pattern_count = 4;
+
+constexpr unsigned pattern_of(const match_key& key) noexcept {
+  return (key.source < 0 ? 1U : 0U) | (key.tag < 0 ? 2U : 0U);
+}
+constexpr match_key with_wildcards(const match_key& key, unsigned pattern) noexcept {
+  return {key.context, (pattern & 1U) != 0 ? any_source : key.source,
+          (pattern & 2U) != 0 ? any_tag : key.tag};
+}
+
+/// An intrusive hash table in which entries with one key keep the order of their insertion.
+/// `KeyOf{}(entry)` is an entry's key. There are at least as many buckets as entries, so a long
+/// run of one key lies in another key's way too rarely to matter.
+template <class Entry, class KeyOf>
+class match_table {
+ public:
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+
+  void insert(Entry& entry) noexcept {
+    if (++size_ > capacity()) [[unlikely]] {
+      grow();
+    }
+    bucket(KeyOf{}(entry)).push_back(entry);
+  }
+  void erase(Entry& entry) noexcept {
+    entry.unlink();
+    --size_;
+  }
+
+  /// The oldest entry with this key that `accept` takes.
+  template <class Filter>
+  [[nodiscard]] Entry* find(const match_key& key, Filter accept) const noexcept {
+    for (Entry& entry : bucket(key)) {
+      if (KeyOf{}(entry) == key && accept(entry)) return &entry;
+    }
+    return nullptr;
+  }
+  [[nodiscard]] Entry* find(const match_key& key) const noexcept {
+    return find(key, [](const Entry&) { return true; });
+  }
+
+  template <class Visitor>
+  void for_each(Visitor visit) const {
+    for (std::size_t i = 0; i != capacity(); ++i) {
+      for (Entry& entry : buckets_[i]) visit(entry);
+    }
+  }
+
+ private:
+  static constexpr unsigned first_bits = 4;
+
+  [[nodiscard]] std::size_t capacity() const noexcept { return std::size_t{1} << bits_; }
+
+  [[nodiscard]] list<Entry>& bucket(const match_key& key) const noexcept {
+    constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
+    const std::uint64_t address = std::uint64_t{static_cast<std::uint32_t>(key.tag)} << 32U |
+                                  static_cast<std::uint32_t>(key.source);
+    return buckets_[((key.context * golden + address) * golden) >> (64 - bits_)];
+  }
+
+  [[gnu::noinline]] void grow() noexcept {
+    const std::size_t old_capacity = capacity();
+    bits_ += 1;
+    const auto old = std::exchange(buckets_, std::make_unique<list<Entry>[]>(capacity()));
+    for (std::size_t i = 0; i != old_capacity; ++i) {
+      while (!old[i].empty()) {
+        Entry& entry = old[i].pop_front();
+        bucket(KeyOf{}(entry)).push_back(entry);
+      }
+    }
+  }
+
+  std::size_t size_ = 0;
+  unsigned bits_ = first_bits;
+  std::unique_ptr<list<Entry>[]> buckets_ = std::make_unique<list<Entry>[]>(capacity());
+};
+
+}  // namespace onward::detail

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <onward/message.hpp>
+
+#include "support/fifo.hpp"
+#include "transport/transport.hpp"
+
+namespace onward::detail {
+
+/// A frame without a body that found no room yet.
+struct control_frame {
+  std::array<std::byte, max_head_size> head;
+  std::size_t size;
+  receive_operation* debtor;  // Completes once the frame is committed; may be null.
+};
+
+/// What the protocol keeps for one peer in use. It is linked while frames wait for room.
+struct peer_state : list_hook {
+  channel* link = nullptr;           // Null once the peer has failed.
+  std::size_t credit = 0;            // What eager messages to the peer may still spend.
+  std::size_t credit_owed = 0;       // Freed here, and not yet returned.
+  std::uint64_t frames_sent = 0;     // Taken by the channel.
+  std::uint64_t frames_consumed = 0; // From the peer. A bulk transfer counts as one, in both.
+  int rank = 0;                      // In the job.
+
+  // What waits for room, in the order in which it gets it.
+  fifo<control_frame> controls;
+  list<send_operation> backlog;
+  list<send_operation> streams;  // Matched sends with data left to go as frames.
+
+  /// For each frame that the channel has queued, the operation that it ends, or null.
+  fifo<operation*> uncommitted;
+
+  std::string_view transport_name;
+  std::string failure;
+
+  [[nodiscard]] bool failed() const noexcept { return link == nullptr; }
+  [[nodiscard]] bool congested() const noexcept { return linked(); }
+};
+
+/// The peers in use, by rank. It is paged so that its size follows them, not the job.
+class peer_table {
+ public:
+  explicit peer_table(int ranks) : pages_(static_cast<std::size_t>(ranks) / page_size + 1) {}
+
+  [[nodiscard]] peer_state* find(int rank) const noexcept {
+    const auto index = static_cast<unsigned>(rank);
+    const page* found = pages_[index / page_size].get();
+    return found != nullptr ? (*found)[index % page_size] : nullptr;
+  }
+  peer_state& add(int rank) {
+    const auto index = static_cast<unsigned>(rank);
+    std::unique_ptr<page>& found = pages_[index / page_size];
+    if (!found) found = std::make_unique<page>();
+    peer_state& added = *all_.emplace_back(std::make_unique<peer_state>());
+    added.rank = rank;
+    (*found)[index % page_size] = &added;
+    return added;
+  }
+  [[nodiscard]] const std::vector<std::unique_ptr<peer_state>>& all() const noexcept {
+    return all_;
+  }
+
+ private:
+  static constexpr unsigned page_size = 64;
+  using page = std::array<peer_state*, page_size>;
+
+  std::vector<std::unique_ptr<page>> pages_;
+  std::vector<std::unique_ptr<peer_state>> all_;
+};
+
+}  // namespace onward::detail

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include <onward/message.hpp>
+
+#include "protocol/arrivals.hpp"
+#include "protocol/loopback.hpp"
+#include "protocol/peer.hpp"
+#include "protocol/posted_table.hpp"
+#include "protocol/transfer_table.hpp"
+#include "protocol/wire.hpp"
+#include "transport/network.hpp"
+
+namespace onward::detail {
+
+struct protocol_limits {
+  /// For eager messages that no receive wants yet, from all peers together.
+  std::size_t eager_memory = std::size_t{16} << 20U;
+  std::size_t max_unmatched = std::size_t{4} << 20U;
+  /// The lowest level for sends outside collectives.
+  completion lowest_level = completion::committed;
+};
+
+/// What a pending send waits for.
+enum class send_step : std::uint8_t {
+  backlogged,      ///< Room for its first frame.
+  awaiting_match,  ///< A receive for its envelope.
+  streaming,       ///< Room for its data.
+  bulk,            ///< The transport, which is moving its data.
+  committing,      ///< The transport, which has queued its last frame.
+  awaiting_ack,    ///< The peer's runtime; at the level `matched`, a receive.
+};
+
+/// Matching, flow control and rendezvous, once for every transport. It has no clock and makes no
+/// system call. All of it runs inside the engine.
+class protocol final : public frame_sink {
+ public:
+  protocol(engine& owner, const job_map& map, network& net, const protocol_limits& limits);
+
+  void send(send_operation& op, urgency when) noexcept;
+  void withdraw(send_operation& op) noexcept;
+  bool continue_from(send_operation& op, const_buffer copy) noexcept;
+
+  void receive(receive_operation& op) noexcept;
+  /// Completes the probe if a message is there.
+  bool try_probe(probe_operation& op) noexcept;
+  void post(match_operation& op) noexcept;
+  void withdraw(match_operation& op) noexcept;
+  void give_back(arrival& message) noexcept;
+
+  /// Retries what found no room. Returns whether any of it went.
+  bool flush() noexcept { return !congested_.empty() && flush_congested(); }
+  /// Fails what waits for this peer, or might. Returns false if it had failed already.
+  bool fail_peer(int rank, std::string_view cause) noexcept;
+  /// Once any peer has failed: which, and why. Prefers `rank` if that one has.
+  [[nodiscard]] const peer_state* failed_peer(int rank = any_source) const noexcept;
+
+  transport& self_transport() noexcept { return loopback_; }
+
+  /// If set, a burst of sends may be queued, and this is told when one is: somebody must then
+  /// poll soon. If not, every send leaves at once.
+  std::function<void()> on_burst_queued;
+
+  // For reports.
+
+  [[nodiscard]] const peer_table& peers() const noexcept { return peers_; }
+  /// The receives and probes that no message has matched.
+  [[nodiscard]] const posted_table& posted() const noexcept { return posted_; }
+  [[nodiscard]] const arrival_queue& unmatched() const noexcept { return unmatched_; }
+  [[nodiscard]] const protocol_limits& limits() const noexcept { return limits_; }
+  /// Visits every pending send, and every pending receive that has its match, once each.
+  void for_each_under_way(const std::function<void(operation&)>& visit) const;
+  static send_step step(const send_operation& op) noexcept { return op.step_; }
+  static completion level(const send_operation& op) noexcept { return op.level_; }
+  /// Whether a pending receive or probe still lacks its match.
+  static bool is_posted(const match_operation& op) noexcept { return op.sequence_ != 0; }
+
+  // What the transports report.
+
+  void on_frame(int from, bytes head, bytes body) noexcept override;
+  void on_committed(int from, std::size_t count) noexcept override;
+  std::span<std::byte> bulk_destination(int from, std::uint64_t id) noexcept override;
+  void on_bulk_received(int from, std::uint64_t id) noexcept override;
+  void on_bulk_sent(int from, std::uint64_t id) noexcept override;
+  void on_failure(int from, std::string_view cause) noexcept override;
+
+ private:
+  // protocol.cpp: peers, failure, and the dispatch of frames. Handlers return false for a frame
+  // that breaks the protocol.
+  peer_state& peer(int rank) noexcept {
+    peer_state* known = peers_.find(rank);
+    return known != nullptr ? *known : add_peer(rank);
+  }
+  peer_state& add_peer(int rank) noexcept;
+  void on_other_frame(peer_state& from, bytes head, bytes body) noexcept;
+  bool dispatch(peer_state& from, bytes head, bytes body) noexcept;
+  [[nodiscard]] bool doomed(const match_key& key, int rank) const noexcept;
+
+  // outbox.cpp: frames on their way out, and credit.
+  static frame_prefix prefix_for(const peer_state& to, frame_kind kind) noexcept {
+    return {kind, completion::committed, 0, static_cast<std::uint32_t>(to.credit_owed)};
+  }
+  static bool taken(send_result result) noexcept { return result <= send_result::queued; }
+  static send_result offer(peer_state& to, bytes head, const frame_body& body,
+                           operation* ends) noexcept;
+  void send_control(peer_state& to, bytes head, receive_operation* debtor = nullptr) noexcept;
+  void answer(peer_state& to, frame_kind kind, std::uint64_t id,
+              receive_operation* debtor = nullptr) noexcept;
+  bool try_control(peer_state& to, bytes head, receive_operation* debtor) noexcept;
+  void free_credit(peer_state& from, std::size_t size) noexcept {
+    from.credit_owed += credit_cost(size);
+    if (from.credit_owed >= credit_batch_) [[unlikely]] {
+      answer(from, frame_kind::credit, 0);
+    }
+  }
+  void mark_congested(peer_state& to) noexcept;
+  bool flush_congested() noexcept;
+  bool flush(peer_state& to) noexcept;
+
+  // send.cpp
+  void send_in_steps(peer_state& to, send_operation& op) noexcept;
+  bool try_first_frame(peer_state& to, send_operation& op) noexcept;
+  bool try_stream(peer_state& to, send_operation& op) noexcept;
+  bool on_go(peer_state& from, const go_head& head) noexcept;
+  bool on_ack(peer_state& from, std::uint64_t id, bool retracted) noexcept;
+  void on_all_committed(send_operation& op) noexcept;
+
+  // receive.cpp
+  void on_message(const incoming& message, bytes data) noexcept;
+  void hand_over(const incoming& message, bytes data, arrival* held) noexcept;
+  void deliver(receive_operation& op, const incoming& message, bytes data) noexcept;
+  void start_rendezvous(peer_state& from, receive_operation& op, const incoming& message) noexcept;
+  void complete_probe(probe_operation& op, const incoming& message, arrival* claimed) noexcept;
+  bool on_data(peer_state& from, std::uint64_t id, bytes data) noexcept;
+  void on_retract(peer_state& from, const message_head& head) noexcept;
+  void end_rendezvous(peer_state& from, transfer& entry) noexcept;
+  void finish(receive_operation& op) noexcept;
+
+  engine& engine_;
+  peer_table peers_;
+  posted_table posted_;
+  arrival_queue unmatched_;
+  list<peer_state> congested_;
+  const peer_state* first_failed_ = nullptr;
+  std::size_t credit_window_;  // Each peer's share of the eager memory.
+  std::size_t credit_batch_;   // This much credit is worth a frame of its own.
+  protocol_limits limits_;
+  transfer_table transfers_;
+  loopback loopback_;
+  const job_map& map_;
+  network& net_;
+};
+
+}  // namespace onward::detail

@@ -1,0 +1,266 @@
+// The receiver's side of a message.
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/access.hpp"
+#include "engine/engine.hpp"
+#include "protocol/protocol.hpp"
+
+namespace onward::detail {
+namespace {
+
+void store(const mutable_buffer& to, std::size_t offset, bytes data) noexcept {
+  if (to.shape != nullptr) [[unlikely]] {
+    unpack(to, offset, data.data(), data.size());
+  } else if (!data.empty()) {
+    std::memcpy(static_cast<std::byte*>(to.data) + offset, data.data(), data.size());
+  }
+}
+
+}  // namespace
+
+void protocol::on_frame(int from, bytes head, bytes body) noexcept {
+  peer_state& sender = peer(from);
+  ++sender.frames_consumed;
+  short_head message{};
+  if (head.size() == sizeof message) std::memcpy(&message, head.data(), sizeof message);
+  if (message.prefix.kind != frame_kind::eager || pattern_of(message.key) != 0) [[unlikely]] {
+    return on_other_frame(sender, head, body);
+  }
+  sender.credit += sender.failed() ? 0 : message.prefix.credit;
+
+  match_operation* waiting = posted_.find(message.key);
+  if (waiting == nullptr || access::kind(*waiting) != operation_kind::receive) {
+    return on_message({message.key, body.size(), 0, from, completion::committed, true}, body);
+  }
+  // The common case of deliver(), without its detours.
+  auto& op = static_cast<receive_operation&>(*waiting);
+  posted_.remove(op);
+  op.key_ = message.key;
+  op.peer_ = from;
+  op.message_size_ = body.size();
+  store(op.data_, 0, body.first(std::min(body.size(), op.data_.size)));
+  finish(op);
+  free_credit(sender, body.size());
+}
+
+void protocol::on_message(const incoming& message, bytes data) noexcept {
+  if (message.eager && message.level == completion::delivered) {
+    answer(peer(message.peer), frame_kind::ack, message.transfer);
+  }
+  hand_over(message, data, nullptr);
+}
+
+/// Gives a message to the oldest operation that takes it, or else to the queue. `held` is its
+/// arrival, if it has one already.
+void protocol::hand_over(const incoming& message, bytes data, arrival* held) noexcept {
+  while (match_operation* waiting = posted_.find(message.key)) {
+    posted_.remove(*waiting);
+    if (access::kind(*waiting) == operation_kind::receive) {
+      deliver(static_cast<receive_operation&>(*waiting), message, data);
+      if (held != nullptr) held->destroy();
+      return;
+    }
+    auto& probe = static_cast<probe_operation&>(*waiting);
+    if (probe.mode_ == probe_mode::claim) {
+      arrival& claimed = held != nullptr ? *held : unmatched_.stamp(arrival::make(message, data));
+      return complete_probe(probe, message, &claimed);
+    }
+    complete_probe(probe, message, nullptr);
+  }
+  if (held != nullptr) return unmatched_.restore(*held);
+  if (unmatched_.size() == limits_.max_unmatched) {
+    engine_.on_fatal("more than " + std::to_string(limits_.max_unmatched) +
+                     " messages wait here for a receive, the latest from rank " +
+                     std::to_string(message.peer) + " with tag " + std::to_string(message.key.tag) +
+                     "; receive them sooner, or raise ONWARD_MAX_UNMATCHED");
+  }
+  unmatched_.push(arrival::make(message, data));
+}
+
+void protocol::give_back(arrival& message) noexcept {
+  hand_over(message, message.data(), &message);
+}
+
+[[gnu::always_inline]] inline void protocol::post(match_operation& op) noexcept {
+  if (first_failed_ != nullptr && doomed(op.key_, op.peer_)) [[unlikely]] {
+    return engine_.complete(op, errc::peer_failed);
+  }
+  engine::begin(op);
+  posted_.post(op);
+}
+
+[[gnu::always_inline]] inline void protocol::receive(receive_operation& op) noexcept {
+  arrival* message = std::exchange(op.claimed_.arrival_, nullptr);
+  if (message == nullptr) {
+    message = unmatched_.find(op.key_);
+    if (message == nullptr) return post(op);
+    unmatched_.remove(*message);
+  }
+  engine::begin(op);
+  deliver(op, *message, message->data());
+  message->destroy();
+}
+
+void protocol::deliver(receive_operation& op, const incoming& message, bytes data) noexcept {
+  op.key_ = message.key;
+  op.peer_ = message.peer;
+  op.message_size_ = message.size;
+  peer_state& from = peer(message.peer);
+  if (!message.eager) return start_rendezvous(from, op, message);
+
+  store(op.data_, 0, data.first(std::min(data.size(), op.data_.size)));
+  free_credit(from, data.size());
+  if (message.level == completion::matched) {
+    answer(from, frame_kind::ack, message.transfer, &op);
+  } else if (message.level == completion::delivered &&
+             !(from.controls.empty() && from.uncommitted.empty())) {
+    // Its ack may not have left yet. Frames keep their order, so wait for one sent behind it.
+    answer(from, frame_kind::credit, 0, &op);
+  } else {
+    finish(op);
+  }
+}
+
+void protocol::start_rendezvous(peer_state& from, receive_operation& op,
+                                const incoming& message) noexcept {
+  if (from.failed()) return engine_.complete(op, errc::peer_failed);
+  go_head head{prefix_for(from, frame_kind::go), message.transfer, 0,
+               std::min<std::uint64_t>(message.size, op.data_.size), {}};
+  if (head.size == 0) return send_control(from, bytes_of(head), &op);
+
+  transfer& entry = transfers_.open(op, from.rank, false);
+  entry.remote = message.transfer;
+  entry.size = head.size;
+  entry.ack_due = message.level == completion::delivered;
+  if (op.data_.shape == nullptr) {
+    entry.token = from.link->expose(entry.id, {static_cast<std::byte*>(op.data_.data), head.size});
+  }
+  head.destination = entry.id;
+  head.prefix.has_token = entry.token ? 1 : 0;
+  head.token = entry.token.value_or(region_token{});
+  send_control(from, bytes_of(head));
+}
+
+bool protocol::on_data(peer_state& from, std::uint64_t id, bytes data) noexcept {
+  transfer* entry = transfers_.find(id, from.rank, false);
+  if (entry == nullptr || data.size() > entry->size - entry->moved) return false;
+  store(static_cast<receive_operation*>(entry->op)->data_, entry->moved, data);
+  entry->moved += data.size();
+  if (entry->moved == entry->size) end_rendezvous(from, *entry);
+  return true;
+}
+
+std::span<std::byte> protocol::bulk_destination(int from, std::uint64_t id) noexcept {
+  const transfer* entry = transfers_.find(id, from, false);
+  if (entry == nullptr || !entry->token) return {};
+  return {static_cast<std::byte*>(static_cast<receive_operation*>(entry->op)->data_.data),
+          entry->size};
+}
+
+void protocol::on_bulk_received(int from, std::uint64_t id) noexcept {
+  transfer* entry = transfers_.find(id, from, false);
+  if (entry == nullptr) return;
+  peer_state& sender = peer(from);
+  ++sender.frames_consumed;
+  end_rendezvous(sender, *entry);
+}
+
+void protocol::end_rendezvous(peer_state& from, transfer& entry) noexcept {
+  auto& op = static_cast<receive_operation&>(*entry.op);
+  if (entry.token) from.link->conceal(entry.id, *entry.token);
+  transfers_.close(entry);
+  if (entry.ack_due) {
+    answer(from, frame_kind::ack, entry.remote, &op);
+  } else {
+    finish(op);
+  }
+}
+
+void protocol::finish(receive_operation& op) noexcept {
+  engine_.complete(op, op.message_size_ > op.data_.size ? errc::truncated : errc{});
+}
+
+void protocol::on_retract(peer_state& from, const message_head& head) noexcept {
+  arrival* message = unmatched_.find_transfer(head.key, from.rank, head.transfer);
+  if (message == nullptr) return;  // A receive has it, and will answer.
+  unmatched_.remove(*message);
+  if (message->eager) free_credit(from, message->size);
+  message->destroy();
+  answer(from, frame_kind::retracted, head.transfer);
+}
+
+bool protocol::try_probe(probe_operation& op) noexcept {
+  arrival* message = unmatched_.find(op.key_);
+  if (message == nullptr) return false;
+  const bool claim = op.mode_ == probe_mode::claim;
+  if (claim) unmatched_.remove(*message);
+  complete_probe(op, *message, claim ? message : nullptr);
+  return true;
+}
+
+void protocol::complete_probe(probe_operation& op, const incoming& message,
+                              arrival* claimed) noexcept {
+  op.key_ = message.key;
+  op.peer_ = message.peer;
+  op.message_size_ = message.size;
+  op.claimed_.engine_ = &engine_;
+  op.claimed_.arrival_ = claimed;
+  engine_.complete(op);
+}
+
+void protocol::withdraw(match_operation& op) noexcept {
+  if (!is_posted(op)) return;
+  posted_.remove(op);
+  engine_.complete(op, errc::cancelled);
+}
+
+void match_operation::withdraw() noexcept { engine_->messages().withdraw(*this); }
+
+error match_operation::error() const {
+  const char* name = kind_ == operation_kind::probe ? "probe" : "receive";
+  return engine_->explain(failure_, name, key_.source, peer_);
+}
+
+}  // namespace onward::detail
+
+namespace onward {
+
+void receive_operation::start() noexcept {
+  const detail::engine::guard hold(*engine_);
+  engine_->messages().receive(*this);
+}
+
+error receive_operation::error() const {
+  if (failure_ != errc::truncated) return match_operation::error();
+  return {failure_, "receive", key_.source,
+          "the message with tag " + std::to_string(key_.tag) + " has " +
+              std::to_string(message_size_) + " bytes, but the buffer holds only " +
+              std::to_string(data_.size) + "; use a larger buffer"};
+}
+
+void probe_operation::start() noexcept {
+  const detail::engine::guard hold(*engine_);
+  if (!engine_->messages().try_probe(*this)) engine_->messages().post(*this);
+}
+
+bool probe_operation::try_now() noexcept {
+  const auto found = [this] {
+    detail::ownership& lock = engine_->lock();
+    lock.enter();
+    const bool hit = engine_->messages().try_probe(*this);
+    lock.leave_unchanged();
+    return hit;
+  };
+  if (found()) return true;
+  engine_->poll_for_caller();
+  return found();
+}
+
+void claimed_message::give_back() noexcept {
+  const detail::engine::guard hold(*engine_);
+  engine_->messages().give_back(*std::exchange(arrival_, nullptr));
+}
+
+}  // namespace onward

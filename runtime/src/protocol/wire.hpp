@@ -1,0 +1,71 @@
+#pragma once
+
+// The heads of the protocol's frames. Every host of a job has the same byte order.
+
+#include <cstdint>
+#include <span>
+
+#include <onward/message.hpp>
+
+#include "transport/transport.hpp"
+
+namespace onward::detail {
+
+enum class frame_kind : std::uint8_t {
+  eager = 1,  ///< A whole message, paid for with credit.
+  envelope,   ///< A message without its data, which follows once a receive has taken it.
+  go,         ///< A receive has taken this envelope, and wants `size` bytes.
+  data,       ///< The next piece of a matched message.
+  ack,        ///< The message has reached the level that its sender asked for.
+  credit,     ///< Nothing but the credit that every frame may carry.
+  retract,    ///< Drop this message, unless a receive has taken it.
+  retracted,  ///< It was dropped.
+};
+
+struct frame_prefix {
+  frame_kind kind{};
+  completion level = completion::committed;  // Of an eager frame or an envelope.
+  std::uint16_t has_token = 0;               // Of a go frame.
+  std::uint32_t credit = 0;                  // Returned to the frame's receiver.
+};
+
+/// An eager message that needs no answer.
+struct short_head {
+  frame_prefix prefix;
+  match_key key;
+};
+
+/// An eager message that needs an ack; an envelope; a retraction.
+struct message_head {
+  frame_prefix prefix;
+  match_key key;
+  std::uint64_t transfer;
+  std::uint64_t size;
+};
+
+/// Data, ack, credit and retracted frames. `transfer` is in the table of the frame's receiver.
+struct transfer_head {
+  frame_prefix prefix;
+  std::uint64_t transfer;
+};
+
+struct go_head {
+  frame_prefix prefix;
+  std::uint64_t transfer;
+  std::uint64_t destination;  // The receive's own transfer.
+  std::uint64_t size;
+  region_token token;
+};
+
+static_assert(sizeof(short_head) == 24 && sizeof(message_head) == 40);
+static_assert(sizeof(transfer_head) == 16 && sizeof(go_head) <= max_head_size);
+
+template <class Head>
+bytes bytes_of(const Head& head) noexcept {
+  return std::as_bytes(std::span(&head, 1));
+}
+
+/// The credit that an eager message spends: the memory that it takes while nobody wants it.
+constexpr std::size_t credit_cost(std::size_t size) noexcept { return size + 128; }
+
+}  // namespace onward::detail

@@ -1,0 +1,45 @@
+#include <onward/error.hpp>
+
+namespace onward {
+namespace {
+
+class category final : public std::error_category {
+ public:
+  [[nodiscard]] const char* name() const noexcept override { return "onward"; }
+
+  [[nodiscard]] std::string message(int code) const override {
+    switch (static_cast<errc>(code)) {
+      case errc::truncated:
+        return "the message was longer than the buffer";
+      case errc::cancelled:
+        return "the operation was cancelled";
+      case errc::peer_failed:
+        return "a peer has failed";
+      case errc::invalid_argument:
+        return "an argument is not valid";
+      case errc::out_of_resources:
+        return "a resource has run out";
+      case errc::timed_out:
+        return "the deadline has passed";
+      case errc::internal:
+        return "an internal error";
+    }
+    return code == 0 ? "no error" : "an unknown error";
+  }
+};
+
+}  // namespace
+
+const std::error_category& error_category() noexcept {
+  static const category instance;
+  return instance;
+}
+
+error::error(std::error_code code, const char* operation, int peer, const std::string& cause)
+    : std::system_error(code),
+      operation_(operation),
+      peer_(peer),
+      text_(operation + (peer == no_peer ? "" : " with rank " + std::to_string(peer)) + ": " +
+            cause) {}
+
+}  // namespace onward

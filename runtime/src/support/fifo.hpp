@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+#include <vector>
+
+namespace onward::detail {
+
+/// A queue that, unlike std::deque, holds no memory until it is used, and then reuses it.
+template <class T>
+class fifo {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return first_ == items_.size(); }
+  [[nodiscard]] std::size_t size() const noexcept { return items_.size() - first_; }
+  [[nodiscard]] auto begin() const noexcept { return items_.begin() + offset(); }
+  [[nodiscard]] auto end() const noexcept { return items_.end(); }
+  T& front() noexcept { return items_[first_]; }
+
+  void push(T item) { items_.push_back(std::move(item)); }
+  T pop() noexcept {
+    T item = std::move(items_[first_++]);
+    if (first_ >= size()) {
+      items_.erase(items_.begin(), items_.begin() + offset());
+      first_ = 0;
+    }
+    return item;
+  }
+
+ private:
+  [[nodiscard]] std::ptrdiff_t offset() const noexcept {
+    return static_cast<std::ptrdiff_t>(first_);
+  }
+
+  std::vector<T> items_;
+  std::size_t first_ = 0;
+};
+
+}  // namespace onward::detail
