@@ -35,7 +35,11 @@ add_subdirectory(src/data)
 
 add_subdirectory(src/collectives)
 
+add_subdirectory(src/protocol)
+
 add_subdirectory(src/engine)
+
+add_subdirectory(src/job)
 
 install(TARGETS onward EXPORT onward)
 install(DIRECTORY include/onward TYPE INCLUDE)

@@ -75,9 +75,10 @@ void waiter::wait(blocked_wait& what) noexcept {
       continue;
     }
     engine_.hasten();
-    lock.leave_unchanged();
+    // A biased lock stays held, or the helper thread would take a long yield for an absence.
+    if (!lock.biased()) lock.leave_unchanged();
     ::sched_yield();
-    lock.enter();
+    if (!lock.biased()) lock.enter();
   }
   what.unlink();
   lock.leave();

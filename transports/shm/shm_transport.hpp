@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "shm/doorbell.hpp"
+#include "shm/segment.hpp"
+#include "support/fifo.hpp"
+#include "transport/network.hpp"
+
+namespace onward::detail::shm {
+
+/// Carries frames between the ranks of one host, through a ring for each pair that talks.
+class shm_transport final : public transport, public host_memory {
+ public:
+  /// Publishes this rank's address, before the first fence.
+  explicit shm_transport(launcher& link);
+  ~shm_transport() override;
+
+  /// After that fence. `map` outlives the transport.
+  void join(const job_map& map);
+
+  [[nodiscard]] std::string_view name() const noexcept override { return "shm"; }
+  channel& channel_to(int peer) override;
+
+  bool poll() noexcept override;
+  void arm() noexcept override;
+  void disarm() noexcept override;
+  [[nodiscard]] int descriptor() const noexcept override { return bell_.descriptor(); }
+
+  [[nodiscard]] bool shared_with(int peer) const noexcept override {
+    return map_->host_of[peer] == map_->host_of[map_->rank];
+  }
+  std::optional<std::uint64_t> allocate(std::size_t size) noexcept override {
+    return segment_->allocate(size);
+  }
+  mapping map(std::uint64_t block, std::size_t size) noexcept override {
+    return segment_->map(block, size);
+  }
+  void release(std::uint64_t block, std::size_t size) noexcept override {
+    segment_->release(block, size);
+  }
+  void wake(int peer) noexcept override { wake(segment_->board(local_rank(peer)), for_frames); }
+
+ private:
+  class outlet;
+  enum class attach_policy : std::uint8_t { never, when_away, always };
+
+  struct inlet {
+    ring_reader ring;
+    rank_board* writer;
+    int peer;
+    mapping memory;
+  };
+  /// A bulk transfer whose data is in place, and whose receiver has yet to be told.
+  struct notice {
+    outlet* to;
+    std::uint64_t local;
+    std::uint64_t remote;
+  };
+
+  /// Call after a store that the rank may be waiting for. The fence that belongs between that
+  /// store and this load is paid by the sleeper, in arm().
+  void wake(rank_board& other, wake_reason reason) const noexcept {
+    if (senders_fence_) [[unlikely]] {
+      fence(other);
+    }
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if ((other.asleep.load(std::memory_order_relaxed) & reason) != 0) [[unlikely]] {
+      ring_bell(other);
+    }
+  }
+  static void fence(rank_board& other) noexcept;
+  void ring_bell(rank_board& other) const noexcept;
+
+  [[nodiscard]] int local_rank(int peer) const noexcept;
+  bool drain(inlet& from) noexcept;
+  bool poll_rare_events() noexcept;
+
+  std::vector<inlet> inlets_;
+  rank_board* board_ = nullptr;
+  std::uint32_t writers_known_ = 0;
+  int outlets_full_ = 0;
+  bool senders_fence_ = false;
+  attach_policy attach_;
+  fifo<notice> notices_;
+
+  launcher& launcher_;
+  const job_map* map_ = nullptr;
+  std::vector<int> members_;  // The rank in the job of each rank of this host.
+  doorbell bell_;
+  std::optional<segment> segment_;
+  std::vector<std::unique_ptr<outlet>> outlets_;
+};
+
+}  // namespace onward::detail::shm
