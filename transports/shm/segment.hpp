@@ -37,7 +37,8 @@ class segment {
 
   [[nodiscard]] rank_board& board(int rank) const noexcept { return boards_[rank]; }
   /// The n-th rank to open a ring to `reader`, plus 1; or 0 if it has not said yet.
-  [[nodiscard]] std::atomic<std::uint32_t>& writer_entry(int reader, std::uint32_t n) const noexcept {
+  [[nodiscard]] std::atomic<std::uint32_t>& writer_entry(int reader,
+                                                         std::uint32_t n) const noexcept {
     return writer_lists_[static_cast<std::size_t>(reader) * static_cast<std::size_t>(ranks_) + n];
   }
   /// Whether some rank lacks membarrier, so that senders must pay for the sleeper's fence.

@@ -21,10 +21,10 @@ void throw_bad_address(const char* operation, int rank, int size, int tag) {
   const bool sends = std::string_view(operation) == "send";
   const bool rank_is_good = (rank >= 0 && rank < size) || (rank == any_source && !sends);
   throw error(errc::invalid_argument, operation, error::no_peer,
-              rank_is_good ? "the tag is " + std::to_string(tag) + "; use one that is not negative"
-                           : "there is no rank " + std::to_string(rank) +
-                                 " in this communicator; use one from 0 to " +
-                                 std::to_string(size - 1));
+              rank_is_good
+                  ? "the tag is " + std::to_string(tag) + "; use one that is not negative"
+                  : "there is no rank " + std::to_string(rank) +
+                        " in this communicator; use one from 0 to " + std::to_string(size - 1));
 }
 
 }  // namespace onward::detail

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 #include <exception>
 
 #include "job/job_state.hpp"
@@ -169,6 +171,7 @@ void job::state::abort(int status, std::string_view reason) noexcept {
     detail::note(reason);
   }
   launcher_->abort(status, {});
+  std::abort();  // GCC cannot know that no override returns.
 }
 
 job::job(job_options options) : state_(std::make_unique<state>(options)) {}

@@ -75,8 +75,7 @@ bool protocol::flush(peer_state& to) noexcept {
     }
     return true;
   };
-  return drain(to.backlog,
-               [&](send_operation& op) { return try_first_frame(to, op); }) &&
+  return drain(to.backlog, [&](send_operation& op) { return try_first_frame(to, op); }) &&
          drain(to.streams, [&](send_operation& op) { return try_stream(to, op); });
 }
 

@@ -24,12 +24,12 @@ struct control_frame {
 
 /// What the protocol keeps for one peer in use. It is linked while frames wait for room.
 struct peer_state : list_hook {
-  channel* link = nullptr;           // Null once the peer has failed.
-  std::size_t credit = 0;            // What eager messages to the peer may still spend.
-  std::size_t credit_owed = 0;       // Freed here, and not yet returned.
-  std::uint64_t frames_sent = 0;     // Taken by the channel.
-  std::uint64_t frames_consumed = 0; // From the peer. A bulk transfer counts as one, in both.
-  int rank = 0;                      // In the job.
+  channel* link = nullptr;            // Null once the peer has failed.
+  std::size_t credit = 0;             // What eager messages to the peer may still spend.
+  std::size_t credit_owed = 0;        // Freed here, and not yet returned.
+  std::uint64_t frames_sent = 0;      // Taken by the channel.
+  std::uint64_t frames_consumed = 0;  // From the peer. A bulk transfer counts as one, in both.
+  int rank = 0;                       // In the job.
 
   // What waits for room, in the order in which it gets it.
   fifo<control_frame> controls;

@@ -134,8 +134,8 @@ bool protocol::fail_peer(int rank, std::string_view cause) noexcept {
   std::vector<operation*> victims;
   for_each_under_way([&](operation& op) {
     const bool sends = access::kind(op) == operation_kind::send;
-    const int other = sends ? static_cast<send_operation&>(op).peer_
-                            : static_cast<receive_operation&>(op).peer_;
+    const int other =
+        sends ? static_cast<send_operation&>(op).peer_ : static_cast<receive_operation&>(op).peer_;
     if (other == rank) victims.push_back(&op);
   });
   transfers_.for_each([&](const transfer& entry) {

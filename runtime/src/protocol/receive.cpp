@@ -126,8 +126,11 @@ void protocol::deliver(receive_operation& op, const incoming& message, bytes dat
 void protocol::start_rendezvous(peer_state& from, receive_operation& op,
                                 const incoming& message) noexcept {
   if (from.failed()) return engine_.complete(op, errc::peer_failed);
-  go_head head{prefix_for(from, frame_kind::go), message.transfer, 0,
-               std::min<std::uint64_t>(message.size, op.data_.size), {}};
+  go_head head{prefix_for(from, frame_kind::go),
+               message.transfer,
+               0,
+               std::min<std::uint64_t>(message.size, op.data_.size),
+               {}};
   if (head.size == 0) return send_control(from, bytes_of(head), &op);
 
   transfer& entry = transfers_.open(op, from.rank, false);

@@ -60,7 +60,8 @@ bool protocol::try_first_frame(peer_state& to, send_operation& op) noexcept {
     entry->ack_due = eager || op.level_ == completion::delivered;
     head.transfer = entry->id;
   }
-  const bytes head_bytes = bytes_of(head).first(entry != nullptr ? sizeof head : sizeof(short_head));
+  const bytes head_bytes =
+      bytes_of(head).first(entry != nullptr ? sizeof head : sizeof(short_head));
   const send_result result =
       offer(to, head_bytes, {op.data_, 0, eager ? size : 0}, eager ? &op : nullptr);
   if (!taken(result)) {
@@ -109,8 +110,8 @@ bool protocol::try_stream(peer_state& to, send_operation& op) noexcept {
   for (;;) {
     const std::size_t size = std::min<std::size_t>(entry.size - entry.moved, to.link->chunk_size);
     const bool last = entry.moved + size == entry.size;
-    const send_result result = offer(to, bytes_of(head), {op.data_, entry.moved, size},
-                                     last ? &op : nullptr);
+    const send_result result =
+        offer(to, bytes_of(head), {op.data_, entry.moved, size}, last ? &op : nullptr);
     if (!taken(result)) return false;
     entry.moved += size;
     if (!last) continue;
@@ -161,8 +162,8 @@ void protocol::withdraw(send_operation& op) noexcept {
   }
   if (op.transfer_ == 0) return;
   const transfer& entry = transfers_.at(op.transfer_);
-  const bool unmatched = op.step_ == send_step::awaiting_match ||
-                         (op.level_ == completion::matched && entry.ack_due);
+  const bool unmatched =
+      op.step_ == send_step::awaiting_match || (op.level_ == completion::matched && entry.ack_due);
   if (!unmatched) return;
   peer_state& to = peer(op.peer_);
   const message_head head{prefix_for(to, frame_kind::retract), op.key_, entry.id, 0};

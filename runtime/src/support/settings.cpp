@@ -96,17 +96,19 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 std::string setting_text(std::string_view name) {
   const setting* entry = find_setting(name);
   if (entry == nullptr) {
-    throw error(errc::internal, "settings", error::no_peer, std::string(name) + " is not a setting");
+    throw error(errc::internal, "settings", error::no_peer,
+                std::string(name) + " is not a setting");
   }
   const char* given = std::getenv(std::string(name).c_str());
   std::string value = trimmed(given != nullptr ? given : "");
-  if (value.empty()) return std::string(entry->fallback);
+  if (value.empty()) value = entry->fallback;
+  if (value.empty()) return value;
   if (entry->type != setting_type::text) {
     for (char& letter : value) letter = std::tolower(static_cast<unsigned char>(letter));
   }
   if (const std::string wanted = objection(*entry, value); !wanted.empty()) {
     throw error(errc::invalid_argument, "settings", error::no_peer,
-                std::string(name) + " is '" + given + "'; set it to " + wanted);
+                std::string(name) + " is '" + value + "'; set it to " + wanted);
   }
   return value;
 }
