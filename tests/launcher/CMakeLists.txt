@@ -1,0 +1,2 @@
+add_executable(bootstrap_probe bootstrap_probe.cpp)
+target_link_libraries(bootstrap_probe PRIVATE onward_bootstrap)

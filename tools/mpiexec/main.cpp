@@ -1,8 +1,11 @@
 #include <fcntl.h>
 
 #include <cstdio>
+#include <cstdlib>
+#include <thread>
 
 #include "command.hpp"
+#include "engines.hpp"
 #include "failure.hpp"
 #include "placement.hpp"
 #include "supervisor.hpp"
@@ -33,13 +36,46 @@ void settle_prefix(options& job) {
 
 int run_here(const job_plan& plan) {
   signal_queue signals;
-  const job_result result = supervise(plan, signals, nullptr);
+  const job_result result = supervise(plan, signals);
   // A shell ends its script after Ctrl-C only if the command died of it.
   if (result.signal == SIGINT) signal_queue::suffer(SIGINT);
   return result.status;
 }
 
+int run_as_agent(const std::string& engine_name) {
+  const std::string encoded = variable(plan_variable);
+  if (encoded.empty()) throw failure(std::string(agent_flag) + " is for mpiexec's own use");
+  const job_plan plan = decode_plan(encoded);
+  ::unsetenv(plan_variable);
+
+  signal_queue signals;
+  const auto engine = detail::connect_launcher();
+  job_result result;
+  try {
+    if (engine->size() != static_cast<int>(plan.hosts.size())) {
+      throw failure("the engine started " + std::to_string(engine->size()) + " agents for " +
+                        std::to_string(plan.hosts.size()) + " hosts; try another --engine",
+                    exit_status::failed);
+    }
+    result = supervise(plan, signals,
+                       {engine.get(), engine_name == "slurm" ? signal_slurm_agents : nullptr});
+  } catch (const failure& cause) {
+    engine->abort(cause.status(), std::string("mpiexec: ") + cause.what());
+  }
+  if (result.signal == stand_down_signal) return result.status;
+  if (result.cut_short) {
+    // Status 1 is often only a rank's answer to a death elsewhere, whose host should speak first.
+    if (result.status == exit_status::failed) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    }
+    engine->abort(result.status, "");
+  }
+  engine->finalize();
+  return result.status;
+}
+
 int run(const words& arguments) {
+  if (arguments.size() == 2 && arguments[0] == agent_flag) return run_as_agent(arguments[1]);
   options job = parse_options(arguments);
   if (job.wanted == options::action::help) return std::fputs(help_text().c_str(), stdout) < 0;
   if (job.wanted == options::action::version) {
@@ -48,11 +84,13 @@ int run(const words& arguments) {
   settle_prefix(job);
   for (const std::string& note : job.notes) say(note);
 
-  const job_plan plan =
-      place_ranks(job, {{"localhost", static_cast<int>(cpu_groups(binding_unit::core).size())}});
+  const bool names_all_hosts =
+      !job.hosts.empty() ||
+      std::ranges::none_of(job.programs, [](auto& p) { return p.hosts.empty(); });
+  const job_plan plan = place_ranks(job, names_all_hosts ? host_list{} : allocated_hosts());
   if (job.wanted == options::action::dry_run) return std::fputs(describe(plan).c_str(), stdout) < 0;
-  if (!std::ranges::all_of(plan.hosts, is_this_host)) throw failure("every host must be this one");
-  return run_here(plan);
+  if (job.engine.empty() && std::ranges::all_of(plan.hosts, is_this_host)) return run_here(plan);
+  hand_to_engine(job, plan);
 }
 
 }  // namespace

@@ -52,7 +52,7 @@ bool output_sink::is_full() const { return queue_.size() - sent_ >= sink_capacit
 
 void output_sink::write(const void* author, std::string_view label, std::string_view text) {
   if (text.empty() || error_ != 0) return;
-  if (open_line_author_ != nullptr && open_line_author_ != author) queue_ += '\n';
+  if (open_line_author_ != author) end_line();
   bool continues = open_line_author_ == author;
   open_line_author_ = text.ends_with('\n') ? nullptr : author;
   while (!label.empty() && !text.empty()) {
@@ -62,6 +62,10 @@ void output_sink::write(const void* author, std::string_view label, std::string_
     text.remove_prefix(line.size());
   }
   queue_ += text;
+}
+
+void output_sink::end_line() {
+  if (std::exchange(open_line_author_, nullptr) != nullptr && error_ == 0) queue_ += '\n';
 }
 
 void output_sink::watch(poll_round& round) {

@@ -18,6 +18,7 @@ class output_sink {
 
   /// Queues `text`. Another author's unfinished line is ended first.
   void write(const void* author, std::string_view label, std::string_view text);
+  void end_line();
   void watch(poll_round& round);
 
   [[nodiscard]] bool is_terminal() const { return is_terminal_; }

@@ -54,10 +54,10 @@ std::vector<std::size_t> choose_hosts(const host_list& hosts, int count, const o
   fill(&host_entry::slots, job.deal_by_host ? 1 : max_ranks);
   if (job.may_oversubscribe) fill(&host_entry::max_slots, 1);
   if (missing() > 0) {
-    throw failure(std::to_string(count) + " ranks do not fit: " +
-                  (job.may_oversubscribe ? "max_slots" : "--nooversubscribe") +
-                  " leaves room for " + std::to_string(chosen.size()) +
-                  "; ask for fewer, or add hosts");
+    throw failure(
+        std::to_string(count) +
+        " ranks do not fit: " + (job.may_oversubscribe ? "max_slots" : "--nooversubscribe") +
+        " leaves room for " + std::to_string(chosen.size()) + "; ask for fewer, or add hosts");
   }
   // Neighbouring ranks talk the most, so keep them on one host.
   if (!job.deal_by_host) std::ranges::sort(chosen);

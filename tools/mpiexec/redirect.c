@@ -25,11 +25,13 @@ static const char* replacement_for(const char* path) {
   snprintf(stem, sizeof stem, " %.*s ", (int)(suffix - name), name);
   const long version = strtol(suffix + strlen(".so."), NULL, 10);
   if (version == 12 && strstr(" libmpi libmpich libmpi_mt libmpifort libmpichfort libmpicxx"
-                              " libmpichcxx ", stem) != NULL) {
+                              " libmpichcxx ",
+                              stem) != NULL) {
     return mpich;
   }
   if (version == 40 && strstr(" libmpi libmpi_cxx libmpi_mpifh libmpi_usempi libmpi_usempif08"
-                              " libmpi_usempi_ignore_tkr ", stem) != NULL) {
+                              " libmpi_usempi_ignore_tkr ",
+                              stem) != NULL) {
     return openmpi;
   }
   return version <= 1 && strcmp(stem, " libmpi_abi ") == 0 ? standard : NULL;

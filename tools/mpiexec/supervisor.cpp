@@ -26,6 +26,7 @@ constexpr auto never = clock::time_point::max();
 // At each barrier a host publishes one of these, and then its ranks' new values.
 constexpr char host_in_barrier = 'b';
 constexpr char host_finished = 'f';
+constexpr char host_stopped = 's';
 
 struct rank_process {
   rank_process(int number, console& to, const std::string& label, bool whole_lines)
@@ -66,11 +67,12 @@ std::string explain_missing_symbol(const std::string& last_errors) {
 
 class supervisor {
  public:
-  supervisor(const job_plan& plan, signal_queue& signals, detail::launcher* engine,
+  supervisor(const job_plan& plan, signal_queue& signals, uplink others,
              const std::vector<int>& ranks)
       : plan_(plan),
         signals_(signals),
-        engine_(engine),
+        engine_(others.engine),
+        signal_agents_(others.signal_agents),
         server_(static_cast<int>(plan.seats.size()), programs_of(plan, ranks)),
         processes_(ranks.size(), signals.original_mask()) {
     for (const int rank : ranks) {
@@ -83,17 +85,15 @@ class supervisor {
 
   job_result run() {
     start_ranks();
-    while (running_ > 0 && !abandoned_) {
+    while (running_ > 0 && !result_.cut_short) {
       step();
       if (server_.clients_in_barrier() > 0 && !result_.cut_short) advance_barrier();
     }
-    // What the ranks left behind, such as a filter on their output, gets a moment to finish.
-    if (!result_.cut_short) escalate_at_ = clock::now() + 1s;
-    while (!processes_.is_empty() && !abandoned_) step();
-    escalate_at_ = never;
-
-    for (rank_process& each : ranks_) drain_output(each);
-    if (engine_ != nullptr && !result_.cut_short) exchange(std::string(1, host_finished));
+    wind_down();
+    // The engine kills all agents when one fails, so each stays until all have finished.
+    while (engine_ != nullptr && hosts_running_) {
+      exchange(std::string(1, result_.cut_short ? host_stopped : host_finished));
+    }
     flush_output();
     return result_;
   }
@@ -147,6 +147,16 @@ class supervisor {
     }
   }
 
+  void wind_down() {
+    if (std::exchange(wound_down_, true)) return;
+    // What the ranks left behind, such as a filter on their output, gets a moment to finish.
+    if (!result_.cut_short) escalate_at_ = clock::now() + 1s;
+    while ((running_ > 0 || !processes_.is_empty()) && !abandoned_) step();
+    escalate_at_ = never;
+    for (rank_process& each : ranks_) drain_output(each);
+    flush_output();
+  }
+
   /// One turn of the event loop, which `also_readable` ends too.
   void step(int also_readable = -1) {
     poll_round round;
@@ -163,7 +173,7 @@ class supervisor {
     if (engine_ != nullptr && !result_.cut_short) {
       round.watch(engine_->lifeline(), POLLRDHUP, [this] { end_job(exit_status::failed); });
     }
-    round.wake_by(std::min({escalate_at_, time_limit_, stop_flushing_at_}));
+    round.wake_by(std::min({escalate_at_, time_limit_, stop_waiting_at_}));
     round.run();
 
     if (clock::now() >= escalate_at_) escalate();
@@ -190,10 +200,12 @@ class supervisor {
   // Output is never dropped for a slow reader, unless the user has asked the job to end.
   void flush_output() {
     flushing_ = true;
-    while (!console_.is_flushed() && clock::now() < stop_flushing_at_) {
-      if (impatient_) stop_flushing_at_ = std::min(stop_flushing_at_, clock::now() + 1s);
+    while (!console_.is_flushed() && clock::now() < stop_waiting_at_) {
+      if (impatient_) stop_waiting_at_ = std::min(stop_waiting_at_, clock::now() + 1s);
       step();
     }
+    flushing_ = false;
+    stop_waiting_at_ = never;
   }
 
   static void drain_output(rank_process& self) {
@@ -245,30 +257,55 @@ class supervisor {
     for (const rank_process& each : ranks_) send(each, line);
   }
 
-  // A barrier among the supervisors, during which this one goes on serving its ranks.
+  // A barrier among the agents, during which this one goes on serving its ranks.
   void exchange(const std::string& news) {
-    struct job_ended {};
+    struct gave_up {};
     const std::string key = "barrier " + std::to_string(barriers_++);
+    hosts_running_ = false;
     try {
+      if (!may_wait_for_hosts()) throw gave_up{};
       engine_->put(key, news);
       engine_->fence([this](int fd) {
+        if (!may_wait_for_hosts()) throw gave_up{};
         step(fd);
-        if (result_.cut_short) throw job_ended{};
       });
-      for (int host = 0; host < engine_->size() && news[0] == host_in_barrier; ++host) {
-        if (host == engine_->rank()) continue;
-        const std::string theirs = engine_->get(host, key);
-        if (!theirs.starts_with(host_in_barrier)) {
-          throw std::runtime_error("the ranks on " + plan_.hosts[host] +
-                                   " exited without calling MPI_Init, and others wait for them");
-        }
-        server_.merge(std::string_view(theirs).substr(1));
+      stop_waiting_at_ = never;
+      for (int host = 0; host < engine_->size(); ++host) {
+        take_news(host, host == engine_->rank() ? news : engine_->get(host, key), news[0]);
       }
     } catch (const std::runtime_error& cause) {
+      hosts_running_ = false;
       fail(exit_status::failed, cause.what());
-    } catch (const job_ended&) {
-      return;
+    } catch (const gave_up&) {
+      stop_waiting_at_ = never;
     }
+  }
+
+  void take_news(int host, std::string_view news, char own_state) {
+    if (news.starts_with(host_in_barrier)) {
+      hosts_running_ = true;
+      server_.merge(news.substr(1));
+    } else if (own_state == host_in_barrier && news.starts_with(host_finished)) {
+      fail(exit_status::failed, "the ranks on " + plan_.hosts[host] +
+                                    " exited without calling MPI_Init, and others wait for them");
+    } else if (own_state == host_in_barrier) {
+      stand_down();
+    }
+  }
+
+  // Once the job has been cut short, the others are worth waiting for only if they have been sent
+  // a signal too, and only to the end of their grace.
+  bool may_wait_for_hosts() {
+    if (!result_.cut_short) return true;
+    wind_down();
+    if (result_.signal == 0 && signal_agents_ != nullptr && signal_agents_()) stand_down();
+    stop_waiting_at_ = kill_at_ + 2s;
+    return result_.signal != 0 && clock::now() < stop_waiting_at_;
+  }
+
+  void stand_down() {
+    if (result_.signal == 0) result_.signal = stand_down_signal;
+    end_job(result_.status);
   }
 
   void take_signals() {
@@ -281,6 +318,8 @@ class supervisor {
         processes_.signal(SIGTSTP);
         signal_queue::suffer(SIGTSTP);
         processes_.signal(SIGCONT);
+      } else if (number == stand_down_signal) {
+        if (signal_agents_ != nullptr) stand_down();
       } else if (result_.signal == 0) {
         result_.signal = number;
         impatient_ = true;
@@ -345,7 +384,9 @@ class supervisor {
   }
 
   void fail(int status, const std::string& cause) {
-    if (!result_.cut_short) console_.say(cause);
+    if (result_.cut_short) return;
+    if (engine_ != nullptr) console_.out().end_line();  // The engine may merge the two streams.
+    console_.say(cause);
     end_job(status);
   }
 
@@ -379,6 +420,7 @@ class supervisor {
   const job_plan& plan_;
   signal_queue& signals_;
   detail::launcher* engine_;
+  bool (*signal_agents_)();
   console console_;
   input_relay input_;
   pmi_server server_;
@@ -386,22 +428,24 @@ class supervisor {
   process_tree processes_;  // After the ranks' descriptors, so that it ends them first.
   std::size_t running_ = 0;
   int barriers_ = 0;
+  bool hosts_running_ = true;  // False too after an exchange was given up: no other can follow.
 
   job_result result_;
   clock::time_point time_limit_ = never;
   clock::time_point signalled_at_;
   clock::time_point escalate_at_ = never;
   clock::time_point kill_at_ = never;
-  clock::time_point stop_flushing_at_ = never;
+  clock::time_point stop_waiting_at_ = never;
   bool impatient_ = false;
   bool flushing_ = false;
+  bool wound_down_ = false;
   bool abandoned_ = false;
 };
 
 }  // namespace
 
-job_result supervise(const job_plan& plan, signal_queue& signals, detail::launcher* engine) {
-  return supervisor(plan, signals, engine, ranks_of_host(plan, engine)).run();
+job_result supervise(const job_plan& plan, signal_queue& signals, uplink others) {
+  return supervisor(plan, signals, others, ranks_of_host(plan, others.engine)).run();
 }
 
 }  // namespace onward::mpiexec

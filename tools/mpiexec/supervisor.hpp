@@ -12,8 +12,13 @@ struct job_result {
   int signal = 0;          // What mpiexec itself was sent.
 };
 
-/// Runs this host's ranks to their end. With no `engine`, they are all the ranks. Otherwise the
-/// engine has started one supervisor on each host, and its rank is the host's number in the plan.
-job_result supervise(const job_plan& plan, signal_queue& signals, detail::launcher* engine);
+/// An agent's way to the other hosts. Its rank in `engine` is its host's number in the plan.
+struct uplink {
+  detail::launcher* engine = nullptr;
+  bool (*signal_agents)() = nullptr;  // If the engine can send them stand_down_signal.
+};
+
+/// Runs this host's ranks to their end. With no engine, they are all the ranks.
+job_result supervise(const job_plan& plan, signal_queue& signals, uplink others = {});
 
 }  // namespace onward::mpiexec

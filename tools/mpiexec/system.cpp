@@ -70,13 +70,16 @@ pipe_ends make_pipe() {
 void make_nonblocking(const unique_fd& fd) { ::fcntl(fd.get(), F_SETFL, O_NONBLOCK); }
 
 std::optional<std::string> read_file(const std::string& path) {
-  constexpr std::size_t largest = std::size_t{64} << 20;
   const unique_fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return std::nullopt;
+  return file ? read_all(file.get()) : std::nullopt;
+}
+
+std::optional<std::string> read_all(int fd) {
+  constexpr std::size_t largest = std::size_t{64} << 20;
   std::string contents;
   std::array<char, 4096> buffer;
   while (contents.size() < largest) {
-    const ssize_t count = ::read(file.get(), buffer.data(), buffer.size());
+    const ssize_t count = ::read(fd, buffer.data(), buffer.size());
     if (count < 0) return std::nullopt;
     if (count == 0) return contents;
     contents.append(buffer.data(), static_cast<std::size_t>(count));

@@ -21,6 +21,7 @@ void make_nonblocking(const unique_fd& fd);
 
 /// Empty, with errno set, if the file cannot be read or is absurdly large.
 std::optional<std::string> read_file(const std::string& path);
+std::optional<std::string> read_all(int fd);
 
 /// Empty if the variable is not set.
 std::string variable(const char* name);

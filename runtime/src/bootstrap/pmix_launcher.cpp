@@ -21,23 +21,27 @@
 namespace onward::detail {
 namespace {
 
-[[noreturn]] void pmix_failure(const std::string& cause) { throw std::runtime_error("PMIx: " + cause); }
+[[noreturn]] void pmix_failure(const std::string& cause) {
+  throw std::runtime_error("PMIx: " + cause);
+}
 
 // Never unloaded: its threads and exit handlers outlive PMIx_Finalize.
 void* load_library() {
   void* library = ::dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
   if (library) return library;
-  pmix_failure(std::string("this job's launcher needs the PMIx library, which did not load (") +
-       ::dlerror() +
-       "); install it (Debian: libpmix2), add its directory to LD_LIBRARY_PATH, or start the job "
-       "with Onward's mpiexec or srun --mpi=pmi2");
+  pmix_failure(
+      std::string("this job's launcher needs the PMIx library, which did not load (") +
+      ::dlerror() +
+      "); install it (Debian: libpmix2), add its directory to LD_LIBRARY_PATH, or start the job "
+      "with Onward's mpiexec or srun --mpi=pmi2");
 }
 
 struct pmix_library {
   template <class Function>
   Function* find(const char* name) const {
     void* address = ::dlsym(handle, name);
-    if (!address) pmix_failure(std::string("libpmix.so.2 lacks ") + name + "; install PMIx 3 or later");
+    if (!address)
+      pmix_failure(std::string("libpmix.so.2 lacks ") + name + "; install PMIx 3 or later");
     return reinterpret_cast<Function*>(address);
   }
 
@@ -108,7 +112,8 @@ class notifications {
   notifications() : fence_over_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     std::array<int, 2> ends{};
     if (!fence_over_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-      pmix_failure(std::string("cannot open a descriptor: ") + std::strerror(errno) + "; check ulimit -n");
+      pmix_failure(std::string("cannot open a descriptor: ") + std::strerror(errno) +
+                   "; check ulimit -n");
     }
     lifeline_.reset(ends[0]);
     far_end_.reset(ends[1]);
@@ -125,19 +130,20 @@ class pmix_launcher final : public launcher {
   pmix_launcher() {
     const pmix_status_t status = pmix_.Init(&self_, nullptr, 0);
     if (status != PMIX_SUCCESS) {
-      pmix_failure(std::string("cannot reach the launcher (") + pmix_.Error_string(status) +
-           "); put the launcher's own libpmix.so.2 on LD_LIBRARY_PATH, or unset PMIX_NAMESPACE if "
-           "no launcher started this program");
+      pmix_failure(
+          std::string("cannot reach the launcher (") + pmix_.Error_string(status) +
+          "); put the launcher's own libpmix.so.2 on LD_LIBRARY_PATH, or unset PMIX_NAMESPACE if "
+          "no launcher started this program");
     }
     const unique_value size = fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
-    if (!size || size->type != PMIX_UINT32) pmix_failure("the launcher did not give the job's size");
+    if (!size || size->type != PMIX_UINT32)
+      pmix_failure("the launcher did not give the job's size");
     set_identity(static_cast<int>(self_.rank), static_cast<int>(size->data.uint32));
 
     // With no completion callback this blocks, and returns the handler's number or an error.
     pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
-    watching_ = pmix_.Register_event_handler(&lost, 1, nullptr, 0,
-                                             notifications::on_lost_connection, nullptr,
-                                             nullptr) >= 0;
+    watching_ = pmix_.Register_event_handler(
+                    &lost, 1, nullptr, 0, notifications::on_lost_connection, nullptr, nullptr) >= 0;
   }
 
   std::string_view name() const override { return "PMIx"; }
@@ -191,11 +197,14 @@ class pmix_launcher final : public launcher {
   unique_value fetch(pmix_rank_t rank, const char* key) {
     pmix_proc_t owner = self_;
     owner.rank = rank;
-    // Fences bring all values to this host, so one that is not here will never come.
-    const pmix_info_t immediate = flag(PMIX_IMMEDIATE);
+    // PMIX_IMMEDIATE would be apt, but PRRTE then finds no value from another host, even after a
+    // fence that collects them. The limit only bounds the wait for a key that was never put.
+    pmix_info_t patience = flag(PMIX_TIMEOUT);
+    patience.value.type = PMIX_INT;
+    patience.value.data.integer = 120;
     pmix_value_t* value = nullptr;
     const std::lock_guard lock(mutex_);
-    const pmix_status_t status = pmix_.Get(&owner, key, &immediate, 1, &value);
+    const pmix_status_t status = pmix_.Get(&owner, key, &patience, 1, &value);
     if (status == PMIX_ERR_NOT_FOUND) return nullptr;
     check(status, "PMIx_Get");
     return unique_value(value);
@@ -204,7 +213,7 @@ class pmix_launcher final : public launcher {
   void check(pmix_status_t status, const char* call) const {
     if (status == PMIX_SUCCESS) return;
     pmix_failure(std::string(call) + " failed (" + pmix_.Error_string(status) +
-         "); the launcher's output should say whether it or another rank has ended");
+                 "); the launcher's output should say whether it or another rank has ended");
   }
 
   const pmix_library pmix_;
