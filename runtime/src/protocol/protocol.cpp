@@ -143,6 +143,7 @@ bool protocol::fail_peer(int rank, std::string_view cause) noexcept {
     if (entry.token) dead.link->conceal(entry.id, *entry.token);
     transfers_.close(transfers_.at(transfer_table::slot_of(entry.id)));
   });
+  if (dead.link != nullptr) dead.link->sever();
   dead.link = nullptr;
   dead.credit = 0;
   dead.controls = {};
