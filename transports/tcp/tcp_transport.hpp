@@ -27,7 +27,9 @@ class tcp_transport final : public transport, net::switchboard::client {
   void disarm() noexcept override;
   [[nodiscard]] int descriptor() const noexcept override { return driver_->descriptor(); }
   void close() noexcept override;
-  [[nodiscard]] bool closed() const noexcept override { return closing_ && open_count_ == 0; }
+  [[nodiscard]] bool closed() const noexcept override {
+    return closing_ && open_count_ == 0 && !switchboard_.answering();
+  }
 
   // For the connections.
 

@@ -135,6 +135,12 @@ bool switchboard::poll(client& owner) {
   return reported_;
 }
 
+bool switchboard::answering() const noexcept {
+  return std::ranges::any_of(calls_, [](const auto& one) {
+    return one.second.candidate == inbound && !one.second.stranger();
+  });
+}
+
 std::string switchboard::progress_of(int peer) const {
   const auto found = dials_.find(peer);
   if (found == dials_.end()) return {};

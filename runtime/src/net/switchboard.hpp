@@ -52,6 +52,9 @@ class switchboard {
   /// Readable whenever poll() has something to do.
   [[nodiscard]] int descriptor() const noexcept { return events_.get(); }
 
+  /// Whether a rank that has called is still being checked. It may count itself connected already.
+  [[nodiscard]] bool answering() const noexcept;
+
   /// How far the dial to `peer` has come, for a report; empty if there is none.
   [[nodiscard]] std::string progress_of(int peer) const;
 
