@@ -1,0 +1,186 @@
+// alltoall, and its sparse form between neighbours.
+
+#include <cstring>
+
+#include "collectives/algorithms.hpp"
+#include "collectives/board_rounds.hpp"
+#include "collectives/checks.hpp"
+
+namespace onward {
+namespace detail {
+namespace {
+
+/// In each round a rank writes one piece for every other rank, in the order of their distance.
+class alltoall_plan {
+ public:
+  alltoall_plan(const communicator& comm, const blocks<const_buffer>& in,
+                const blocks<mutable_buffer>& out) noexcept
+      : in_(in),
+        out_(out),
+        pieces_{in.size_of(0), piece_for(comm.size())},
+        rank_(comm.rank()),
+        size_(comm.size()) {}
+
+  /// Each round makes all ranks meet, so long blocks do better as messages, which stream.
+  static bool suits(int ranks, std::size_t block) noexcept {
+    return ranks > 1 && block <= 4 * piece_for(ranks);
+  }
+
+  static int writer() noexcept { return everyone; }
+  static int reader() noexcept { return everyone; }
+  [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
+  [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
+    return pieces_.length(round) * (size_ - 1);
+  }
+  void write(std::size_t round, std::byte* payload) const noexcept {
+    const std::size_t length = pieces_.length(round);
+    for (int distance = 1; distance < size_; ++distance) {
+      const int to = rank_ + distance - (rank_ + distance < size_ ? 0 : size_);
+      pack(in_[to], pieces_.offset(round), payload + (distance - 1) * length, length);
+    }
+  }
+  void read(std::size_t round, const board& shared) const noexcept {
+    const std::size_t length = pieces_.length(round);
+    for (int distance = 1; distance < size_; ++distance) {
+      const int from = rank_ - distance + (rank_ < distance ? size_ : 0);
+      unpack(out_[from], pieces_.offset(round), shared.payload_of(from) + (distance - 1) * length,
+             length);
+    }
+  }
+
+ private:
+  static std::size_t piece_for(int ranks) noexcept {
+    return board::max_payload / (ranks - 1) / 64 * 64;
+  }
+
+  const blocks<const_buffer>& in_;
+  const blocks<mutable_buffer>& out_;
+  pieces pieces_;
+  int rank_;
+  int size_;
+};
+
+// Bruck's algorithm: a block that has to go d ranks ahead makes one hop for each bit of d.
+routine alltoall_in_hops(const communicator& comm, const collective& call,
+                         const blocks<const_buffer>& in, const blocks<mutable_buffer>& out) {
+  const int size = comm.size();
+  const auto ahead = [rank = comm.rank(), size](int steps) { return (rank + steps + size) % size; };
+  const std::size_t block = in.size_of(0);
+  scratch held(size * block);
+  scratch leaving(size / 2 * block);
+  scratch arriving(size / 2 * block);
+
+  for (int d = 1; d < size; ++d) copy_unless_in_place(in[ahead(d)], held.part(d * block, block));
+  for (int hop = 1; hop < size; hop *= 2) {
+    const auto for_each_run = [&](auto visit) {
+      std::size_t packed = 0;
+      for (int d = hop; d < size; d += 2 * hop) {
+        const std::size_t length = std::min(hop, size - d) * block;
+        visit(held.data() + d * block, packed, length);
+        packed += length;
+      }
+      return packed;
+    };
+    const std::size_t bytes = for_each_run([&](std::byte* run, std::size_t at, std::size_t length) {
+      std::memcpy(leaving.data() + at, run, length);
+    });
+    co_await call.exchange(leaving.part(0, bytes), ahead(hop), arriving.part(0, bytes), ahead(-hop));
+    for_each_run([&](std::byte* run, std::size_t at, std::size_t length) {
+      std::memcpy(run, arriving.data() + at, length);
+    });
+  }
+  for (int d = 1; d < size; ++d) copy_unless_in_place(held.part(d * block, block), out[ahead(-d)]);
+}
+
+// Ranks start at different peers, and keep a bounded number of messages in flight. Empty blocks are
+// sent too, so that a pair that disagrees about one finds out.
+routine alltoall_directly(const communicator& comm, const collective& call,
+                          const blocks<const_buffer>& in, const blocks<mutable_buffer>& out) {
+  constexpr std::size_t window = 32;
+  const int size = comm.size();
+  const int rank = comm.rank();
+  std::vector<outgoing_block> outgoing;
+  std::vector<incoming_block> incoming;
+  outgoing.reserve(size);
+  incoming.reserve(size);
+  std::size_t in_place = 0;
+  for (int distance = 1; distance < size; ++distance) {
+    const int to = (rank + distance) % size;
+    const int from = (rank - distance + size) % size;
+    outgoing.push_back({in[to], to});
+    incoming.push_back({out[from], from});
+    if (same_memory(in[to], out[to])) in_place += in.size_of(to);
+  }
+
+  scratch saved(in_place);
+  for (outgoing_block& block : outgoing) {
+    if (in_place == 0 || !same_memory(block.data, out[block.to])) continue;
+    in_place -= block.data.size;
+    const mutable_buffer spare = saved.part(in_place, block.data.size);
+    copy_unless_in_place(block.data, spare);
+    block.data = spare;
+  }
+  co_await call.transfer(outgoing, incoming, window);
+}
+
+routine alltoall_body(communicator comm, collective_terms terms, blocks<const_buffer> in,
+                      blocks<mutable_buffer> out) {
+  routine& self = co_await this_routine{};
+  collective call(comm, self, terms);
+  if (!call.ready()) co_await call.prepare();
+  copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
+  if (call.shared() != nullptr) {
+    alltoall_plan plan(comm, in, out);
+    co_await run_on_board(comm, call, plan);
+  } else if (terms.kind == collective_kind::alltoall && comm.size() > 7 && terms.size <= 512) {
+    co_await alltoall_in_hops(comm, call, in, out);
+  } else {
+    co_await alltoall_directly(comm, call, in, out);
+  }
+}
+
+routine neighbours_body(communicator comm, std::vector<outgoing_block> outgoing,
+                        std::vector<incoming_block> incoming) {
+  routine& self = co_await this_routine{};
+  const collective_terms terms{collective_kind::neighbours};
+  collective call(comm, self, terms);
+  if (!call.ready()) co_await call.prepare();
+  co_await call.transfer(outgoing, incoming);
+}
+
+}  // namespace
+}  // namespace detail
+
+routine alltoall(const communicator& comm, const_buffer all_in, mutable_buffer all_out,
+                 call_site site) {
+  constexpr auto kind = detail::collective_kind::alltoall;
+  check_same_size(kind, all_in.size, all_out.size);
+  check_equal_blocks(kind, comm, all_in);
+  check_equal_blocks(kind, comm, all_out);
+  const int ranks = comm.size();
+  const std::size_t block = all_in.size / ranks;
+  const detail::collective_terms terms{kind, detail::no_root, block,
+                                       detail::alltoall_plan::suits(ranks, block)};
+  return detail::named(site, alltoall_body(comm, terms, {all_in, ranks}, {all_out, ranks}));
+}
+
+routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
+                 std::vector<mutable_buffer> all_out, call_site site) {
+  const detail::collective_terms terms{detail::collective_kind::alltoall_uneven};
+  check_block_count(terms.kind, comm, all_in.size());
+  check_block_count(terms.kind, comm, all_out.size());
+  check_same_size(terms.kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
+  return detail::named(site, alltoall_body(comm, terms, detail::blocks(std::move(all_in)),
+                                           detail::blocks(std::move(all_out))));
+}
+
+routine exchange_with_neighbours(const communicator& comm, std::vector<outgoing_block> outgoing,
+                                 std::vector<incoming_block> incoming, call_site site) {
+  constexpr auto kind = detail::collective_kind::neighbours;
+  for (const outgoing_block& block : outgoing) check_rank(kind, comm, block.to, "destination");
+  for (const incoming_block& block : incoming) check_rank(kind, comm, block.from, "source");
+  return detail::named(site,
+                       detail::neighbours_body(comm, std::move(outgoing), std::move(incoming)));
+}
+
+}  // namespace onward

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "support/mapping.hpp"
+#include "transport/host_memory.hpp"
+
+namespace onward::detail {
+
+/// The shared memory in which a communicator on one host carries out its collectives, unmatched.
+///
+/// All ranks go through the same numbered rounds. In each, a writer fills a slot of its own and
+/// stamps it, and readers wait for the stamps. A small payload shares its stamp's cache line. Slots
+/// are used in rotation, so a rank that only writes can run ahead, and once it has stamped its slot
+/// it owes nothing.
+class board {
+ public:
+  /// Every rank may read every slot, which stops being cheap somewhere beyond this.
+  static constexpr int max_ranks = 256;
+  /// The most that one rank can write in one round.
+  static constexpr std::size_t max_payload = std::size_t{64} * 1024;
+
+  using word = std::atomic<std::uint64_t>;
+
+  static std::size_t bytes_for(int ranks) noexcept {
+    return ranks * (sizeof(slot) * (slot_depth + 1) + max_payload * bulk_depth) + sizeof(slot);
+  }
+
+  /// `memory` maps `block`, which the last rank to leave gives back. `members` outlives the board.
+  board(host_memory& host, std::uint64_t block, mapping memory, std::span<const int> members,
+        int rank) noexcept
+      : host_(host),
+        block_(block),
+        memory_(std::move(memory)),
+        members_(members),
+        rank_(rank),
+        slots_(reinterpret_cast<slot*>(memory_.data())),
+        progress_(slots_ + members.size() * slot_depth),
+        bulk_(reinterpret_cast<std::byte*>(progress_ + members.size() + 1)) {
+    ++count_;
+  }
+  ~board() {
+    --count_;
+    word& departed = progress_[size()].stamp;
+    if (departed.fetch_add(1, std::memory_order_acq_rel) + 1 == members_.size()) {
+      host_.release(block_, memory_.size());
+    }
+  }
+  board(const board&) = delete;
+  board& operator=(const board&) = delete;
+
+  /// How many boards this process has.
+  static int count() noexcept { return count_; }
+
+  [[nodiscard]] int rank() const noexcept { return rank_; }
+  [[nodiscard]] int size() const noexcept { return static_cast<int>(members_.size()); }
+  [[nodiscard]] int rank_in_job(int rank) const noexcept { return members_[rank]; }
+
+  /// Begins the next round. Stamps carry `signature`, so ranks that disagree never see each other.
+  void open_round(std::size_t payload_size, std::uint32_t signature) noexcept {
+    ++round_;
+    stamp_ = round_ << 32U | signature;
+    in_bulk_ = payload_size > sizeof(slot::payload);
+    row_ = slots_ + (round_ % slot_depth) * members_.size();
+  }
+  /// `all_met`: every rank wrote and read, so all have finished the round before.
+  void close_round(bool all_met) noexcept {
+    progress_[rank_].stamp.store(round_, std::memory_order_release);
+    if (all_met) {
+      // Nobody needs waking: a writer that waits for room is past a later round of the other sort.
+      finished_by_all_ = round_ - 1;
+    } else {
+      wake_all();
+    }
+  }
+  [[nodiscard]] std::uint64_t round() const noexcept { return round_; }
+
+  /// The round that every rank must have finished before this round's slot is written.
+  [[nodiscard]] std::uint64_t round_to_outlive() const noexcept {
+    const std::uint64_t depth = in_bulk_ ? bulk_depth : slot_depth;
+    return round_ > depth ? round_ - depth : 0;
+  }
+  [[nodiscard]] bool has_room() const noexcept { return finished_by_all_ >= round_to_outlive(); }
+  /// The last round that `rank` has finished.
+  [[nodiscard]] const word& progress_of(int rank) const noexcept { return progress_[rank].stamp; }
+  void note_finished_by_all(std::uint64_t round) noexcept { finished_by_all_ = round; }
+
+  [[nodiscard]] std::byte* payload_of(int rank) const noexcept {
+    if (!in_bulk_) return row_[rank].payload;
+    return bulk_ + (rank * bulk_depth + round_ % bulk_depth) * max_payload;
+  }
+  [[nodiscard]] const word& stamp_of(int rank) const noexcept { return row_[rank].stamp; }
+  [[nodiscard]] std::uint64_t stamp() const noexcept { return stamp_; }
+  void post() noexcept { row_[rank_].stamp.store(stamp_, std::memory_order_release); }
+
+  void wake(int rank) noexcept { host_.wake(members_[rank]); }
+  void wake_all() noexcept {
+    for (int other = 0; other < size(); ++other) {
+      if (other != rank_) wake(other);
+    }
+  }
+
+ private:
+  static constexpr std::size_t slot_depth = 32;
+  static constexpr std::size_t bulk_depth = 4;
+
+  // Two cache lines, because processors fetch them in pairs.
+  struct alignas(128) slot {
+    word stamp;
+    std::byte payload[120];
+  };
+
+  static inline std::atomic<int> count_ = 0;
+
+  host_memory& host_;
+  std::uint64_t block_;
+  mapping memory_;
+  std::span<const int> members_;
+  int rank_;
+  slot* slots_;
+  slot* progress_;  // One for each rank, and then the count of those that have left.
+  std::byte* bulk_;
+
+  std::uint64_t round_ = 0;
+  std::uint64_t finished_by_all_ = 0;  // As far as this rank knows.
+  std::uint64_t stamp_ = 0;
+  slot* row_ = nullptr;
+  bool in_bulk_ = false;
+};
+
+}  // namespace onward::detail

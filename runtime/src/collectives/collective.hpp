@@ -1,0 +1,183 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include <onward/collectives.hpp>
+
+#include "collectives/board.hpp"
+#include "collectives/placement.hpp"
+#include "collectives/record.hpp"
+#include "engine/access.hpp"
+#include "engine/condition.hpp"
+
+namespace onward::detail {
+
+class collective;
+
+/// A collective's wait behind earlier ones. It is completed by hand, so that a long queue adds
+/// nothing to the cost of a poll.
+class admission final : public condition {
+ public:
+  explicit admission(collective& call) noexcept;
+  ~admission() { settle(); }
+
+  bool test() noexcept override { return false; }
+  [[nodiscard]] collective& call() const noexcept { return call_; }
+
+ private:
+  collective& call_;
+};
+
+/// What the collectives remember about one communicator.
+struct collective_state {
+  /// Tags tell this many collectives apart, so each batch waits for the one before to finish.
+  static constexpr std::uint64_t batch = 4096;
+
+  explicit collective_state(engine& engine) noexcept : owner(engine) {}
+  ~collective_state();
+
+  [[nodiscard]] bool batch_is_open(std::uint64_t sequence) const noexcept {
+    return finished >= sequence - sequence % batch;
+  }
+
+  engine& owner;
+  std::uint64_t started = 0;
+  std::uint64_t finished = 0;
+  list<admission> queue;
+  collective_log* log = nullptr;
+
+  std::unique_ptr<board> shared;
+  bool board_in_use = false;
+  /// How many more collectives go by messages before a board is tried for; -1 once that is settled.
+  int board_countdown = -1;
+
+  std::shared_ptr<const placement> hosts;
+  std::shared_ptr<const std::vector<int>> group;  // Keeps the members alive for `shared`.
+  std::unique_ptr<collective_log> own_log;        // The world's state holds the engine's log.
+};
+
+/// Makes the state at first use. A duplicate passes its parent's `hosts`.
+collective_state& state_for_collectives(const communicator& comm,
+                                        std::shared_ptr<const placement> hosts = {});
+
+/// What the ranks must agree on.
+struct collective_terms {
+  collective_kind kind;
+  int root = no_root;
+  std::size_t size = 0;
+  bool suits_board = false;  ///< It must follow from what they agree on.
+  std::uint32_t block_digest = 0;
+
+  /// For uneven blocks whose sizes every rank knows.
+  void add_block_size(std::size_t bytes) noexcept {
+    block_digest = block_digest * 1000003U + static_cast<std::uint32_t>(bytes);
+  }
+};
+
+/// One rank's part in one collective: its place in the communicator's order, and its record. It is
+/// made and destroyed inside the engine. A body that is not ready() must first await prepare().
+class collective : public pending_collective {
+ public:
+  collective(const communicator& comm, const operation& whole, const collective_terms& terms)
+      : collective(comm, state_for_collectives(comm), whole, terms, way::undecided) {
+    if (state_.queue.empty()) admit();
+  }
+
+  /// Takes the board at once, which requires can_take_board().
+  struct take_board {};
+  collective(const communicator& comm, collective_state& state, const operation& whole,
+             const collective_terms& terms, take_board /*tag*/) noexcept
+      : collective(comm, state, whole, terms, way::board) {
+    state.board_in_use = true;
+  }
+  static bool can_take_board(const collective_state& state) noexcept {
+    return state.shared && !state.board_in_use && state.queue.empty() &&
+           state.batch_is_open(state.started);
+  }
+
+  /// Stands outside the communicator's order, and matches by `user_tag` instead.
+  collective(const communicator& comm, const operation& whole, collective_kind what, int user_tag);
+
+  ~collective() {
+    unlink();
+    collective_log& log = *state_.log;
+    log.finished[log.finished_count++ % log.finished.size()] = *this;
+    if (sequence == unordered) return;
+    ++state_.finished;
+    if (way_ != way::messages) state_.board_in_use = false;
+    if (!state_.queue.empty()) admit_queued();
+  }
+  collective(const collective&) = delete;
+  collective& operator=(const collective&) = delete;
+
+  [[nodiscard]] bool ready() const noexcept { return way_ == way::messages || way_ == way::board; }
+  routine prepare();
+
+  [[nodiscard]] const communicator& comm() const noexcept { return comm_; }
+  [[nodiscard]] const std::shared_ptr<const placement>& hosts() const noexcept {
+    return state_.hosts;
+  }
+  /// Null if this collective goes by messages.
+  [[nodiscard]] board* shared() const noexcept {
+    return way_ == way::board ? state_.shared.get() : nullptr;
+  }
+
+  /// A digest of the terms and the sequence number.
+  [[nodiscard]] std::uint32_t signature() const noexcept {
+    return digest_ + (static_cast<std::uint32_t>(kind) << 27U) +
+           (static_cast<std::uint32_t>(sequence) << 14U);
+  }
+
+  // Messages. A block of another size than expected fails the routine.
+
+  [[nodiscard]] send_operation send(const_buffer data, int to) const noexcept;
+  routine receive(mutable_buffer data, int from) const;
+  /// Both at once. Either rank may be nobody.
+  routine exchange(const_buffer out, int to, mutable_buffer in, int from) const;
+  /// Carries out `window` entries of both lists at a time.
+  routine transfer(std::span<const outgoing_block> outgoing,
+                   std::span<const incoming_block> incoming, std::size_t window = SIZE_MAX) const;
+
+  [[nodiscard]] receive_operation unchecked_receive(mutable_buffer data, int from) const noexcept;
+
+ private:
+  enum class way : std::uint8_t { undecided, messages, new_board, board };
+
+  collective(const communicator& comm, collective_state& state, const operation& whole,
+             const collective_terms& terms, way how) noexcept
+      : pending_collective{{},
+                           {access::state(comm).context, state.started++, terms.size, whole.site(),
+                            terms.root, terms.kind},
+                           &whole},
+        comm_(comm),
+        state_(state),
+        digest_(static_cast<std::uint32_t>((terms.size * 0x9e3779b97f4a7c15U) >> 32U) +
+                terms.block_digest + static_cast<std::uint32_t>(terms.root)),
+        suits_board_(terms.suits_board),
+        way_(how) {
+    state.log->pending.push_back(*this);
+  }
+
+  [[nodiscard]] int tag() const noexcept;
+  bool admit() noexcept;
+  void admit_queued() noexcept;
+  static routine prepare_body(const communicator& comm, collective& call);
+
+  const communicator& comm_;
+  collective_state& state_;
+  std::uint32_t digest_;  // Of the root and the sizes; if unordered, the user's tag.
+  bool suits_board_ = false;
+  way way_;
+};
+
+/// For the public functions: gives a body its call site.
+inline routine named(call_site site, routine body) noexcept {
+  body.set_site(site);
+  return body;
+}
+
+}  // namespace onward::detail

@@ -1,0 +1,297 @@
+// gather, scatter and allgather.
+
+#include <algorithm>
+
+#include "collectives/algorithms.hpp"
+#include "collectives/board_rounds.hpp"
+#include "collectives/checks.hpp"
+
+namespace onward {
+namespace detail {
+namespace {
+
+/// A tree spares the root from talking to every rank, but copies each block at every level.
+bool worth_a_tree(const communicator& comm, const collective_terms& terms) noexcept {
+  const bool equal = terms.kind == collective_kind::gather || terms.kind == collective_kind::scatter;
+  return equal && comm.size() > 8 && terms.size <= 2048;
+}
+
+/// A binomial tree over the ranks, renumbered from the root, so that the blocks of a subtree are
+/// consecutive and begin with its own top's.
+class block_tree {
+ public:
+  block_tree(const communicator& comm, int root, std::size_t block)
+      : size_(comm.size()), root_(root), rank_(comm.rank()), block_(block), held_(bytes_of(rank_)) {
+    link_tree(links_, tree_shape::binomial, size_, root, rank_, [](int rank) { return rank; });
+  }
+
+  [[nodiscard]] const tree_links& links() const noexcept { return links_; }
+  mutable_buffer block_of(int rank) noexcept { return held_.part(offset_of(rank), block_); }
+  mutable_buffer subtree_of(int rank) noexcept {
+    return held_.part(offset_of(rank), bytes_of(rank));
+  }
+
+ private:
+  [[nodiscard]] int node_of(int rank) const noexcept { return (rank - root_ + size_) % size_; }
+  [[nodiscard]] std::size_t offset_of(int rank) const noexcept {
+    return (node_of(rank) - node_of(rank_)) * block_;
+  }
+  [[nodiscard]] std::size_t bytes_of(int rank) const noexcept {
+    const int node = node_of(rank);
+    return (node == 0 ? size_ : std::min(node & -node, size_ - node)) * block_;
+  }
+
+  int size_;
+  int root_;
+  int rank_;
+  std::size_t block_;
+  scratch held_;
+  tree_links links_;
+};
+
+/// The blocks of all other ranks, for transfer().
+template <class Block, class Buffer>
+std::vector<Block> blocks_of_others(const communicator& comm, const blocks<Buffer>& all) {
+  std::vector<Block> list;
+  list.reserve(comm.size());
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    if (rank != comm.rank()) list.push_back({all[rank], rank});
+  }
+  return list;
+}
+
+class gather_plan {
+ public:
+  /// No block is longer than `longest`.
+  gather_plan(const communicator& comm, const_buffer mine, const blocks<mutable_buffer>& all,
+              std::size_t longest, int root) noexcept
+      : mine_(mine), all_(all), pieces_{longest, board::max_payload}, rank_(comm.rank()), root_(root) {}
+
+  static int writer() noexcept { return everyone; }
+  [[nodiscard]] int reader() const noexcept { return root_; }
+  [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
+  [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
+    return pieces_.length(round);
+  }
+  void write(std::size_t round, std::byte* payload) const noexcept {
+    pack(mine_, pieces_.offset(round), payload, length(round, mine_.size));
+  }
+  void read(std::size_t round, const board& shared) const noexcept {
+    for (int rank = 0; rank < shared.size(); ++rank) {
+      if (rank == rank_) continue;
+      const mutable_buffer block = all_[rank];
+      unpack(block, pieces_.offset(round), shared.payload_of(rank), length(round, block.size));
+    }
+  }
+
+ private:
+  [[nodiscard]] std::size_t length(std::size_t round, std::size_t size) const noexcept {
+    return std::min(pieces_.piece, size - std::min(size, pieces_.offset(round)));
+  }
+
+  const_buffer mine_;
+  const blocks<mutable_buffer>& all_;
+  pieces pieces_;
+  int rank_;
+  int root_;
+};
+
+constexpr std::size_t root_window = 256;
+
+routine gather_body(communicator comm, collective_terms terms, const_buffer mine,
+                    blocks<mutable_buffer> all) {
+  routine& self = co_await this_routine{};
+  collective call(comm, self, terms);
+  if (!call.ready()) co_await call.prepare();
+  const int rank = comm.rank();
+  const int root = terms.root;
+  if (rank == root) copy_unless_in_place(mine, all[rank]);
+
+  if (call.shared() != nullptr) {
+    gather_plan plan(comm, mine, all, mine.size, root);
+    co_await run_on_board(comm, call, plan);
+  } else if (worth_a_tree(comm, terms)) {
+    block_tree tree(comm, root, mine.size);
+    copy_unless_in_place(mine, tree.block_of(rank));
+    std::vector<incoming_block> incoming;
+    for (const int child : tree.links().children) {
+      incoming.push_back({tree.subtree_of(child), child});
+    }
+    co_await call.transfer({}, incoming);
+    if (rank != root) co_await call.send(tree.subtree_of(rank), tree.links().parent);
+    for (int other = 0; rank == root && other < comm.size(); ++other) {
+      if (other != root) copy_unless_in_place(tree.block_of(other), all[other]);
+    }
+  } else if (rank == root) {
+    const auto incoming = blocks_of_others<incoming_block>(comm, all);
+    co_await call.transfer({}, incoming, root_window);
+  } else {
+    co_await call.send(mine, root);
+  }
+}
+
+routine scatter_body(communicator comm, collective_terms terms, blocks<const_buffer> all,
+                     mutable_buffer mine) {
+  routine& self = co_await this_routine{};
+  collective call(comm, self, terms);
+  if (!call.ready()) co_await call.prepare();
+  const int rank = comm.rank();
+  const int root = terms.root;
+
+  if (worth_a_tree(comm, terms)) {
+    block_tree tree(comm, root, mine.size);
+    for (int other = 0; rank == root && other < comm.size(); ++other) {
+      copy_unless_in_place(all[other], tree.block_of(other));
+    }
+    if (rank != root) co_await call.receive(tree.subtree_of(rank), tree.links().parent);
+    std::vector<outgoing_block> outgoing;
+    for (const int child : tree.links().children) {
+      outgoing.push_back({tree.subtree_of(child), child});
+    }
+    co_await call.transfer(outgoing, {});
+    if (rank != root) copy_unless_in_place(tree.block_of(rank), mine);
+  } else if (rank == root) {
+    const auto outgoing = blocks_of_others<outgoing_block>(comm, all);
+    co_await call.transfer(outgoing, {}, root_window);
+  } else {
+    co_await call.receive(mine, root);
+  }
+  if (rank == root) copy_unless_in_place(all[rank], mine);
+}
+
+routine allgather_body(communicator comm, collective_terms terms, const_buffer mine,
+                       blocks<mutable_buffer> all) {
+  routine& self = co_await this_routine{};
+  collective call(comm, self, terms);
+  if (!call.ready()) co_await call.prepare();
+  copy_unless_in_place(mine, all[comm.rank()]);
+  if (call.shared() == nullptr) {
+    co_await allgather_by_messages(comm, call, all);
+    co_return;
+  }
+  std::size_t longest = 0;
+  for (int rank = 0; rank < comm.size(); ++rank) longest = std::max(longest, all.size_of(rank));
+  gather_plan plan(comm, mine, all, longest, everyone);
+  co_await run_on_board(comm, call, plan);
+}
+
+}  // namespace
+
+routine allgather_by_messages(const communicator& comm, const collective& call,
+                              const blocks<mutable_buffer>& all) {
+  constexpr std::size_t ring_from_block_size = 16384;
+  const int size = comm.size();
+  const auto ahead = [rank = comm.rank(), size](int steps) { return (rank + steps + size) % size; };
+  const std::size_t total = all.total_size();
+
+  // A ring needs no copy, and crosses to each host once if neighbours share hosts.
+  if (size <= 3 || total / size >= ring_from_block_size) {
+    for (int step = 0; step < size - 1; ++step) {
+      co_await call.exchange(all[ahead(-step)], ahead(1), all[ahead(-step - 1)], ahead(-1));
+    }
+    co_return;
+  }
+
+  // Bruck's algorithm: a rank holds the blocks from its own onwards, twice as many at each step.
+  const auto bytes_of = [&](int first, int count) {
+    std::size_t bytes = 0;
+    for (int i = first; i < first + count; ++i) bytes += all.size_of(ahead(i));
+    return bytes;
+  };
+  scratch held(total);
+  std::size_t filled = bytes_of(0, 1);
+  copy_unless_in_place(all[comm.rank()], held.part(0, filled));
+  for (int distance = 1; distance < size; distance *= 2) {
+    const int count = std::min(distance, size - distance);
+    const mutable_buffer fresh = held.part(filled, bytes_of(distance, count));
+    co_await call.exchange(held.part(0, bytes_of(0, count)), ahead(-distance), fresh,
+                           ahead(distance));
+    filled += fresh.size;
+  }
+  std::size_t offset = bytes_of(0, 1);
+  for (int i = 1; i < size; ++i) {
+    const mutable_buffer block = all[ahead(i)];
+    copy_unless_in_place(held.part(offset, block.size), block);
+    offset += block.size;
+  }
+}
+
+namespace {
+
+// These check the blocks against this rank's own, where this rank uses them.
+
+template <class Buffer>
+blocks<Buffer> checked_blocks(collective_kind kind, const communicator& comm, bool used, Buffer all,
+                              std::size_t mine) {
+  if (!used) return {{}, 1};
+  check_equal_blocks(kind, comm, all);
+  check_same_size(kind, mine, all.size / comm.size());
+  return {all, comm.size()};
+}
+
+template <class Buffer>
+blocks<Buffer> checked_blocks(collective_kind kind, const communicator& comm, bool used,
+                              std::vector<Buffer> all, std::size_t mine) {
+  if (!used) return {{}, 1};
+  check_block_count(kind, comm, all.size());
+  check_same_size(kind, mine, all[comm.rank()].size);
+  return blocks<Buffer>(std::move(all));
+}
+
+template <class All>
+auto root_blocks(const collective_terms& terms, const communicator& comm, All all,
+                 std::size_t mine) {
+  check_rank(terms.kind, comm, terms.root, "root");
+  return checked_blocks(terms.kind, comm, comm.rank() == terms.root, std::move(all), mine);
+}
+
+}  // namespace
+}  // namespace detail
+
+using detail::collective_kind;
+using detail::collective_terms;
+
+routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, int root,
+               call_site site) {
+  const collective_terms terms{collective_kind::gather, root, mine.size, true};
+  return detail::named(site,
+                       gather_body(comm, terms, mine, root_blocks(terms, comm, all, mine.size)));
+}
+
+routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
+               int root, call_site site) {
+  const collective_terms terms{collective_kind::gather_uneven, root};
+  return detail::named(
+      site, gather_body(comm, terms, mine, root_blocks(terms, comm, std::move(all), mine.size)));
+}
+
+routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine, int root,
+                call_site site) {
+  const collective_terms terms{collective_kind::scatter, root, mine.size};
+  return detail::named(site,
+                       scatter_body(comm, terms, root_blocks(terms, comm, all, mine.size), mine));
+}
+
+routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable_buffer mine,
+                int root, call_site site) {
+  const collective_terms terms{collective_kind::scatter_uneven, root};
+  return detail::named(
+      site, scatter_body(comm, terms, root_blocks(terms, comm, std::move(all), mine.size), mine));
+}
+
+routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
+  const collective_terms terms{collective_kind::allgather, detail::no_root, mine.size, true};
+  return detail::named(site, allgather_body(comm, terms, mine,
+                                            checked_blocks(terms.kind, comm, true, all, mine.size)));
+}
+
+routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
+                  call_site site) {
+  constexpr collective_kind kind = collective_kind::allgather_uneven;
+  auto parts = checked_blocks(kind, comm, true, std::move(all), mine.size);
+  collective_terms terms{kind, detail::no_root, parts.total_size(), true};
+  for (int rank = 0; rank < comm.size(); ++rank) terms.add_block_size(parts.size_of(rank));
+  return detail::named(site, allgather_body(comm, terms, mine, std::move(parts)));
+}
+
+}  // namespace onward

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace onward::detail {
+
+struct job_map;
+
+inline constexpr int nobody = -1;
+
+/// One rank's links in a spanning tree. The children with the most to do come first.
+struct tree_links {
+  int parent = nobody;
+  std::vector<int> children;
+};
+
+enum class tree_shape : std::uint8_t {
+  binomial,  ///< The fewest steps, for one message.
+  binary,    ///< The fewest copies from one rank, for a pipeline.
+};
+
+/// Adds the links of `position` in a tree over `count` positions, which rank_at() turns into ranks.
+template <class RankAt>
+void link_tree(tree_links& links, tree_shape shape, int count, int root, int position,
+               RankAt rank_at) {
+  const int node = (position - root + count) % count;
+  const auto rank_of = [&](int other) { return rank_at((other + root) % count); };
+  if (shape == tree_shape::binary) {
+    if (node != 0) links.parent = rank_of((node - 1) / 2);
+    for (const int child : {2 * node + 1, 2 * node + 2}) {
+      if (child < count) links.children.push_back(rank_of(child));
+    }
+    return;
+  }
+  int span = 1;
+  while (span < count && (node & span) == 0) span *= 2;
+  if (node != 0) links.parent = rank_of(node - span);
+  for (span /= 2; span != 0; span /= 2) {
+    if (node + span < count) links.children.push_back(rank_of(node + span));
+  }
+}
+
+/// How a group's ranks lie on hosts, as one of them sees it. Duplicates of a communicator share it.
+class placement {
+ public:
+  /// `map` and `members` outlive every use.
+  placement(const job_map& map, std::span<const int> members, int rank);
+
+  [[nodiscard]] bool one_host() const noexcept { return one_host_; }
+
+  /// A tree that crosses to each host once.
+  [[nodiscard]] tree_links tree(int root, tree_shape shape) const;
+
+  // A leader acts for its host. Where that gains nothing, every rank is a leader.
+
+  [[nodiscard]] int leader_count() const noexcept;
+  [[nodiscard]] int leader(int index) const noexcept { return flat() ? index : leaders_[index]; }
+  /// The index of the leader that acts for `rank`.
+  [[nodiscard]] int leader_index(int rank) const noexcept;
+  /// A tree from this rank's leader to those that it acts for.
+  [[nodiscard]] tree_links tree_below_leader() const;
+
+  /// Up to how many leaves every subtree of the bracketing lies on one host; 1 if flat.
+  [[nodiscard]] int leaves_within_host() const noexcept { return leaves_within_host_; }
+
+ private:
+  [[nodiscard]] bool flat() const noexcept { return leaders_.empty(); }
+  [[nodiscard]] int size() const noexcept { return static_cast<int>(members_.size()); }
+  [[nodiscard]] int host_of(int rank) const noexcept { return host_of_[members_[rank]]; }
+  void link_within_host(tree_links& links, tree_shape shape, int root) const;
+
+  std::span<const int> host_of_;
+  std::span<const int> members_;
+  int rank_;
+  bool one_host_ = false;
+  int leaves_within_host_ = 1;
+  std::vector<int> leaders_;  // The first rank of each host, in the order of the hosts' numbers.
+  std::vector<int> local_;    // The ranks of this host.
+};
+
+}  // namespace onward::detail

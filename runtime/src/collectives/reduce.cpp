@@ -1,0 +1,184 @@
+// reduce, allreduce, reduce_scatter and the scans.
+
+#include <numeric>
+
+#include "collectives/algorithms.hpp"
+#include "collectives/checks.hpp"
+#include "collectives/combiner.hpp"
+#include "collectives/reduce_on_board.hpp"
+
+namespace onward {
+namespace detail {
+namespace {
+
+// The user's function goes by messages: its elements may be of any size, and it may throw.
+collective_terms reduce_terms(const const_buffer& in, const reduction& op, int root) noexcept {
+  return {root == no_root ? collective_kind::allreduce : collective_kind::reduce, root, in.size,
+          in.size != 0 && !op.calls_user_code()};
+}
+
+reduce_operands operands_of(const const_buffer& in, const mutable_buffer& out,
+                            const reduction& op) noexcept {
+  return {static_cast<const std::byte*>(in.data), static_cast<std::byte*>(out.data), in.size, &op};
+}
+
+routine reduce_body(communicator comm, const_buffer in, mutable_buffer out, reduction op,
+                    int root) {
+  routine& self = co_await this_routine{};
+  collective call(comm, self, reduce_terms(in, op, root));
+  const combiner stay_on_thread(self, op, call.kind);
+  if (!call.ready()) co_await call.prepare();
+
+  const packed_input operand(in);
+  packed_output result(out);
+  if (call.shared() == nullptr) {
+    co_await reduce_by_messages(comm, call, operand.bytes(), result.bytes(), op, root);
+  } else if (reduce_whole_plan::suits(comm.size(), in.size)) {
+    reduce_whole_plan plan(operands_of(operand.bytes(), result.bytes(), op), root);
+    co_await run_on_board(comm, call, plan);
+  } else {
+    reduce_shares_plan plan(operands_of(operand.bytes(), result.bytes(), op), *call.shared(), root);
+    co_await run_on_board(comm, call, plan);
+  }
+  result.flush();
+}
+
+/// Leaves anything unusual, bad arguments included, to the routine.
+[[gnu::always_inline]] inline bool try_blocking_reduce(const communicator& comm,
+                                                       const const_buffer& in,
+                                                       const mutable_buffer& out,
+                                                       const reduction& op, int root,
+                                                       call_site site) {
+  const collective_terms terms = reduce_terms(in, op, root);
+  const bool gets_result = root == no_root || root == comm.rank();
+  return terms.suits_board && op && in.shape == nullptr &&
+         (!gets_result || (out.shape == nullptr && out.size == in.size)) &&
+         in.size % op.element_size() == 0 && reduce_whole_plan::suits(comm.size(), in.size) &&
+         try_blocking_on_board(comm, terms, site,
+                               reduce_whole_plan(operands_of(in, out, op), root));
+}
+
+routine reduce_scatter_body(communicator comm, collective_terms terms, const_buffer all,
+                            std::vector<std::size_t> offsets, mutable_buffer mine, reduction op) {
+  routine& self = co_await this_routine{};
+  collective call(comm, self, terms);
+  const combiner stay_on_thread(self, op, call.kind);
+  if (!call.ready()) co_await call.prepare();
+  co_await reduce_scatter_by_messages(comm, call, all, offsets, mine, op);
+}
+
+// After the step at distance d, `upto` covers this rank and the 2d - 1 before it, and `before` the
+// same without this rank.
+routine scan_body(communicator comm, collective_terms terms, const_buffer in, mutable_buffer out,
+                  reduction op) {
+  routine& self = co_await this_routine{};
+  collective call(comm, self, terms);
+  const combiner combine(self, op, call.kind);
+  if (!call.ready()) co_await call.prepare();
+
+  const bool exclusive = terms.kind == collective_kind::exclusive_scan;
+  const int rank = comm.rank();
+  packed_output result(out);
+  scratch spare(exclusive ? in.size : 0);
+  scratch earlier(in.size);
+  const mutable_buffer upto = exclusive ? spare.all() : result.bytes();
+  const mutable_buffer before = result.bytes();
+  copy_unless_in_place(in, upto);
+
+  for (int distance = 1; distance < comm.size(); distance *= 2) {
+    const int to = rank + distance < comm.size() ? rank + distance : nobody;
+    const int from = rank >= distance ? rank - distance : nobody;
+    co_await call.exchange(upto, to, earlier.all(), from);
+    if (from == nobody) continue;
+    if (!exclusive || rank + 2 * distance < comm.size()) {
+      combine(earlier.data(), upto.data, upto.data, in.size);
+    }
+    if (exclusive && distance == 1) copy_unless_in_place(earlier.all(), before);
+    if (exclusive && distance > 1) combine(earlier.data(), before.data, before.data, in.size);
+  }
+  result.flush();
+}
+
+routine checked_scan(collective_kind kind, const communicator& comm, const_buffer in,
+                     mutable_buffer out, const reduction& op) {
+  check_elements(kind, op, in.size);
+  const bool gets_result = kind == collective_kind::inclusive_scan || comm.rank() != 0;
+  if (gets_result) check_same_size(kind, in.size, out.size);
+  return scan_body(comm, {kind, no_root, in.size}, in, gets_result ? out : mutable_buffer{}, op);
+}
+
+}  // namespace
+}  // namespace detail
+
+routine reduce(const communicator& comm, const_buffer in, mutable_buffer out, const reduction& op,
+               int root, call_site site) {
+  constexpr auto kind = detail::collective_kind::reduce;
+  check_rank(kind, comm, root, "root");
+  check_elements(kind, op, in.size);
+  if (comm.rank() == root) {
+    check_same_size(kind, in.size, out.size);
+  } else {
+    out = {};
+  }
+  return detail::named(site, detail::reduce_body(comm, in, out, op, root));
+}
+
+routine allreduce(const communicator& comm, const_buffer in, mutable_buffer out,
+                  const reduction& op, call_site site) {
+  constexpr auto kind = detail::collective_kind::allreduce;
+  check_elements(kind, op, in.size);
+  check_same_size(kind, in.size, out.size);
+  return detail::named(site, detail::reduce_body(comm, in, out, op, detail::no_root));
+}
+
+void blocking::reduce(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
+                      const reduction& op, int root, call_site site) {
+  if (root < 0 || root >= comm.size() ||
+      !detail::try_blocking_reduce(comm, in, out, op, root, site)) {
+    detail::wait_or_throw(onward::reduce(comm, in, out, op, root, site));
+  }
+}
+
+void blocking::allreduce(const communicator& comm, const const_buffer& in,
+                         const mutable_buffer& out, const reduction& op, call_site site) {
+  if (!detail::try_blocking_reduce(comm, in, out, op, detail::no_root, site)) {
+    detail::wait_or_throw(onward::allreduce(comm, in, out, op, site));
+  }
+}
+
+routine reduce_scatter(const communicator& comm, const_buffer all, mutable_buffer mine,
+                       const reduction& op, call_site site) {
+  return reduce_scatter(comm, all, std::vector<std::size_t>(comm.size(), mine.size), mine, op, site);
+}
+
+routine reduce_scatter(const communicator& comm, const_buffer all, std::vector<std::size_t> sizes,
+                       mutable_buffer mine, const reduction& op, call_site site) {
+  detail::collective_terms terms{detail::collective_kind::reduce_scatter, detail::no_root, all.size};
+  check_block_count(terms.kind, comm, sizes.size());
+  check_same_size(terms.kind, sizes[comm.rank()], mine.size);
+  for (const std::size_t size : sizes) {
+    check_elements(terms.kind, op, size);
+    terms.add_block_size(size);
+  }
+  sizes.insert(sizes.begin(), 0);
+  std::partial_sum(sizes.begin(), sizes.end(), sizes.begin());
+  if (sizes.back() != all.size) {
+    reject(terms.kind, "the blocks add up to " + std::to_string(sizes.back()) +
+                           " bytes, but the input has " + std::to_string(all.size));
+  }
+  return detail::named(site, reduce_scatter_body(comm, terms, all, std::move(sizes), mine, op));
+}
+
+routine inclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
+                       const reduction& op, call_site site) {
+  return detail::named(site,
+                       checked_scan(detail::collective_kind::inclusive_scan, comm, in, out, op));
+}
+
+routine exclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
+                       const reduction& op, call_site site) {
+  return detail::named(site,
+                       checked_scan(detail::collective_kind::exclusive_scan, comm, in, out, op));
+}
+
+}  // namespace onward

@@ -1,0 +1,100 @@
+#pragma once
+
+// Plans for predefined reductions, which read their operands straight out of the board.
+
+
+#include <cstring>
+
+#include <onward/reduction.hpp>
+
+#include "collectives/board_rounds.hpp"
+#include "collectives/buffers.hpp"
+
+namespace onward::detail {
+
+/// Combines `size` bytes from each rank by the bracketing. Other ranks' operands are at `offset` in
+/// their payloads. `out` may be `mine`.
+void combine_payloads(const board& shared, const reduction& op, std::size_t offset,
+                      const std::byte* mine, std::byte* out, std::size_t size) noexcept;
+
+/// The buffers have no shape.
+struct reduce_operands {
+  const std::byte* in;
+  std::byte* out;
+  std::size_t size;
+  const reduction* op;
+};
+
+/// Every rank that wants the result combines all the operands itself.
+class reduce_whole_plan {
+ public:
+  reduce_whole_plan(const reduce_operands& operands, int root) noexcept
+      : operands_(operands), pieces_{operands.size, board::max_payload}, root_(root) {
+    if (pieces_.size > pieces_.piece) pieces_.piece -= pieces_.piece % operands.op->element_size();
+  }
+
+  /// Splitting the work costs a second round, and saves nothing between two ranks.
+  static bool suits(int ranks, std::size_t size) noexcept {
+    return ranks == 2 || size * ranks <= std::size_t{32} * 1024;
+  }
+
+  static int writer() noexcept { return everyone; }
+  [[nodiscard]] int reader() const noexcept { return root_; }
+  [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
+  [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
+    return pieces_.length(round);
+  }
+  void write(std::size_t round, std::byte* payload) const noexcept {
+    std::memcpy(payload, operands_.in + pieces_.offset(round), pieces_.length(round));
+  }
+  void read(std::size_t round, const board& shared) const noexcept {
+    const std::size_t offset = pieces_.offset(round);
+    combine_payloads(shared, *operands_.op, 0, operands_.in + offset, operands_.out + offset,
+                     pieces_.length(round));
+  }
+
+ private:
+  reduce_operands operands_;
+  pieces pieces_;
+  int root_;
+};
+
+/// Two rounds for each piece: every rank combines one share of it, and then hands that to the rest.
+class reduce_shares_plan {
+ public:
+  /// Ranks other than `root` only pass their shares on, and need no `out`.
+  reduce_shares_plan(const reduce_operands& operands, const board& shared, int root)
+      : operands_(operands),
+        element_(operands.op->element_size()),
+        pieces_{operands.size, board::max_payload - board::max_payload % element_},
+        rank_(shared.rank()),
+        ranks_(shared.size()),
+        gets_result_(root == everyone || root == rank_),
+        spare_(gets_result_ ? 0 : pieces_.piece / ranks_ + element_) {}
+
+  static int writer() noexcept { return everyone; }
+  static int reader() noexcept { return everyone; }
+  [[nodiscard]] std::size_t rounds() const noexcept { return 2 * pieces_.count(); }
+  [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
+    return pieces_.length(round / 2);
+  }
+  void write(std::size_t round, std::byte* payload) noexcept;
+  void read(std::size_t round, const board& shared) noexcept;
+
+ private:
+  /// Where a rank's share begins within a piece.
+  [[nodiscard]] std::size_t share_offset(std::size_t piece, int rank) const noexcept {
+    return pieces_.length(piece) / element_ * rank / ranks_ * element_;
+  }
+  std::byte* own_result(std::size_t piece) noexcept;
+
+  reduce_operands operands_;
+  std::size_t element_;
+  pieces pieces_;
+  int rank_;
+  int ranks_;
+  bool gets_result_;
+  scratch spare_;
+};
+
+}  // namespace onward::detail
