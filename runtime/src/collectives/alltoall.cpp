@@ -84,7 +84,8 @@ routine alltoall_in_hops(const communicator& comm, const collective& call,
     const std::size_t bytes = for_each_run([&](std::byte* run, std::size_t at, std::size_t length) {
       std::memcpy(leaving.data() + at, run, length);
     });
-    co_await call.exchange(leaving.part(0, bytes), ahead(hop), arriving.part(0, bytes), ahead(-hop));
+    co_await call.exchange(leaving.part(0, bytes), ahead(hop), arriving.part(0, bytes),
+                           ahead(-hop));
     for_each_run([&](std::byte* run, std::size_t at, std::size_t length) {
       std::memcpy(run, arriving.data() + at, length);
     });

@@ -6,7 +6,8 @@
 
 namespace onward::detail {
 
-/// Gives every rank the same board, or none if any of them cannot map it. It uses `call`'s messages.
+/// Gives every rank the same board, or none if any of them cannot map it. It uses `call`'s
+/// messages.
 routine set_up_board(const communicator& comm, const collective& call,
                      std::unique_ptr<board>& result);
 

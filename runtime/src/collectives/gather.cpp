@@ -12,7 +12,8 @@ namespace {
 
 /// A tree spares the root from talking to every rank, but copies each block at every level.
 bool worth_a_tree(const communicator& comm, const collective_terms& terms) noexcept {
-  const bool equal = terms.kind == collective_kind::gather || terms.kind == collective_kind::scatter;
+  const bool equal =
+      terms.kind == collective_kind::gather || terms.kind == collective_kind::scatter;
   return equal && comm.size() > 8 && terms.size <= 2048;
 }
 
@@ -65,7 +66,11 @@ class gather_plan {
   /// No block is longer than `longest`.
   gather_plan(const communicator& comm, const_buffer mine, const blocks<mutable_buffer>& all,
               std::size_t longest, int root) noexcept
-      : mine_(mine), all_(all), pieces_{longest, board::max_payload}, rank_(comm.rank()), root_(root) {}
+      : mine_(mine),
+        all_(all),
+        pieces_{longest, board::max_payload},
+        rank_(comm.rank()),
+        root_(root) {}
 
   static int writer() noexcept { return everyone; }
   [[nodiscard]] int reader() const noexcept { return root_; }
@@ -281,8 +286,9 @@ routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable
 
 routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
   const collective_terms terms{collective_kind::allgather, detail::no_root, mine.size, true};
-  return detail::named(site, allgather_body(comm, terms, mine,
-                                            checked_blocks(terms.kind, comm, true, all, mine.size)));
+  return detail::named(
+      site,
+      allgather_body(comm, terms, mine, checked_blocks(terms.kind, comm, true, all, mine.size)));
 }
 
 routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,

@@ -148,12 +148,14 @@ void blocking::allreduce(const communicator& comm, const const_buffer& in,
 
 routine reduce_scatter(const communicator& comm, const_buffer all, mutable_buffer mine,
                        const reduction& op, call_site site) {
-  return reduce_scatter(comm, all, std::vector<std::size_t>(comm.size(), mine.size), mine, op, site);
+  return reduce_scatter(comm, all, std::vector<std::size_t>(comm.size(), mine.size), mine, op,
+                        site);
 }
 
 routine reduce_scatter(const communicator& comm, const_buffer all, std::vector<std::size_t> sizes,
                        mutable_buffer mine, const reduction& op, call_site site) {
-  detail::collective_terms terms{detail::collective_kind::reduce_scatter, detail::no_root, all.size};
+  detail::collective_terms terms{detail::collective_kind::reduce_scatter, detail::no_root,
+                                 all.size};
   check_block_count(terms.kind, comm, sizes.size());
   check_same_size(terms.kind, sizes[comm.rank()], mine.size);
   for (const std::size_t size : sizes) {

@@ -2,7 +2,6 @@
 
 // Plans for predefined reductions, which read their operands straight out of the board.
 
-
 #include <cstring>
 
 #include <onward/reduction.hpp>

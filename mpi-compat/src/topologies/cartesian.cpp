@@ -1,0 +1,232 @@
+// Cartesian grids. Ranks are laid out with the last dimension varying fastest.
+
+#include <cstdint>
+
+#include "topologies/topology.hpp"
+
+namespace onward::mpi {
+namespace {
+
+using grid_view = std::span<const topology::dimension>;
+
+std::vector<int> coordinates_in(grid_view grid, int rank) {
+  std::vector<int> coordinates(grid.size());
+  for (std::size_t d = grid.size(); d-- != 0; rank /= grid[d].size) {
+    coordinates[d] = rank % grid[d].size;
+  }
+  return coordinates;
+}
+
+/// The coordinate within the dimension; negative if it lies beyond an end that does not wrap.
+int wrapped(const topology::dimension& dimension, std::int64_t coordinate) noexcept {
+  const std::int64_t within = (coordinate % dimension.size + dimension.size) % dimension.size;
+  return dimension.periodic || within == coordinate ? static_cast<int>(within) : -1;
+}
+
+int shifted(grid_view grid, int rank, std::size_t dimension, std::int64_t distance) noexcept {
+  int stride = 1;
+  for (const topology::dimension& later : grid.subspan(dimension + 1)) stride *= later.size;
+  const int from = rank / stride % grid[dimension].size;
+  const int to = wrapped(grid[dimension], from + distance);
+  return to < 0 ? MPI_PROC_NULL : rank + (to - from) * stride;
+}
+
+topology grid_topology(std::vector<topology::dimension> grid, int rank) {
+  topology shape;
+  shape.kind = MPI_CART;
+  for (std::size_t d = 0; d < grid.size(); ++d) {
+    for (const int distance : {-1, 1}) shape.sources.push_back(shifted(grid, rank, d, distance));
+  }
+  shape.destinations = shape.sources;
+  shape.grid = std::move(grid);
+  return shape;
+}
+
+struct checked_grid {
+  checked_grid(const communicator& comm, int count, const int* sizes, const int* periodic) {
+    if (count < 0) fail(MPI_ERR_DIMS, "the number of dimensions, %d, is negative", count);
+    const std::span wraps = array_argument(periodic, count, "periodic");
+    for (const int size : array_argument(sizes, count, "sizes")) {
+      if (size <= 0) fail(MPI_ERR_DIMS, "dimension %zu has the size %d", dimensions.size(), size);
+      if (size > comm.size() / nodes) {
+        fail(MPI_ERR_ARG, "the grid needs more ranks than the communicator's %d", comm.size());
+      }
+      nodes *= size;
+      dimensions.push_back({size, wraps[dimensions.size()] != 0});
+    }
+  }
+
+  std::vector<topology::dimension> dimensions;
+  int nodes = 1;
+};
+
+/// Fills `factors` with numbers that do not rise, are at most `limit` and multiply to `product`,
+/// each as small as those before it allow. Returns false if there are none.
+bool balance_factors(int product, int limit, std::span<const int> divisors,
+                     std::span<int> factors) {
+  if (product == 1) {
+    std::ranges::fill(factors, 1);
+    return true;
+  }
+  if (factors.empty()) return false;
+  for (const int factor : divisors) {
+    if (factor > limit) break;
+    if (product % factor != 0) continue;
+    std::int64_t reach = 1;
+    for (std::size_t i = 0; i < factors.size() && reach < product; ++i) reach *= factor;
+    if (reach < product) continue;
+    factors.front() = factor;
+    if (balance_factors(product / factor, factor, divisors, factors.subspan(1))) return true;
+  }
+  return false;
+}
+
+std::vector<int> divisors_above_one(int number) {
+  std::vector<int> divisors{number};
+  for (int low = 2; low <= number / low; ++low) {
+    if (number % low != 0) continue;
+    divisors.push_back(low);
+    if (low != number / low) divisors.push_back(number / low);
+  }
+  std::ranges::sort(divisors);
+  return divisors;
+}
+
+}  // namespace
+
+ONWARD_MPI(Dims_create, int nodes, int dimensions, int sizes[]) {
+  return guarded([&] {
+    if (nodes <= 0) fail(MPI_ERR_DIMS, "the number of nodes, %d, is not positive", nodes);
+    if (dimensions < 0) fail(MPI_ERR_DIMS, "the number of dimensions, %d, is negative", dimensions);
+    const std::span all = array_argument(sizes, dimensions, "sizes");
+    int rest = nodes;
+    for (const int size : all) {
+      if (size < 0 || (size != 0 && rest % size != 0)) {
+        fail(MPI_ERR_DIMS, "%d nodes do not fit a fixed size of %d", nodes, size);
+      }
+      if (size != 0) rest /= size;
+    }
+    std::vector<int> factors(std::ranges::count(all, 0));
+    if (!balance_factors(rest, rest, divisors_above_one(rest), factors)) {
+      fail(MPI_ERR_DIMS, "every size is fixed, and they multiply to %d, not %d", nodes / rest,
+           nodes);
+    }
+    auto next = factors.begin();
+    for (int& size : all) {
+      if (size == 0) size = *next++;
+    }
+  });
+}
+
+ONWARD_MPI(Cart_create, MPI_Comm comm, int dimensions, const int sizes[], const int periodic[],
+           int /*reorder*/, MPI_Comm* grid) {
+  return guarded(on_comm(comm), [&](call_site site) {
+    const comm_object& parent = comm_of(comm);
+    MPI_Comm& result = required(grid, "grid");
+    checked_grid given(parent.native, dimensions, sizes, periodic);
+    result =
+        publish_topology(parent, given.nodes,
+                         grid_topology(std::move(given.dimensions), parent.native.rank()), site);
+  });
+}
+
+ONWARD_MPI(Cart_map, MPI_Comm comm, int dimensions, const int sizes[], const int periodic[],
+           int* rank) {
+  return guarded(on_comm(comm), [&] {
+    const communicator& c = comm_of(comm).native;
+    const checked_grid given(c, dimensions, sizes, periodic);
+    required(rank, "rank") = c.rank() < given.nodes ? c.rank() : MPI_UNDEFINED;
+  });
+}
+
+ONWARD_MPI(Cart_sub, MPI_Comm comm, const int kept[], MPI_Comm* grid) {
+  return guarded(on_comm(comm), [&](call_site site) {
+    const comm_object& parent = comm_of(comm);
+    const grid_view whole = topology_of(parent, MPI_CART).grid;
+    MPI_Comm& result = required(grid, "grid");
+    const std::span keeps = array_argument(kept, static_cast<int>(whole.size()), "kept");
+    const std::vector<int> here = coordinates_in(whole, parent.native.rank());
+
+    // Grow the slice through this rank, one dimension at a time.
+    std::vector<topology::dimension> part;
+    std::vector<int> ranks{0};
+    for (std::size_t d = 0; d < whole.size(); ++d) {
+      if (keeps[d] != 0) part.push_back(whole[d]);
+      const int first = keeps[d] != 0 ? 0 : here[d];
+      const int end = keeps[d] != 0 ? whole[d].size : first + 1;
+      for (const int prefix : std::exchange(ranks, {})) {
+        for (int at = first; at < end; ++at) ranks.push_back(prefix * whole[d].size + at);
+      }
+    }
+    communicator made;
+    run(subset(parent.native, std::move(ranks), made), site);
+    auto shape = std::make_shared<const topology>(grid_topology(std::move(part), made.rank()));
+    result = publish_comm(parent, std::move(made), std::move(shape));
+  });
+}
+
+ONWARD_MPI(Cartdim_get, MPI_Comm comm, int* dimensions) {
+  return guarded(on_comm(comm), [&] {
+    required(dimensions, "dimensions") =
+        static_cast<int>(topology_of(comm_of(comm), MPI_CART).grid.size());
+  });
+}
+
+ONWARD_MPI(Cart_get, MPI_Comm comm, int capacity, int sizes[], int periodic[], int coordinates[]) {
+  return guarded(on_comm(comm), [&] {
+    const comm_object& c = comm_of(comm);
+    const grid_view grid = topology_of(c, MPI_CART).grid;
+    std::vector<int> lengths;
+    std::vector<int> wraps;
+    for (const topology::dimension& dimension : grid) {
+      lengths.push_back(dimension.size);
+      wraps.push_back(dimension.periodic ? 1 : 0);
+    }
+    copy_out(lengths, sizes, capacity, "sizes");
+    copy_out(wraps, periodic, capacity, "periodic");
+    copy_out(coordinates_in(grid, c.native.rank()), coordinates, capacity, "coordinates");
+  });
+}
+
+ONWARD_MPI(Cart_rank, MPI_Comm comm, const int coordinates[], int* rank) {
+  return guarded(on_comm(comm), [&] {
+    const grid_view grid = topology_of(comm_of(comm), MPI_CART).grid;
+    const std::span at = array_argument(coordinates, static_cast<int>(grid.size()), "coordinates");
+    int found = 0;
+    for (std::size_t d = 0; d < grid.size(); ++d) {
+      const int within = wrapped(grid[d], at[d]);
+      if (within < 0) {
+        fail(MPI_ERR_ARG,
+             "coordinate %d is outside dimension %zu, which has the size %d and is "
+             "not periodic",
+             at[d], d, grid[d].size);
+      }
+      found = found * grid[d].size + within;
+    }
+    required(rank, "rank") = found;
+  });
+}
+
+ONWARD_MPI(Cart_coords, MPI_Comm comm, int rank, int capacity, int coordinates[]) {
+  return guarded(on_comm(comm), [&] {
+    const comm_object& c = comm_of(comm);
+    const grid_view grid = topology_of(c, MPI_CART).grid;
+    copy_out(coordinates_in(grid, checked_node(rank, c.native.size())), coordinates, capacity,
+             "coordinates");
+  });
+}
+
+ONWARD_MPI(Cart_shift, MPI_Comm comm, int dimension, int distance, int* source, int* destination) {
+  return guarded(on_comm(comm), [&] {
+    const comm_object& c = comm_of(comm);
+    const grid_view grid = topology_of(c, MPI_CART).grid;
+    if (dimension < 0 || dimension >= std::ssize(grid)) {
+      fail(MPI_ERR_ARG, "there is no dimension %d in a grid of %zu", dimension, grid.size());
+    }
+    const int rank = c.native.rank();
+    required(source, "source") = shifted(grid, rank, dimension, -std::int64_t{distance});
+    required(destination, "destination") = shifted(grid, rank, dimension, distance);
+  });
+}
+
+}  // namespace onward::mpi
