@@ -162,7 +162,7 @@ routine alltoall(const communicator& comm, const_buffer all_in, mutable_buffer a
   const std::size_t block = all_in.size / ranks;
   const detail::collective_terms terms{kind, detail::no_root, block,
                                        detail::alltoall_plan::suits(ranks, block)};
-  return detail::named(site, alltoall_body(comm, terms, {all_in, ranks}, {all_out, ranks}));
+  return detail::named(site, detail::alltoall_body(comm, terms, {all_in, ranks}, {all_out, ranks}));
 }
 
 routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
@@ -171,8 +171,8 @@ routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
   check_block_count(terms.kind, comm, all_in.size());
   check_block_count(terms.kind, comm, all_out.size());
   check_same_size(terms.kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
-  return detail::named(site, alltoall_body(comm, terms, detail::blocks(std::move(all_in)),
-                                           detail::blocks(std::move(all_out))));
+  return detail::named(site, detail::alltoall_body(comm, terms, detail::blocks(std::move(all_in)),
+                                                   detail::blocks(std::move(all_out))));
 }
 
 routine exchange_with_neighbours(const communicator& comm, std::vector<outgoing_block> outgoing,

@@ -170,9 +170,9 @@ bool collective::admit() noexcept {
 
 void collective::admit_queued() noexcept {
   while (!state_.queue.empty() && state_.queue.front().call().admit()) {
-    admission& next = state_.queue.pop_front();
-    next.call().queued = false;
-    state_.owner.complete(next);
+    admission& turn = state_.queue.pop_front();
+    turn.call().queued = false;
+    state_.owner.complete(turn);
   }
 }
 

@@ -20,10 +20,10 @@ class combiner {
   }
 
   /// An exception fails the routine, which goes on so that its peers are not left waiting.
-  void operator()(const void* left, const void* right, void* out, std::size_t bytes) const {
-    if (bytes == 0) return;
+  void operator()(const void* left, const void* right, void* out, std::size_t size) const {
+    if (size == 0) return;
     try {
-      op_.combine(left, right, out, bytes / op_.element_size());
+      op_.combine(left, right, out, size / op_.element_size());
     } catch (const std::exception& thrown) {
       fail(std::string("the reduction threw: ") + thrown.what());
     } catch (...) {
@@ -33,8 +33,8 @@ class combiner {
 
   /// Puts the operand that stands for the lower ranks on the left.
   void ordered(bool mine_is_lower, const void* mine, const void* theirs, void* out,
-               std::size_t bytes) const {
-    (*this)(mine_is_lower ? mine : theirs, mine_is_lower ? theirs : mine, out, bytes);
+               std::size_t size) const {
+    (*this)(mine_is_lower ? mine : theirs, mine_is_lower ? theirs : mine, out, size);
   }
 
  private:

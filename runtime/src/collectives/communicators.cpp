@@ -127,14 +127,14 @@ routine split_by_host(const communicator& comm, int key, communicator& result, c
 
 routine subset(const communicator& comm, std::vector<int> ranks, communicator& result,
                call_site site) {
-  check_subset(detail::collective_kind::subset, comm, ranks);
+  detail::check_subset(detail::collective_kind::subset, comm, ranks);
   return detail::named(site, detail::subset_body(comm, std::move(ranks), result));
 }
 
 routine subset_among_members(const communicator& comm, std::vector<int> ranks, int tag,
                              communicator& result, call_site site) {
   constexpr auto kind = detail::collective_kind::subset_among_members;
-  check_subset(kind, comm, ranks);
+  detail::check_subset(kind, comm, ranks);
   if (tag < 0) reject(kind, "tag " + std::to_string(tag) + " is negative");
   return detail::named(site,
                        detail::subset_among_members_body(comm, std::move(ranks), tag, result));

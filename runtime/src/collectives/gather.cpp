@@ -199,9 +199,9 @@ routine allgather_by_messages(const communicator& comm, const collective& call,
 
   // Bruck's algorithm: a rank holds the blocks from its own onwards, twice as many at each step.
   const auto bytes_of = [&](int first, int count) {
-    std::size_t bytes = 0;
-    for (int i = first; i < first + count; ++i) bytes += all.size_of(ahead(i));
-    return bytes;
+    std::size_t sum = 0;
+    for (int i = first; i < first + count; ++i) sum += all.size_of(ahead(i));
+    return sum;
   };
   scratch held(total);
   std::size_t filled = bytes_of(0, 1);
@@ -259,45 +259,48 @@ using detail::collective_terms;
 routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, int root,
                call_site site) {
   const collective_terms terms{collective_kind::gather, root, mine.size, true};
-  return detail::named(site,
-                       gather_body(comm, terms, mine, root_blocks(terms, comm, all, mine.size)));
+  return detail::named(site, detail::gather_body(comm, terms, mine,
+                                                 detail::root_blocks(terms, comm, all, mine.size)));
 }
 
 routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                int root, call_site site) {
   const collective_terms terms{collective_kind::gather_uneven, root};
   return detail::named(
-      site, gather_body(comm, terms, mine, root_blocks(terms, comm, std::move(all), mine.size)));
+      site, detail::gather_body(comm, terms, mine,
+                                detail::root_blocks(terms, comm, std::move(all), mine.size)));
 }
 
 routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine, int root,
                 call_site site) {
   const collective_terms terms{collective_kind::scatter, root, mine.size};
-  return detail::named(site,
-                       scatter_body(comm, terms, root_blocks(terms, comm, all, mine.size), mine));
+  return detail::named(
+      site,
+      detail::scatter_body(comm, terms, detail::root_blocks(terms, comm, all, mine.size), mine));
 }
 
 routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable_buffer mine,
                 int root, call_site site) {
   const collective_terms terms{collective_kind::scatter_uneven, root};
   return detail::named(
-      site, scatter_body(comm, terms, root_blocks(terms, comm, std::move(all), mine.size), mine));
+      site, detail::scatter_body(
+                comm, terms, detail::root_blocks(terms, comm, std::move(all), mine.size), mine));
 }
 
 routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
   const collective_terms terms{collective_kind::allgather, detail::no_root, mine.size, true};
   return detail::named(
-      site,
-      allgather_body(comm, terms, mine, checked_blocks(terms.kind, comm, true, all, mine.size)));
+      site, detail::allgather_body(comm, terms, mine,
+                                   detail::checked_blocks(terms.kind, comm, true, all, mine.size)));
 }
 
 routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                   call_site site) {
   constexpr collective_kind kind = collective_kind::allgather_uneven;
-  auto parts = checked_blocks(kind, comm, true, std::move(all), mine.size);
+  auto parts = detail::checked_blocks(kind, comm, true, std::move(all), mine.size);
   collective_terms terms{kind, detail::no_root, parts.total_size(), true};
   for (int rank = 0; rank < comm.size(); ++rank) terms.add_block_size(parts.size_of(rank));
-  return detail::named(site, allgather_body(comm, terms, mine, std::move(parts)));
+  return detail::named(site, detail::allgather_body(comm, terms, mine, std::move(parts)));
 }
 
 }  // namespace onward

@@ -168,19 +168,20 @@ routine reduce_scatter(const communicator& comm, const_buffer all, std::vector<s
     reject(terms.kind, "the blocks add up to " + std::to_string(sizes.back()) +
                            " bytes, but the input has " + std::to_string(all.size));
   }
-  return detail::named(site, reduce_scatter_body(comm, terms, all, std::move(sizes), mine, op));
+  return detail::named(site,
+                       detail::reduce_scatter_body(comm, terms, all, std::move(sizes), mine, op));
 }
 
 routine inclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
                        const reduction& op, call_site site) {
-  return detail::named(site,
-                       checked_scan(detail::collective_kind::inclusive_scan, comm, in, out, op));
+  return detail::named(
+      site, detail::checked_scan(detail::collective_kind::inclusive_scan, comm, in, out, op));
 }
 
 routine exclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
                        const reduction& op, call_site site) {
-  return detail::named(site,
-                       checked_scan(detail::collective_kind::exclusive_scan, comm, in, out, op));
+  return detail::named(
+      site, detail::checked_scan(detail::collective_kind::exclusive_scan, comm, in, out, op));
 }
 
 }  // namespace onward

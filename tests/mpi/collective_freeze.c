@@ -1,0 +1,99 @@
+/* No early completion: one rank stops dead the moment its collective returns, and is continued only
+ * when every other rank has finished that collective too. If it still owed them anything, this
+ * would hang. */
+#include <signal.h>
+#include <unistd.h>
+
+#include "check.h"
+
+enum { collectives = 17, longest = 100000 };
+
+static MPI_Comm made;
+
+static void run_collective(int which, MPI_Comm comm, int count, int root, int* in, int* out) {
+  int counts[64], displacements[64];
+  for (int r = 0; r < world_size; ++r) {
+    counts[r] = count;
+    displacements[r] = r * count;
+  }
+  MPI_Datatype type = MPI_INT;
+  MPI_Request request;
+  /* clang-format off */
+  switch (which) {
+    case 0: MPI_Barrier(comm); break;
+    case 1: MPI_Bcast(out, count, type, root, comm); break;
+    case 2: MPI_Gather(in, count, type, out, count, type, root, comm); break;
+    case 3: MPI_Gatherv(in, count, type, out, counts, displacements, type, root, comm); break;
+    case 4: MPI_Scatter(in, count, type, out, count, type, root, comm); break;
+    case 5: MPI_Scatterv(in, counts, displacements, type, out, count, type, root, comm); break;
+    case 6: MPI_Allgather(in, count, type, out, count, type, comm); break;
+    case 7: MPI_Alltoall(in, count, type, out, count, type, comm); break;
+    case 8: MPI_Alltoallv(in, counts, displacements, type, out, counts, displacements, type, comm); break;
+    case 9: MPI_Reduce(in, out, count, type, MPI_SUM, root, comm); break;
+    case 10: MPI_Allreduce(in, out, count, type, MPI_SUM, comm); break;
+    case 11: MPI_Reduce_scatter(in, out, counts, type, MPI_SUM, comm); break;
+    case 12: MPI_Scan(in, out, count, type, MPI_SUM, comm); break;
+    case 13: MPI_Exscan(in, out, count, type, MPI_SUM, comm); break;
+    case 14: MPI_Comm_dup(comm, &made); break;
+    case 15: MPI_Comm_split(comm, world_rank % 2, 0, &made); break;
+    default:
+      MPI_Iallreduce(in, out, count, type, MPI_SUM, comm, &request);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  /* clang-format on */
+}
+
+static int is_stopped(int pid) {
+  char path[64];
+  char state = 0;
+  snprintf(path, sizeof path, "/proc/%d/stat", pid);
+  FILE* file = fopen(path, "r");
+  CHECK(file != NULL && fscanf(file, "%*d (%*[^)]) %c", &state) == 1);
+  fclose(file);
+  return state == 'T';
+}
+
+static void freeze_or_thaw(int frozen, const int* pids) {
+  const int warden = (frozen + 1) % world_size;
+  if (world_rank == frozen) {
+    raise(SIGSTOP);
+  } else if (world_rank != warden) {
+    MPI_Send(NULL, 0, MPI_INT, warden, 0, MPI_COMM_WORLD);
+  } else {
+    for (int r = 0; r < world_size; ++r) {
+      if (r != frozen && r != warden) {
+        MPI_Recv(NULL, 0, MPI_INT, r, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+      }
+    }
+    while (!is_stopped(pids[frozen])) usleep(100);
+    CHECK_EQ(kill(pids[frozen], SIGCONT), 0);
+  }
+}
+
+int main(void) {
+  test_begin();
+  CHECK(world_size >= 2 && world_size <= 64);
+  int pids[64];
+  const int pid = getpid();
+  MPI_Allgather(&pid, 1, MPI_INT, pids, 1, MPI_INT, MPI_COMM_WORLD);
+  int* in = calloc((size_t)longest * world_size, sizeof(int));
+  int* out = calloc((size_t)longest * world_size, sizeof(int));
+
+  /* The world comes to use shared memory; a new communicator uses messages. */
+  for (int variant = 0; variant < 4; ++variant) {
+    for (int frozen = 0; frozen < world_size; ++frozen) {
+      for (int which = 0; which < collectives; ++which) {
+        MPI_Comm comm = MPI_COMM_WORLD;
+        if (variant >= 2) MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+        made = MPI_COMM_NULL;
+        run_collective(which, comm, variant % 2 ? longest : 1, 1, in, out);
+        freeze_or_thaw(frozen, pids);
+        if (made != MPI_COMM_NULL) MPI_Comm_free(&made);
+        if (variant >= 2) MPI_Comm_free(&comm);
+      }
+    }
+  }
+  free(in);
+  free(out);
+  return test_end();
+}
