@@ -52,4 +52,7 @@ MPI_Group publish_group(std::span<const int> members);
 /// For each of `members`, its position in `among`, or MPI_UNDEFINED. Both hold ranks in the job.
 std::vector<int> positions_of(std::span<const int> members, std::span<const int> among);
 
+/// MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
+int compare_members(std::span<const int> first, std::span<const int> second);
+
 }  // namespace onward::mpi

@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <span>
 #include <stdexcept>
 #include <string>
 
@@ -30,6 +31,13 @@ T& required(T* argument, const char* name) {
 inline std::size_t checked_count(MPI_Count count) {
   if (count < 0) fail(MPI_ERR_COUNT, "the count %lld is negative", static_cast<long long>(count));
   return static_cast<std::size_t>(count);
+}
+
+/// An array argument, which may be null only if it is empty.
+template <class T>
+std::span<T> array_argument(T* first, int count, const char* name) {
+  if (checked_count(count) != 0) required(first, name);
+  return {first, static_cast<std::size_t>(count)};
 }
 
 }  // namespace onward::mpi

@@ -54,6 +54,9 @@ inline constexpr std::uint32_t index_mask = (1U << index_bits) - 1;
 inline constexpr std::uint32_t generation_mask = 0xFU << index_bits;
 
 constexpr bool is(handle_bits bits) noexcept { return bits >> 30U == 3; }
+constexpr handle_kind kind(handle_bits bits) noexcept {
+  return static_cast<handle_kind>(bits >> 26U & 0xFU);
+}
 constexpr std::uint32_t first(handle_kind kind, std::uint32_t index) noexcept {
   return 3U << 30U | static_cast<std::uint32_t>(kind) << 26U | index;
 }
@@ -62,16 +65,19 @@ constexpr std::uint32_t successor(std::uint32_t bits) noexcept {
 }
 }  // namespace dynamic_handle
 
+template <class T>
+struct pool_slot : T {
+  std::uint32_t live = 0;  // Its handle, or 0 while it has none.
+  std::uint32_t last = 0;  // The latest handle that it had.
+  pool_slot* next_free = nullptr;
+};
+
 /// Slots named by dynamic handles. They never move and are never destroyed, so find() takes no
 /// lock. The caller of the other functions holds the critical section.
 template <class T>
 class slot_pool {
  public:
-  struct slot : T {
-    std::uint32_t live = 0;  // Its handle, or 0 while it has none.
-    std::uint32_t last = 0;  // The latest handle that it had.
-    slot* next_free = nullptr;
-  };
+  using slot = pool_slot<T>;
 
   [[nodiscard]] slot* find(handle_bits bits) const noexcept {
     const std::uint32_t index = bits & dynamic_handle::index_mask;
@@ -95,6 +101,11 @@ class slot_pool {
     given.live = 0;
     given.next_free = free_;
     free_ = &given;
+  }
+
+  void end_all_handles() noexcept {
+    for (std::uint32_t i = 0; i < size_; ++i)
+      chunks_[i / chunk_size].load()[i % chunk_size].live = 0;
   }
 
  private:

@@ -43,7 +43,8 @@ class directory {
   void define(handle_bits bits, object& target);
   handle_bits add(handle_kind kind, object& target);
   void remove(handle_bits bits) noexcept;
-  void clear() noexcept;
+  /// Ends every handle.
+  void close() noexcept;
 
  private:
   struct fixed_entry {
@@ -54,6 +55,9 @@ class directory {
     object* target = nullptr;
   };
 
+  /// A dynamic handle, so find() never compares an entry equal to it.
+  static constexpr handle_bits closed_bits = 0xFFFFFFFF;
+
   static std::uint8_t hash(handle_bits bits) noexcept {
     return static_cast<std::uint8_t>(static_cast<std::uint32_t>(bits) * 0x9E3779B1U >> 24U);
   }
@@ -62,8 +66,8 @@ class directory {
   slot_pool<dynamic_entry> dynamic_;
 };
 
-/// Empty before MPI_Init and after MPI_Finalize, so a call that looks a handle up needs no other
-/// test of the time. Requests have a pool of their own.
+/// They find nothing before MPI_Init or after MPI_Finalize, so a call that looks a handle up needs
+/// no other test of the time. Requests have a pool of their own.
 inline constinit std::array<directory, handle_kind_count - 1> directories{};
 
 inline directory& directory_of(handle_kind kind) noexcept {
@@ -117,6 +121,8 @@ class errhandler_object final : public object {
   /// The user's function, or null in a predefined handler. It takes a pointer to a handle.
   void (*function)() = nullptr;
   handle_kind target_kind{};
+  /// How often the program may still free its handle.
+  int handle_copies = 1;
 };
 
 /// A communicator, datatype, window or file: what can carry a name, attributes or an error

@@ -60,6 +60,15 @@ class ref {
     if (target_ != nullptr) target_->release();
   }
 
+  /// Assignment to a ref that is known to be null.
+  void fill(T& target) noexcept {
+    target_ = &target;
+    target.retain();
+  }
+  void reset() noexcept {
+    if (target_ != nullptr) std::exchange(target_, nullptr)->release();
+  }
+
   explicit operator bool() const noexcept { return target_ != nullptr; }
   [[nodiscard]] T* get() const noexcept { return target_; }
   T& operator*() const noexcept { return *target_; }

@@ -4,20 +4,37 @@
 
 #include <cstddef>
 
+#include <onward/message.hpp>
+
 #include "core/handle.hpp"
 #include "traits.hpp"
 
 namespace onward::mpi {
 
-/// Fills a status, unless it is MPI_STATUS_IGNORE. As the standard asks, MPI_ERROR stays as it is.
+/// Programs pass null for MPI_STATUS_IGNORE also where the ABI has another value for it.
+inline bool ignored(const MPI_Status* status) noexcept {
+  return to_bits(status) <= to_bits(MPI_STATUS_IGNORE);
+}
+
+/// A status argument that cannot be ignored.
+template <class Status>
+Status& real_status(Status* status) {
+  if (ignored(status)) fail(MPI_ERR_ARG, "this call needs a status, not MPI_STATUS_IGNORE or null");
+  return *status;
+}
+
+/// Fills a status, unless it is ignored. As the standard asks, MPI_ERROR stays as it is.
 /// abi::byte_count() reads the size back.
 inline void set_status(MPI_Status* status, std::size_t bytes, int source = MPI_ANY_SOURCE,
                        int tag = MPI_ANY_TAG, bool cancelled = false) noexcept {
-  // Programs pass null for "ignore" also where the ABI has another value for it.
-  if (to_bits(status) <= to_bits(MPI_STATUS_IGNORE)) return;
+  if (ignored(status)) return;
   status->MPI_SOURCE = source;
   status->MPI_TAG = tag;
   abi::store(*status, bytes, cancelled);
+}
+
+inline void set_status(MPI_Status* status, const onward::status& message) noexcept {
+  set_status(status, message.size, message.source, message.tag);
 }
 
 }  // namespace onward::mpi

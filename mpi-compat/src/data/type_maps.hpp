@@ -28,13 +28,6 @@ std::ptrdiff_t scaled(std::ptrdiff_t count, std::ptrdiff_t extent);
 /// Gives a new derived datatype its first handle.
 MPI_Datatype publish_type(type_map map, type_recipe recipe);
 
-/// An array argument, which may be null only if it is empty.
-template <class T>
-std::span<T> array_argument(T* first, int count, const char* name) {
-  if (checked_count(count) != 0) required(first, name);
-  return {first, static_cast<std::size_t>(count)};
-}
-
 template <class T>
 void append(std::vector<T>& to, std::span<const T> more) {
   to.insert(to.end(), more.begin(), more.end());

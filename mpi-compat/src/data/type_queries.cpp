@@ -13,14 +13,6 @@ int int_or_undefined(MPI_Count value) {
   return value <= INT_MAX ? static_cast<int>(value) : MPI_UNDEFINED;
 }
 
-template <class Status>
-Status& real_status(Status* status) {
-  if (to_bits(status) <= to_bits(MPI_STATUS_IGNORE)) {
-    fail(MPI_ERR_ARG, "the status is null or MPI_STATUS_IGNORE");
-  }
-  return *status;
-}
-
 /// Measures a prefix of an array of `type` in one unit, given its length in another. Empty if it
 /// ends inside a basic element.
 template <class From, class To>

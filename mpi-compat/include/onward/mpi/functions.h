@@ -19,6 +19,11 @@ typedef int MPI_Type_delete_attr_function(MPI_Datatype type, int key, void* valu
                                           void* extra_state);
 typedef int MPI_Win_delete_attr_function(MPI_Win win, int key, void* value, void* extra_state);
 
+/* The names of MPI 1. */
+typedef MPI_Comm_copy_attr_function MPI_Copy_function;
+typedef MPI_Comm_delete_attr_function MPI_Delete_function;
+typedef MPI_Comm_errhandler_function MPI_Handler_function;
+
 /* Each function has a second name, which begins with PMPI_, for profilers. */
 #define ONWARD_MPI_DECLARE_RETURNING(type, name, parameters) \
   type MPI_##name parameters;                                \

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <cstring>
 
 namespace onward::mpi::abi {
@@ -19,5 +20,8 @@ inline std::size_t byte_count(const MPI_Status& status) noexcept {
   return bytes;
 }
 inline bool cancelled(const MPI_Status& status) noexcept { return status.MPI_internal[0] != 0; }
+
+inline int to_integer(std::uintptr_t handle) noexcept { return static_cast<int>(handle); }
+inline std::uintptr_t from_integer(int number) noexcept { return static_cast<unsigned>(number); }
 
 }  // namespace onward::mpi::abi

@@ -3,6 +3,7 @@
 #include <mpi.h>
 
 #include <cstddef>
+#include <cstdint>
 
 namespace onward::mpi::abi {
 
@@ -14,5 +15,8 @@ inline void store(MPI_Status& status, std::size_t bytes, bool cancelled) noexcep
 }
 inline std::size_t byte_count(const MPI_Status& status) noexcept { return status._ucount; }
 inline bool cancelled(const MPI_Status& status) noexcept { return status._cancelled != 0; }
+
+int to_integer(std::uintptr_t handle) noexcept;
+std::uintptr_t from_integer(int number) noexcept;
 
 }  // namespace onward::mpi::abi

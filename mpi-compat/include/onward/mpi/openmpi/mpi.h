@@ -128,6 +128,8 @@ typedef struct ompi_status_public_t {
 #define MPI_FLOAT_INT ONWARD_MPI_OBJECT(MPI_Datatype, ompi_mpi_float_int)
 #define MPI_DOUBLE_INT ONWARD_MPI_OBJECT(MPI_Datatype, ompi_mpi_double_int)
 #define MPI_LONG_DOUBLE_INT ONWARD_MPI_OBJECT(MPI_Datatype, ompi_mpi_longdbl_int)
+#define MPI_LB ONWARD_MPI_OBJECT(MPI_Datatype, ompi_mpi_lb)
+#define MPI_UB ONWARD_MPI_OBJECT(MPI_Datatype, ompi_mpi_ub)
 
 /* Datatypes of Fortran, which C code may name too */
 #define MPI_CHARACTER ONWARD_MPI_OBJECT(MPI_Datatype, ompi_mpi_character)
@@ -330,6 +332,9 @@ typedef struct ompi_status_public_t {
 #define MPI_ERR_LASTCODE 92
 
 /* Attribute callbacks */
+#define MPI_NULL_COPY_FN OMPI_C_MPI_NULL_COPY_FN
+#define MPI_DUP_FN OMPI_C_MPI_DUP_FN
+#define MPI_NULL_DELETE_FN OMPI_C_MPI_NULL_DELETE_FN
 #define MPI_COMM_NULL_COPY_FN OMPI_C_MPI_COMM_NULL_COPY_FN
 #define MPI_COMM_DUP_FN OMPI_C_MPI_COMM_DUP_FN
 #define MPI_COMM_NULL_DELETE_FN OMPI_C_MPI_COMM_NULL_DELETE_FN
@@ -339,6 +344,9 @@ typedef struct ompi_status_public_t {
 #define MPI_WIN_NULL_COPY_FN OMPI_C_MPI_WIN_NULL_COPY_FN
 #define MPI_WIN_DUP_FN OMPI_C_MPI_WIN_DUP_FN
 #define MPI_WIN_NULL_DELETE_FN OMPI_C_MPI_WIN_NULL_DELETE_FN
+int MPI_NULL_COPY_FN(MPI_Comm, int, void*, void*, void*, int*);
+int MPI_DUP_FN(MPI_Comm, int, void*, void*, void*, int*);
+int MPI_NULL_DELETE_FN(MPI_Comm, int, void*, void*);
 int MPI_COMM_NULL_COPY_FN(MPI_Comm, int, void*, void*, void*, int*);
 int MPI_COMM_DUP_FN(MPI_Comm, int, void*, void*, void*, int*);
 int MPI_COMM_NULL_DELETE_FN(MPI_Comm, int, void*, void*);

@@ -1,7 +1,8 @@
-/* The objects behind the predefined handles, with their sizes. Included once for each use. */
-ONWARD_MPI_SYMBOL(ompi_mpi_comm_null, 512)
+/* The objects behind the predefined handles, with their sizes. Included once for each use.
+ * The communicators come first, so that their Fortran numbers are those of Open MPI. */
 ONWARD_MPI_SYMBOL(ompi_mpi_comm_world, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_comm_self, 512)
+ONWARD_MPI_SYMBOL(ompi_mpi_comm_null, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_group_null, 256)
 ONWARD_MPI_SYMBOL(ompi_mpi_group_empty, 256)
 ONWARD_MPI_SYMBOL(ompi_request_null, 256)
@@ -73,6 +74,8 @@ ONWARD_MPI_SYMBOL(ompi_mpi_long_int, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_float_int, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_double_int, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_longdbl_int, 512)
+ONWARD_MPI_SYMBOL(ompi_mpi_lb, 512)
+ONWARD_MPI_SYMBOL(ompi_mpi_ub, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_character, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_logical, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_logical1, 512)

@@ -1,0 +1,176 @@
+#include <algorithm>
+
+#include "core/comm.hpp"
+#include "core/entry.hpp"
+
+namespace onward::mpi {
+namespace {
+
+using member_list = std::vector<int>;
+
+void check_group_rank(const member_list& members, long long rank) {
+  if (rank < 0 || rank >= std::ssize(members)) {
+    fail(MPI_ERR_RANK, "there is no rank %lld in a group of %zu", rank, members.size());
+  }
+}
+
+/// Ranks of a group, each at most once, in the order in which they were named.
+class rank_selection {
+ public:
+  explicit rank_selection(MPI_Group group)
+      : members_(group_of(group).members), chosen_(members_.size()) {}
+
+  rank_selection& add_ranks(const int* ranks, int count) {
+    for (const int rank : array_argument(ranks, count, "ranks")) add(rank);
+    return *this;
+  }
+
+  rank_selection& add_ranges(int (*ranges)[3], int count) {
+    for (const auto& [first, last, stride] : array_argument(ranges, count, "ranges")) {
+      if (stride == 0 || (stride > 0 ? first > last : first < last)) {
+        fail(MPI_ERR_ARG, "a stride of %d does not lead from %d to %d", stride, first, last);
+      }
+      for (long long rank = first; stride > 0 ? rank <= last : rank >= last; rank += stride) {
+        add(rank);
+      }
+    }
+    return *this;
+  }
+
+  [[nodiscard]] member_list included() const { return included_; }
+  [[nodiscard]] member_list excluded() const {
+    member_list rest;
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      if (!chosen_[i]) rest.push_back(members_[i]);
+    }
+    return rest;
+  }
+
+ private:
+  void add(long long rank) {
+    check_group_rank(members_, rank);
+    if (chosen_[rank]) fail(MPI_ERR_RANK, "rank %lld is named twice", rank);
+    chosen_[rank] = true;
+    included_.push_back(members_[rank]);
+  }
+
+  const member_list& members_;
+  std::vector<bool> chosen_;
+  member_list included_;
+};
+
+/// The members of `group` that are in `other`, or those that are not.
+member_list filtered(MPI_Group group, MPI_Group other, bool in_other) {
+  const member_list& members = group_of(group).members;
+  const std::vector<int> positions = positions_of(members, group_of(other).members);
+  member_list kept;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if ((positions[i] != MPI_UNDEFINED) == in_other) kept.push_back(members[i]);
+  }
+  return kept;
+}
+
+void return_group(const member_list& members, MPI_Group* result) {
+  MPI_Group& handle = required(result, "newgroup");
+  handle = publish_group(members);
+}
+
+}  // namespace
+
+MPI_Group publish_group(std::span<const int> members) {
+  if (members.empty()) return MPI_GROUP_EMPTY;
+  const auto group = make_ref<group_object>();
+  group->members.assign(members.begin(), members.end());
+  return publish(group);
+}
+
+std::vector<int> positions_of(std::span<const int> members, std::span<const int> among) {
+  std::vector<int> by_job_rank(the_job().world().size(), MPI_UNDEFINED);
+  for (std::size_t i = 0; i < among.size(); ++i) by_job_rank[among[i]] = static_cast<int>(i);
+  std::vector<int> positions(members.begin(), members.end());
+  for (int& member : positions) member = by_job_rank[member];
+  return positions;
+}
+
+int compare_members(std::span<const int> first, std::span<const int> second) {
+  if (first.size() != second.size()) return MPI_UNEQUAL;
+  if (std::ranges::equal(first, second)) return MPI_IDENT;
+  return std::ranges::count(positions_of(first, second), MPI_UNDEFINED) == 0 ? MPI_SIMILAR
+                                                                             : MPI_UNEQUAL;
+}
+
+ONWARD_MPI(Group_size, MPI_Group group, int* size) {
+  return guarded(
+      [&] { required(size, "size") = static_cast<int>(group_of(group).members.size()); });
+}
+
+ONWARD_MPI(Group_rank, MPI_Group group, int* rank) {
+  return guarded([&] {
+    required(rank, "rank") = positions_of(the_job().self().members(), group_of(group).members)[0];
+  });
+}
+
+ONWARD_MPI(Group_translate_ranks, MPI_Group from, int count, const int ranks[], MPI_Group to,
+           int translated[]) {
+  return guarded([&] {
+    const member_list& members = group_of(from).members;
+    const std::vector<int> positions = positions_of(members, group_of(to).members);
+    int* next = array_argument(translated, count, "ranks2").data();
+    for (const int rank : array_argument(ranks, count, "ranks1")) {
+      if (rank != MPI_PROC_NULL) check_group_rank(members, rank);
+      *next++ = rank == MPI_PROC_NULL ? rank : positions[rank];
+    }
+  });
+}
+
+ONWARD_MPI(Group_compare, MPI_Group first, MPI_Group second, int* result) {
+  return guarded([&] {
+    required(result, "result") = compare_members(group_of(first).members, group_of(second).members);
+  });
+}
+
+ONWARD_MPI(Group_incl, MPI_Group group, int count, const int ranks[], MPI_Group* result) {
+  return guarded(
+      [&] { return_group(rank_selection(group).add_ranks(ranks, count).included(), result); });
+}
+
+ONWARD_MPI(Group_excl, MPI_Group group, int count, const int ranks[], MPI_Group* result) {
+  return guarded(
+      [&] { return_group(rank_selection(group).add_ranks(ranks, count).excluded(), result); });
+}
+
+ONWARD_MPI(Group_range_incl, MPI_Group group, int count, int ranges[][3], MPI_Group* result) {
+  return guarded(
+      [&] { return_group(rank_selection(group).add_ranges(ranges, count).included(), result); });
+}
+
+ONWARD_MPI(Group_range_excl, MPI_Group group, int count, int ranges[][3], MPI_Group* result) {
+  return guarded(
+      [&] { return_group(rank_selection(group).add_ranges(ranges, count).excluded(), result); });
+}
+
+ONWARD_MPI(Group_union, MPI_Group first, MPI_Group second, MPI_Group* result) {
+  return guarded([&] {
+    member_list members = group_of(first).members;
+    for (const int member : filtered(second, first, false)) members.push_back(member);
+    return_group(members, result);
+  });
+}
+
+ONWARD_MPI(Group_intersection, MPI_Group first, MPI_Group second, MPI_Group* result) {
+  return guarded([&] { return_group(filtered(first, second, true), result); });
+}
+
+ONWARD_MPI(Group_difference, MPI_Group first, MPI_Group second, MPI_Group* result) {
+  return guarded([&] { return_group(filtered(first, second, false), result); });
+}
+
+// Constructors return MPI_GROUP_EMPTY like any other group, so freeing it is allowed.
+ONWARD_MPI(Group_free, MPI_Group* group) {
+  return guarded([&] {
+    group_of(required(group, "group"));
+    retire<group_object>(*group);
+  });
+}
+
+}  // namespace onward::mpi

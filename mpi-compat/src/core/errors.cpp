@@ -1,0 +1,244 @@
+#include "core/errors.hpp"
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+
+#include "core/entry.hpp"
+#include "core/session.hpp"
+
+namespace onward::mpi {
+namespace {
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define ONWARD_CLASS(name, meaning) \
+  error_class { name, #name, meaning }
+constexpr std::array error_classes{
+    ONWARD_CLASS(MPI_SUCCESS, "no error"),
+    ONWARD_CLASS(MPI_ERR_ACCESS, "permission denied"),
+    ONWARD_CLASS(MPI_ERR_AMODE, "wrong access mode"),
+    ONWARD_CLASS(MPI_ERR_ARG, "wrong argument"),
+    ONWARD_CLASS(MPI_ERR_ASSERT, "wrong assertion"),
+    ONWARD_CLASS(MPI_ERR_BAD_FILE, "wrong file name"),
+    ONWARD_CLASS(MPI_ERR_BASE, "wrong base address"),
+    ONWARD_CLASS(MPI_ERR_BUFFER, "wrong buffer"),
+    ONWARD_CLASS(MPI_ERR_COMM, "wrong communicator"),
+    ONWARD_CLASS(MPI_ERR_CONVERSION, "a data conversion failed"),
+    ONWARD_CLASS(MPI_ERR_COUNT, "wrong count"),
+    ONWARD_CLASS(MPI_ERR_DIMS, "wrong dimensions"),
+    ONWARD_CLASS(MPI_ERR_DISP, "wrong displacement"),
+    ONWARD_CLASS(MPI_ERR_DUP_DATAREP, "the data representation is defined already"),
+    ONWARD_CLASS(MPI_ERR_FILE, "wrong file handle"),
+    ONWARD_CLASS(MPI_ERR_FILE_EXISTS, "the file exists"),
+    ONWARD_CLASS(MPI_ERR_FILE_IN_USE, "the file is in use"),
+    ONWARD_CLASS(MPI_ERR_GROUP, "wrong group"),
+    ONWARD_CLASS(MPI_ERR_INFO, "wrong info object"),
+    ONWARD_CLASS(MPI_ERR_INFO_KEY, "wrong info key"),
+    ONWARD_CLASS(MPI_ERR_INFO_NOKEY, "no such info key"),
+    ONWARD_CLASS(MPI_ERR_INFO_VALUE, "wrong info value"),
+    ONWARD_CLASS(MPI_ERR_INTERN, "internal error"),
+    ONWARD_CLASS(MPI_ERR_IN_STATUS, "a request failed, and its status has the error"),
+    ONWARD_CLASS(MPI_ERR_IO, "input or output failed"),
+    ONWARD_CLASS(MPI_ERR_KEYVAL, "wrong attribute key"),
+    ONWARD_CLASS(MPI_ERR_LOCKTYPE, "wrong lock type"),
+    ONWARD_CLASS(MPI_ERR_NAME, "no such service name"),
+    ONWARD_CLASS(MPI_ERR_NOT_SAME, "the ranks disagree on a collective call"),
+    ONWARD_CLASS(MPI_ERR_NO_MEM, "out of memory or another resource"),
+    ONWARD_CLASS(MPI_ERR_NO_SPACE, "out of space"),
+    ONWARD_CLASS(MPI_ERR_NO_SUCH_FILE, "no such file"),
+    ONWARD_CLASS(MPI_ERR_OP, "wrong reduction operation"),
+    ONWARD_CLASS(MPI_ERR_OTHER, "an error of no other class"),
+    ONWARD_CLASS(MPI_ERR_PENDING, "the request is still pending"),
+    ONWARD_CLASS(MPI_ERR_PORT, "wrong port name"),
+    ONWARD_CLASS(MPI_ERR_PROC_ABORTED, "a peer has failed"),
+    ONWARD_CLASS(MPI_ERR_QUOTA, "over quota"),
+    ONWARD_CLASS(MPI_ERR_RANK, "wrong rank"),
+    ONWARD_CLASS(MPI_ERR_READ_ONLY, "the file or file system is read-only"),
+    ONWARD_CLASS(MPI_ERR_REQUEST, "wrong request"),
+    ONWARD_CLASS(MPI_ERR_RMA_ATTACH, "the memory cannot be attached"),
+    ONWARD_CLASS(MPI_ERR_RMA_CONFLICT, "conflicting accesses to a window"),
+    ONWARD_CLASS(MPI_ERR_RMA_FLAVOR, "wrong kind of window"),
+    ONWARD_CLASS(MPI_ERR_RMA_RANGE, "the target lies outside the window"),
+    ONWARD_CLASS(MPI_ERR_RMA_SHARED, "the memory cannot be shared"),
+    ONWARD_CLASS(MPI_ERR_RMA_SYNC, "wrong synchronisation of a window"),
+    ONWARD_CLASS(MPI_ERR_ROOT, "wrong root"),
+    ONWARD_CLASS(MPI_ERR_SERVICE, "wrong service name"),
+    ONWARD_CLASS(MPI_ERR_SIZE, "wrong size"),
+    ONWARD_CLASS(MPI_ERR_SPAWN, "processes could not be started"),
+    ONWARD_CLASS(MPI_ERR_TAG, "wrong tag"),
+    ONWARD_CLASS(MPI_ERR_TOPOLOGY, "wrong topology"),
+    ONWARD_CLASS(MPI_ERR_TRUNCATE, "the message is longer than the buffer"),
+    ONWARD_CLASS(MPI_ERR_TYPE, "wrong datatype"),
+    ONWARD_CLASS(MPI_ERR_UNKNOWN, "unknown error"),
+    ONWARD_CLASS(MPI_ERR_UNSUPPORTED_DATAREP, "unsupported data representation"),
+    ONWARD_CLASS(MPI_ERR_UNSUPPORTED_OPERATION, "unsupported operation"),
+    ONWARD_CLASS(MPI_ERR_VALUE_TOO_LARGE, "a value does not fit its type"),
+    ONWARD_CLASS(MPI_ERR_WIN, "wrong window"),
+    ONWARD_CLASS(MPI_ERR_LASTCODE, "the last predefined code"),
+};
+#undef ONWARD_CLASS
+
+// Codes are plain classes, because programs compare them with constants. So the details that
+// MPI_Error_string adds are kept here.
+thread_local int latest_code = MPI_SUCCESS;
+thread_local std::string latest_message;
+
+errhandler_object* file_default = nullptr;  // Holds a reference.
+
+int class_of(std::error_code code) noexcept {
+  if (code == errc::truncated) return MPI_ERR_TRUNCATE;
+  if (code == errc::peer_failed) return MPI_ERR_PROC_ABORTED;
+  if (code == errc::invalid_argument) return MPI_ERR_ARG;
+  if (code == errc::out_of_resources) return MPI_ERR_NO_MEM;
+  if (code == errc::internal) return MPI_ERR_INTERN;
+  return MPI_ERR_OTHER;
+}
+
+std::string describe_failure(const failure& what, const char* call) {
+  std::string text = call;
+  if (running_job != nullptr) text += " on rank " + std::to_string(running_job->world().rank());
+  std::string_view cause = what.what();
+  // The runtime's own errors may begin with the call's name already.
+  if (const std::string prefix = std::string(call) + ": "; cause.starts_with(prefix)) {
+    cause.remove_prefix(prefix.size());
+  }
+  text.append(": ").append(cause);
+  if (const error_class* known = find_error_class(what.code())) {
+    text.append(" (").append(known->name).append(")");
+  }
+  return text;
+}
+
+annotated* find_scope(error_scope scope) noexcept {
+  return static_cast<annotated*>(directory_of(scope.kind).find(scope.handle));
+}
+
+/// MPI 4 gives errors of no object to MPI_COMM_SELF, and MPI 3 to MPI_COMM_WORLD. Serve both.
+annotated* fallback_scope() noexcept {
+  annotated* self = find_scope(on_comm(MPI_COMM_SELF));
+  const critical_section guard;
+  return self != nullptr && self->errhandler ? self : find_scope(on_comm(MPI_COMM_WORLD));
+}
+
+template <class Handle>
+void call_handler(const errhandler_object& handler, handle_bits bits, int code) {
+  auto handle = from_bits<Handle>(bits);
+  reinterpret_cast<void (*)(Handle*, int*, ...)>(handler.function)(&handle, &code);
+}
+
+int deliver(const errhandler_object* handler, handle_bits bits, const failure& what,
+            const char* call) {
+  if (is_fatal(handler)) die(what, call);
+  latest_code = what.code();
+  latest_message = describe_failure(what, call);
+  if (handler->function == nullptr) return what.code();
+  if (handler->target_kind == handle_kind::file) {
+    call_handler<MPI_File>(*handler, bits, what.code());
+  } else if (handler->target_kind == handle_kind::window) {
+    call_handler<MPI_Win>(*handler, bits, what.code());
+  } else {
+    call_handler<MPI_Comm>(*handler, bits, what.code());
+  }
+  return what.code();
+}
+
+}  // namespace
+
+void fail(int code, const char* format, ...) {
+  std::array<char, 1024> cause{};
+  std::va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(cause.data(), cause.size(), format, arguments);
+  va_end(arguments);
+  throw failure(code, cause.data());
+}
+
+void throw_error_of(const operation& failed) { throw failed.error(); }
+
+failure failure_of(const error& native) { return {class_of(native.code()), native.what()}; }
+
+failure current_failure() {
+  try {
+    throw;
+  } catch (const failure& known) {
+    return known;
+  } catch (const error& native) {
+    return failure_of(native);
+  } catch (const std::bad_alloc&) {
+    return {MPI_ERR_NO_MEM, "out of memory"};
+  } catch (const std::length_error&) {
+    return {MPI_ERR_NO_MEM, "the call needs more memory than can exist; check its counts"};
+  } catch (const std::exception& other) {
+    return {MPI_ERR_OTHER, other.what()};
+  }
+  // Anything else, such as the unwinding of a cancelled thread, is not ours to stop.
+}
+
+const error_class* find_error_class(int code) noexcept {
+  for (const error_class& candidate : error_classes) {
+    if (candidate.code == code) return &candidate;
+  }
+  return nullptr;
+}
+
+std::string latest_error_message(int code) { return code == latest_code ? latest_message : ""; }
+
+ref<errhandler_object> default_file_errhandler() {
+  const critical_section guard;
+  if (file_default != nullptr) return ref(file_default);
+  return ref(static_cast<errhandler_object*>(
+      directory_of(handle_kind::errhandler).find(to_bits(MPI_ERRORS_RETURN))));
+}
+
+void set_default_file_errhandler(ref<errhandler_object> handler) {
+  const critical_section guard;
+  handler->retain();
+  if (file_default != nullptr) file_default->release();
+  file_default = handler.get();
+}
+
+ref<errhandler_object> handler_for(annotated* scope) {
+  if (scope == nullptr) scope = fallback_scope();
+  if (scope == nullptr) return {};
+  const critical_section guard;
+  const bool is_file =
+      dynamic_handle::is(scope->handle) && dynamic_handle::kind(scope->handle) == handle_kind::file;
+  return is_file && !scope->errhandler ? default_file_errhandler() : scope->errhandler;
+}
+
+bool is_fatal(const errhandler_object* handler) noexcept {
+  return handler == nullptr ||
+         (handler->function == nullptr && handle_of(*handler) != MPI_ERRORS_RETURN);
+}
+
+void die(const failure& what, const char* call) {
+  const std::string message = describe_failure(what, call);
+  const int status = what.code() > 0 && what.code() < 126 ? what.code() : 1;
+  if (running_job != nullptr) running_job->abort(status, message);
+  std::fprintf(stderr, "onward: %s\n", message.c_str());
+  std::fflush(nullptr);
+  std::_Exit(status);
+}
+
+int raise_error(annotated* scope, const failure& what, const char* call) {
+  if (scope == nullptr) scope = fallback_scope();
+  return deliver(handler_for(scope).get(), scope != nullptr ? scope->handle : 0, what, call);
+}
+
+int report_exception(error_scope scope, const char* call) {
+  try {
+    throw;
+  } catch (const request_failure& late) {
+    return raise_error(late.scope.get(), late, call);
+  } catch (...) {
+    const failure what = current_failure();
+    annotated* owner = find_scope(scope);
+    if (owner == nullptr && scope.kind == handle_kind::file) {
+      return deliver(default_file_errhandler().get(), to_bits(MPI_FILE_NULL), what, call);
+    }
+    return raise_error(owner, what, call);
+  }
+}
+
+}  // namespace onward::mpi

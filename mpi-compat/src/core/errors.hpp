@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+
+#include <onward/error.hpp>
+
+#include "core/object.hpp"
+
+namespace onward::mpi {
+
+/// The failure of a request. Its own object's handler hears of it, not that of the call.
+class request_failure : public failure {
+ public:
+  request_failure(const failure& what, ref<annotated> whose)
+      : failure(what), scope(std::move(whose)) {}
+
+  ref<annotated> scope;
+};
+
+failure failure_of(const error& native);
+/// Inside a catch block: the exception in MPI's terms.
+failure current_failure();
+
+/// The handler in force on `scope`, or for calls that have none if that is null. Null means that
+/// errors are fatal.
+ref<errhandler_object> handler_for(annotated* scope);
+bool is_fatal(const errhandler_object* handler) noexcept;
+
+/// Gives an error to the handler of `scope`, and returns its code if the handler returns.
+int raise_error(annotated* scope, const failure& what, const char* call);
+/// Ends the job because of an error.
+[[noreturn]] void die(const failure& what, const char* call);
+
+void set_default_file_errhandler(ref<errhandler_object> handler);
+
+struct error_class {
+  int code;
+  const char* name;
+  const char* meaning;
+};
+
+/// Null if `code` is not one of the standard's.
+const error_class* find_error_class(int code) noexcept;
+
+/// The message of this thread's latest error, if it had this code; otherwise empty.
+std::string latest_error_message(int code);
+
+}  // namespace onward::mpi

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <onward/job.hpp>
+
+namespace onward::mpi {
+
+/// The job, or null outside the time between MPI_Init and MPI_Finalize.
+inline constinit job* running_job = nullptr;
+
+// What MPI_Init and MPI_Finalize ask of the other parts.
+void define_predefined_communicators(const job& joined);
+void define_predefined_errhandlers();
+void define_environment_info(int ranks);
+int last_error_code();
+
+}  // namespace onward::mpi

@@ -1,0 +1,285 @@
+// Attributes and names of communicators, datatypes and windows.
+
+#include <algorithm>
+#include <optional>
+
+#include "core/entry.hpp"
+#include "core/object.hpp"
+#include "core/text.hpp"
+
+namespace onward::mpi {
+namespace {
+
+class keyval_object : public object {
+ public:
+  using handle_type = int;
+  static constexpr handle_kind kind = handle_kind::keyval;
+
+  explicit keyval_object(handle_kind owners) noexcept : owner_kind(owners) {}
+
+  /// The value for a duplicate of `owner`, if it is to have one.
+  virtual std::optional<void*> copy(handle_bits owner, void* value) const = 0;
+  virtual void dispose(handle_bits owner, void* value) const = 0;
+
+  const handle_kind owner_kind;
+};
+
+void check_callback(int code, const char* which) {
+  if (code != MPI_SUCCESS) fail(code, "an attribute's %s callback returned %d", which, code);
+}
+
+template <class Handle>
+class keyval_for final : public keyval_object {
+ public:
+  using copy_function = int(Handle, int, void*, void*, void*, int*);
+  using delete_function = int(Handle, int, void*, void*);
+
+  keyval_for(handle_kind owners, copy_function* on_copy, delete_function* on_delete,
+             void* extra) noexcept
+      : keyval_object(owners), on_copy_(on_copy), on_delete_(on_delete), extra_(extra) {}
+
+  std::optional<void*> copy(handle_bits owner, void* value) const override {
+    if (on_copy_ == nullptr) return std::nullopt;
+    // In the standard ABI this is no function, but one small number for all kinds.
+    if (to_bits(on_copy_) == to_bits(MPI_COMM_DUP_FN)) return value;
+    void* copied = nullptr;
+    int wanted = 0;
+    check_callback(
+        on_copy_(from_bits<Handle>(owner), from_bits<int>(handle), extra_, value, &copied, &wanted),
+        "copy");
+    return wanted != 0 ? std::optional(copied) : std::nullopt;
+  }
+
+  void dispose(handle_bits owner, void* value) const override {
+    if (on_delete_ == nullptr) return;
+    check_callback(on_delete_(from_bits<Handle>(owner), from_bits<int>(handle), value, extra_),
+                   "delete");
+  }
+
+ private:
+  copy_function* on_copy_;
+  delete_function* on_delete_;
+  void* extra_;
+};
+
+/// The object that a call is about. A datatype has no error handler of its own.
+struct subject {
+  handle_kind kind;
+  handle_bits handle;
+
+  subject(error_scope scope) noexcept : kind(scope.kind), handle(scope.handle) {}
+  subject(handle_kind of, handle_bits bits) noexcept : kind(of), handle(bits) {}
+
+  [[nodiscard]] annotated& get() const { return static_cast<annotated&>(lookup(kind, handle)); }
+  [[nodiscard]] error_scope scope() const noexcept {
+    return kind == handle_kind::datatype ? on_comm(MPI_COMM_NULL) : error_scope{kind, handle};
+  }
+};
+
+subject on_type(MPI_Datatype type) noexcept { return {handle_kind::datatype, to_bits(type)}; }
+
+bool is_predefined_key(int key) noexcept {
+  constexpr std::array keys{MPI_TAG_UB,          MPI_HOST,      MPI_IO,
+                            MPI_WTIME_IS_GLOBAL, MPI_APPNUM,    MPI_UNIVERSE_SIZE,
+                            MPI_LASTUSEDCODE,    MPI_WIN_BASE,  MPI_WIN_SIZE,
+                            MPI_WIN_DISP_UNIT,   MPI_WIN_MODEL, MPI_WIN_CREATE_FLAVOR};
+  return std::find(keys.begin(), keys.end(), key) != keys.end();
+}
+
+keyval_object& users_key(int key, handle_kind owners) {
+  if (is_predefined_key(key)) fail(MPI_ERR_KEYVAL, "a predefined attribute can only be read");
+  auto& found = lookup<keyval_object>(key);
+  if (found.owner_kind != owners) {
+    fail(MPI_ERR_KEYVAL, "the attribute key was created for another kind of object");
+  }
+  return found;
+}
+
+std::optional<void*> attribute_value(const annotated& owner, const object& key) {
+  const critical_section guard;
+  for (const annotated::attribute& candidate : owner.attributes) {
+    if (candidate.key.get() == &key) return candidate.value;
+  }
+  return std::nullopt;
+}
+
+/// If the callback fails, the attribute stays.
+void remove_attribute(annotated& owner, const ref<object>& key) {
+  const std::optional<void*> value = attribute_value(owner, *key);
+  if (!value) return;
+  static_cast<const keyval_object&>(*key).dispose(owner.handle, *value);
+  const critical_section guard;
+  std::erase_if(owner.attributes, [&](const auto& a) { return a.key.get() == key.get(); });
+}
+
+template <class Handle>
+int create_keyval(handle_kind owners, typename keyval_for<Handle>::copy_function* on_copy,
+                  typename keyval_for<Handle>::delete_function* on_delete, int* key, void* extra,
+                  const char* entry = __builtin_FUNCTION()) {
+  const auto body = [&] {
+    int& result = required(key, "keyval");
+    result = publish(make_ref<keyval_for<Handle>>(owners, on_copy, on_delete, extra));
+  };
+  return guarded(body, entry);
+}
+
+int free_keyval(handle_kind owners, int* key, const char* entry = __builtin_FUNCTION()) {
+  const auto body = [&] {
+    users_key(required(key, "keyval"), owners);
+    retire<keyval_object>(*key);
+  };
+  return guarded(body, entry);
+}
+
+int set_attribute(subject of, int key, void* value, const char* entry = __builtin_FUNCTION()) {
+  const auto body = [&] {
+    annotated& owner = of.get();
+    const ref<object> found(users_key(key, of.kind));
+    remove_attribute(owner, found);
+    const critical_section guard;
+    owner.attributes.push_back({found, value});
+  };
+  return guarded(of.scope(), body, entry);
+}
+
+int get_attribute(subject of, int key, void* value, int* flag,
+                  const char* entry = __builtin_FUNCTION()) {
+  const auto body = [&] {
+    annotated& owner = of.get();
+    void*& result = required(static_cast<void**>(value), "attribute_val");
+    int& present = required(flag, "flag");
+    if (is_predefined_key(key)) {
+      present = owner.builtin_attribute(key, result);
+      return;
+    }
+    const std::optional<void*> found = attribute_value(owner, users_key(key, of.kind));
+    present = found.has_value();
+    if (found) result = *found;
+  };
+  return guarded(of.scope(), body, entry);
+}
+
+int delete_attribute(subject of, int key, const char* entry = __builtin_FUNCTION()) {
+  const auto body = [&] {
+    annotated& owner = of.get();
+    remove_attribute(owner, ref<object>(users_key(key, of.kind)));
+  };
+  return guarded(of.scope(), body, entry);
+}
+
+int set_object_name(subject of, const char* name, const char* entry = __builtin_FUNCTION()) {
+  const auto body = [&] {
+    const std::string_view text = text_argument(name, "name").substr(0, MPI_MAX_OBJECT_NAME - 1);
+    const critical_section guard;
+    of.get().name = text.substr(0, text.find_last_not_of(' ') + 1);
+  };
+  return guarded(of.scope(), body, entry);
+}
+
+int get_object_name(subject of, char* name, int* length, const char* entry = __builtin_FUNCTION()) {
+  const auto body = [&] {
+    const critical_section guard;
+    required(length, "resultlen") = copy_text(of.get().name, name, MPI_MAX_OBJECT_NAME, "name");
+  };
+  return guarded(of.scope(), body, entry);
+}
+
+}  // namespace
+
+void copy_attributes(annotated& from, annotated& to) {
+  std::vector<annotated::attribute> originals;
+  {
+    const critical_section guard;
+    originals = from.attributes;
+  }
+  for (const auto& [key, value] : originals) {
+    if (const auto copied = static_cast<const keyval_object&>(*key).copy(from.handle, value)) {
+      to.attributes.push_back({key, *copied});
+    }
+  }
+}
+
+// Newest first, as the standard demands of MPI_COMM_SELF. A callback may delete others.
+void delete_attributes(annotated& owner) {
+  while (!owner.attributes.empty()) {
+    const ref<object> key = owner.attributes.back().key;
+    remove_attribute(owner, key);
+  }
+}
+
+ONWARD_MPI(Comm_create_keyval, MPI_Comm_copy_attr_function* on_copy,
+           MPI_Comm_delete_attr_function* on_delete, int* key, void* extra) {
+  return create_keyval<MPI_Comm>(handle_kind::comm, on_copy, on_delete, key, extra);
+}
+ONWARD_MPI(Comm_free_keyval, int* key) { return free_keyval(handle_kind::comm, key); }
+ONWARD_MPI(Comm_set_attr, MPI_Comm comm, int key, void* value) {
+  return set_attribute(on_comm(comm), key, value);
+}
+ONWARD_MPI(Comm_get_attr, MPI_Comm comm, int key, void* value, int* flag) {
+  return get_attribute(on_comm(comm), key, value, flag);
+}
+ONWARD_MPI(Comm_delete_attr, MPI_Comm comm, int key) {
+  return delete_attribute(on_comm(comm), key);
+}
+ONWARD_MPI(Comm_set_name, MPI_Comm comm, const char* name) {
+  return set_object_name(on_comm(comm), name);
+}
+ONWARD_MPI(Comm_get_name, MPI_Comm comm, char* name, int* length) {
+  return get_object_name(on_comm(comm), name, length);
+}
+
+ONWARD_MPI(Type_create_keyval, MPI_Type_copy_attr_function* on_copy,
+           MPI_Type_delete_attr_function* on_delete, int* key, void* extra) {
+  return create_keyval<MPI_Datatype>(handle_kind::datatype, on_copy, on_delete, key, extra);
+}
+ONWARD_MPI(Type_free_keyval, int* key) { return free_keyval(handle_kind::datatype, key); }
+ONWARD_MPI(Type_set_attr, MPI_Datatype type, int key, void* value) {
+  return set_attribute(on_type(type), key, value);
+}
+ONWARD_MPI(Type_get_attr, MPI_Datatype type, int key, void* value, int* flag) {
+  return get_attribute(on_type(type), key, value, flag);
+}
+ONWARD_MPI(Type_delete_attr, MPI_Datatype type, int key) {
+  return delete_attribute(on_type(type), key);
+}
+ONWARD_MPI(Type_set_name, MPI_Datatype type, const char* name) {
+  return set_object_name(on_type(type), name);
+}
+ONWARD_MPI(Type_get_name, MPI_Datatype type, char* name, int* length) {
+  return get_object_name(on_type(type), name, length);
+}
+
+ONWARD_MPI(Win_create_keyval, MPI_Win_copy_attr_function* on_copy,
+           MPI_Win_delete_attr_function* on_delete, int* key, void* extra) {
+  return create_keyval<MPI_Win>(handle_kind::window, on_copy, on_delete, key, extra);
+}
+ONWARD_MPI(Win_free_keyval, int* key) { return free_keyval(handle_kind::window, key); }
+ONWARD_MPI(Win_set_attr, MPI_Win win, int key, void* value) {
+  return set_attribute(on_win(win), key, value);
+}
+ONWARD_MPI(Win_get_attr, MPI_Win win, int key, void* value, int* flag) {
+  return get_attribute(on_win(win), key, value, flag);
+}
+ONWARD_MPI(Win_delete_attr, MPI_Win win, int key) { return delete_attribute(on_win(win), key); }
+ONWARD_MPI(Win_set_name, MPI_Win win, const char* name) {
+  return set_object_name(on_win(win), name);
+}
+ONWARD_MPI(Win_get_name, MPI_Win win, char* name, int* length) {
+  return get_object_name(on_win(win), name, length);
+}
+
+// The names of MPI 1.
+ONWARD_MPI(Keyval_create, MPI_Copy_function* on_copy, MPI_Delete_function* on_delete, int* key,
+           void* extra) {
+  return create_keyval<MPI_Comm>(handle_kind::comm, on_copy, on_delete, key, extra);
+}
+ONWARD_MPI(Keyval_free, int* key) { return free_keyval(handle_kind::comm, key); }
+ONWARD_MPI(Attr_put, MPI_Comm comm, int key, void* value) {
+  return set_attribute(on_comm(comm), key, value);
+}
+ONWARD_MPI(Attr_get, MPI_Comm comm, int key, void* value, int* flag) {
+  return get_attribute(on_comm(comm), key, value, flag);
+}
+ONWARD_MPI(Attr_delete, MPI_Comm comm, int key) { return delete_attribute(on_comm(comm), key); }
+
+}  // namespace onward::mpi

@@ -1,0 +1,175 @@
+#include "core/info.hpp"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/entry.hpp"
+#include "core/session.hpp"
+#include "core/text.hpp"
+
+namespace onward::mpi {
+namespace {
+
+class info_object final : public object {
+ public:
+  using handle_type = MPI_Info;
+  static constexpr handle_kind kind = handle_kind::info;
+
+  info_entries entries;
+};
+
+info_entries& entries_of(MPI_Info info) { return lookup<info_object>(info).entries; }
+
+std::string_view info_key(const char* key) {
+  const std::string_view text = text_argument(key, "key");
+  if (text.empty() || text.size() >= MPI_MAX_INFO_KEY) {
+    fail(MPI_ERR_INFO_KEY, "the key has %zu characters, and must have 1 to %d", text.size(),
+         MPI_MAX_INFO_KEY - 1);
+  }
+  return text;
+}
+
+/// Also sets the flag. Requires the critical section.
+const std::string* info_value(MPI_Info info, const char* key, int* flag) {
+  const std::string* value = entries_of(info).find(info_key(key));
+  required(flag, "flag") = value != nullptr;
+  return value;
+}
+
+}  // namespace
+
+const std::string* info_entries::find(std::string_view key) const noexcept {
+  for (const entry& candidate : entries_) {
+    if (candidate.first == key) return &candidate.second;
+  }
+  return nullptr;
+}
+
+void info_entries::set(std::string_view key, std::string_view value) {
+  for (entry& candidate : entries_) {
+    if (candidate.first != key) continue;
+    candidate.second = value;
+    return;
+  }
+  entries_.emplace_back(key, value);
+}
+
+void info_entries::merge(const info_entries& newer) {
+  for (const auto& [key, value] : newer.entries_) set(key, value);
+}
+
+bool info_entries::erase(std::string_view key) noexcept {
+  return std::erase_if(entries_, [&](const entry& e) { return e.first == key; }) != 0;
+}
+
+info_entries hints_of(MPI_Info info) {
+  if (info == MPI_INFO_NULL) return {};
+  const critical_section guard;
+  return entries_of(info);
+}
+
+MPI_Info publish_info(info_entries entries) {
+  const auto info = make_ref<info_object>();
+  info->entries = std::move(entries);
+  return publish(info);
+}
+
+void define_environment_info(int ranks) {
+  const auto info = make_ref<info_object>();
+  info->entries.set("command", program_invocation_name);
+  info->entries.set("maxprocs", std::to_string(ranks));
+  predefine(MPI_INFO_ENV, info);
+}
+
+ONWARD_MPI(Info_create, MPI_Info* info) {
+  return guarded([&] {
+    MPI_Info& handle = required(info, "info");
+    handle = publish_info({});
+  });
+}
+
+ONWARD_MPI(Info_dup, MPI_Info info, MPI_Info* copy) {
+  return guarded([&] {
+    MPI_Info& handle = required(copy, "newinfo");
+    const critical_section guard;
+    handle = publish_info(entries_of(info));
+  });
+}
+
+ONWARD_MPI(Info_free, MPI_Info* info) {
+  return guarded([&] {
+    if (lookup<info_object>(required(info, "info")).predefined()) {
+      fail(MPI_ERR_INFO, "MPI_INFO_ENV cannot be freed");
+    }
+    retire<info_object>(*info);
+  });
+}
+
+ONWARD_MPI(Info_set, MPI_Info info, const char* key, const char* value) {
+  return guarded([&] {
+    const std::string_view text = text_argument(value, "value");
+    if (text.size() >= MPI_MAX_INFO_VAL) {
+      fail(MPI_ERR_INFO_VALUE, "the value has %zu characters, and may have at most %d", text.size(),
+           MPI_MAX_INFO_VAL - 1);
+    }
+    const critical_section guard;
+    entries_of(info).set(info_key(key), text);
+  });
+}
+
+ONWARD_MPI(Info_delete, MPI_Info info, const char* key) {
+  return guarded([&] {
+    const critical_section guard;
+    if (!entries_of(info).erase(info_key(key))) fail(MPI_ERR_INFO_NOKEY, "'%s' is not set", key);
+  });
+}
+
+ONWARD_MPI(Info_get, MPI_Info info, const char* key, int length, char* value, int* flag) {
+  return guarded([&] {
+    if (length < 0) fail(MPI_ERR_ARG, "the length %d is negative", length);
+    const critical_section guard;
+    if (const std::string* found = info_value(info, key, flag)) {
+      copy_text(*found, value, static_cast<std::size_t>(length) + 1, "value");
+    }
+  });
+}
+
+ONWARD_MPI(Info_get_string, MPI_Info info, const char* key, int* size, char* value, int* flag) {
+  return guarded([&] {
+    if (required(size, "buflen") < 0) fail(MPI_ERR_ARG, "the length %d is negative", *size);
+    const critical_section guard;
+    if (const std::string* found = info_value(info, key, flag)) {
+      if (*size != 0) copy_text(*found, value, *size, "value");
+      *size = static_cast<int>(found->size()) + 1;
+    }
+  });
+}
+
+ONWARD_MPI(Info_get_valuelen, MPI_Info info, const char* key, int* length, int* flag) {
+  return guarded([&] {
+    const critical_section guard;
+    if (const std::string* found = info_value(info, key, flag)) {
+      required(length, "valuelen") = static_cast<int>(found->size());
+    }
+  });
+}
+
+ONWARD_MPI(Info_get_nkeys, MPI_Info info, int* count) {
+  return guarded([&] {
+    const critical_section guard;
+    required(count, "nkeys") = static_cast<int>(entries_of(info).all().size());
+  });
+}
+
+ONWARD_MPI(Info_get_nthkey, MPI_Info info, int n, char* key) {
+  return guarded([&] {
+    const critical_section guard;
+    const auto& all = entries_of(info).all();
+    if (static_cast<std::size_t>(n) >= all.size()) {
+      fail(MPI_ERR_ARG, "there is no key %d: the info object has %zu", n, all.size());
+    }
+    copy_text(all[n].first, key, MPI_MAX_INFO_KEY, "key");
+  });
+}
+
+}  // namespace onward::mpi

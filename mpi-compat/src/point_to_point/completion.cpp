@@ -1,0 +1,281 @@
+// Every form of wait and test.
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "core/entry.hpp"
+#include "core/errors.hpp"
+#include "point_to_point/request_pool.hpp"
+
+namespace onward::mpi {
+namespace {
+
+/// The request that does a handle's work, or null if the handle is null or inactive.
+[[gnu::always_inline]] inline request_slot* work_of(MPI_Request handle) {
+  if (handle == MPI_REQUEST_NULL) return nullptr;
+  request_slot& slot = request_of(handle);
+  return slot.form == request::form_t::persistent ? slot.extension->active : &slot;
+}
+
+void set_empty_status(MPI_Status* status) noexcept {
+  set_status(status, 0);
+  if (!ignored(status)) status->MPI_ERROR = MPI_SUCCESS;
+}
+
+/// Fills the status of a request that is done, and throws if it failed.
+void report_outcome(request_slot& work, MPI_Status* status) try {
+  if (work.form == request::form_t::extended) return work.extension->conclude(status);
+  if (work.pending != nullptr && work.pending->error_code() == errc::cancelled) {
+    return set_status(status, 0, MPI_ANY_SOURCE, MPI_ANY_TAG, true);
+  }
+  if (work.form == request::form_t::receive) {
+    set_status(status, work.receive.result());
+  } else {
+    set_status(status, 0);
+  }
+  if (work.pending != nullptr && work.pending->failed()) throw_error_of(*work.pending);
+} catch (const std::exception&) {
+  throw request_failure(current_failure(), work.scope);
+}
+
+[[gnu::noinline]] void finish_in_general(MPI_Request& handle, request_slot& work,
+                                         MPI_Status* status) {
+  if (request_slot& named = request_of(handle); &named == &work) {
+    handle = MPI_REQUEST_NULL;
+  } else {
+    named.extension->active = nullptr;
+  }
+  try {
+    report_outcome(work, status);
+  } catch (const request_failure&) {
+    recycle(work);
+    throw;
+  }
+  const bool still_sending = work.form == request::form_t::send && work.pending == nullptr;
+  still_sending ? orphan(work) : recycle(work);
+}
+
+/// Ends a request that is done. If it failed, it is ended all the same, and then this throws.
+[[gnu::always_inline]] inline void finish(MPI_Request& handle, request_slot& work,
+                                          MPI_Status* status) {
+  const bool plain = work.live == to_bits(handle);
+  if (plain && work.form == request::form_t::receive && !work.receive.failed()) {
+    set_status(status, work.receive.result());
+  } else if (plain && (work.form == request::form_t::sent ||
+                       (work.form == request::form_t::send && work.pending != nullptr &&
+                        !work.send.failed()))) {
+    set_status(status, 0);
+  } else {
+    return finish_in_general(handle, work, status);
+  }
+  handle = MPI_REQUEST_NULL;
+  recycle(work);
+}
+
+[[gnu::always_inline]] inline void wait_for(request_slot& work, call_site site) noexcept {
+  if (!work.done()) wait_all({&work.pending, 1}, site);
+}
+
+bool done_after_polling(const request_slot& work) {
+  if (!work.done()) the_job().poll();
+  return work.done();
+}
+
+/// Ends several requests in one call, where a failure goes into its own status.
+class batch {
+ public:
+  explicit batch(MPI_Status* statuses) noexcept : next_(ignored(statuses) ? nullptr : statuses) {}
+
+  [[gnu::always_inline]] void add(MPI_Request& handle, request_slot* work) {
+    MPI_Status* status = next_ != nullptr ? next_++ : nullptr;
+    if (status != nullptr) status->MPI_ERROR = MPI_SUCCESS;
+    if (work == nullptr) return set_status(status, 0);
+    try {
+      finish(handle, *work, status);
+    } catch (const request_failure& what) {
+      // The other requests may depend on this one, so a fatal error must not wait for them.
+      if (is_fatal(handler_for(what.scope.get()).get())) throw;
+      if (status != nullptr) status->MPI_ERROR = what.code();
+      if (!first_failure_) first_failure_.emplace(what);
+    }
+  }
+
+  void close() const {
+    if (first_failure_) [[unlikely]] {
+      throw request_failure({MPI_ERR_IN_STATUS, first_failure_->what()}, first_failure_->scope);
+    }
+  }
+
+ private:
+  MPI_Status* next_;
+  std::optional<request_failure> first_failure_;
+};
+
+std::span<MPI_Request> request_array(MPI_Request* handles, int count) {
+  return array_argument(handles, count, "array_of_requests");
+}
+
+/// The index of the first request that is done. If none is, says whether any is active.
+struct scan_result {
+  std::optional<std::size_t> first_done;
+  bool any_active = false;
+
+  [[nodiscard]] bool must_wait() const noexcept { return any_active && !first_done; }
+};
+
+scan_result scan_requests(std::span<MPI_Request> handles) {
+  scan_result result;
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    const request_slot* work = work_of(handles[i]);
+    if (work == nullptr) continue;
+    if (work->done()) return {i, true};
+    result.any_active = true;
+  }
+  return result;
+}
+
+scan_result test_for_any(std::span<MPI_Request> handles) {
+  const scan_result found = scan_requests(handles);
+  if (!found.must_wait()) return found;
+  the_job().poll();
+  return scan_requests(handles);
+}
+
+scan_result wait_for_any(std::span<MPI_Request> handles, call_site site) {
+  const scan_result found = scan_requests(handles);
+  if (!found.must_wait()) return found;
+  std::array<operation*, 64> few;
+  std::vector<operation*> many(handles.size() > few.size() ? handles.size() : 0);
+  const std::span<operation*> awaited(many.empty() ? few.data() : many.data(), handles.size());
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    const request_slot* work = work_of(handles[i]);
+    awaited[i] = work != nullptr ? work->pending : nullptr;
+  }
+  return {wait_any(awaited, site), true};
+}
+
+void finish_one_of(std::span<MPI_Request> handles, scan_result found, int& index,
+                   MPI_Status* status) {
+  index = found.first_done ? static_cast<int>(*found.first_done) : MPI_UNDEFINED;
+  if (found.first_done) {
+    finish(handles[index], *work_of(handles[index]), status);
+  } else if (!found.any_active) {
+    set_empty_status(status);
+  }
+}
+
+void finish_some_of(std::span<MPI_Request> handles, scan_result found, int& count, int* indices,
+                    MPI_Status* statuses) {
+  count = found.any_active ? 0 : MPI_UNDEFINED;
+  if (!found.first_done) return;
+  required(indices, "array_of_indices");
+  batch finished(statuses);
+  for (std::size_t i = *found.first_done; i < handles.size(); ++i) {
+    request_slot* work = work_of(handles[i]);
+    if (work == nullptr || !work->done()) continue;
+    indices[count++] = static_cast<int>(i);
+    finished.add(handles[i], work);
+  }
+  finished.close();
+}
+
+}  // namespace
+
+ONWARD_MPI(Wait, MPI_Request* handle, MPI_Status* status) {
+  return guarded([&](call_site site) {
+    request_slot* work = work_of(required(handle, "request"));
+    if (work == nullptr) return set_empty_status(status);
+    wait_for(*work, site);
+    finish(*handle, *work, status);
+  });
+}
+
+ONWARD_MPI(Test, MPI_Request* handle, int* flag, MPI_Status* status) {
+  return guarded([&] {
+    request_slot* work = work_of(required(handle, "request"));
+    required(flag, "flag") = 1;
+    if (work == nullptr) return set_empty_status(status);
+    if (done_after_polling(*work)) return finish(*handle, *work, status);
+    *flag = 0;
+  });
+}
+
+ONWARD_MPI(Request_get_status, MPI_Request handle, int* flag, MPI_Status* status) {
+  return guarded([&] {
+    request_slot* work = work_of(handle);
+    required(flag, "flag") = 1;
+    if (work == nullptr) return set_empty_status(status);
+    if (done_after_polling(*work)) return report_outcome(*work, status);
+    *flag = 0;
+  });
+}
+
+// Any wait advances every operation, so waiting in turn loses nothing, and it ends the early
+// requests while the late ones are still on their way.
+ONWARD_MPI(Waitall, int count, MPI_Request handles[], MPI_Status* statuses) {
+  return guarded([&](call_site site) {
+    batch finished(statuses);
+    for (MPI_Request& handle : request_array(handles, count)) {
+      request_slot* work = work_of(handle);
+      if (work != nullptr) wait_for(*work, site);
+      finished.add(handle, work);
+    }
+    finished.close();
+  });
+}
+
+ONWARD_MPI(Testall, int count, MPI_Request handles[], int* flag, MPI_Status* statuses) {
+  return guarded([&] {
+    const std::span<MPI_Request> all = request_array(handles, count);
+    required(flag, "flag") = 0;
+    bool polled = false;
+    for (MPI_Request handle : all) {
+      const request_slot* work = work_of(handle);
+      if (work == nullptr || work->done()) continue;
+      if (std::exchange(polled, true) || !done_after_polling(*work)) return;
+    }
+    *flag = 1;
+    batch finished(statuses);
+    for (MPI_Request& handle : all) finished.add(handle, work_of(handle));
+    finished.close();
+  });
+}
+
+ONWARD_MPI(Waitany, int count, MPI_Request handles[], int* index, MPI_Status* status) {
+  return guarded([&](call_site site) {
+    const std::span<MPI_Request> all = request_array(handles, count);
+    int& result = required(index, "index");
+    finish_one_of(all, wait_for_any(all, site), result, status);
+  });
+}
+
+ONWARD_MPI(Testany, int count, MPI_Request handles[], int* index, int* flag, MPI_Status* status) {
+  return guarded([&] {
+    const std::span<MPI_Request> all = request_array(handles, count);
+    const scan_result found = test_for_any(all);
+    required(flag, "flag") = !found.must_wait();
+    finish_one_of(all, found, required(index, "index"), status);
+  });
+}
+
+ONWARD_MPI(Waitsome, int count, MPI_Request handles[], int* finished, int indices[],
+           MPI_Status* statuses) {
+  return guarded([&](call_site site) {
+    const std::span<MPI_Request> all = request_array(handles, count);
+    int& result = required(finished, "outcount");
+    finish_some_of(all, wait_for_any(all, site), result, indices, statuses);
+  });
+}
+
+ONWARD_MPI(Testsome, int count, MPI_Request handles[], int* finished, int indices[],
+           MPI_Status* statuses) {
+  return guarded([&] {
+    const std::span<MPI_Request> all = request_array(handles, count);
+    // Always poll: requests that are done at once must not starve the others.
+    the_job().poll();
+    finish_some_of(all, scan_requests(all), required(finished, "outcount"), indices, statuses);
+  });
+}
+
+}  // namespace onward::mpi

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <new>
+
+#include <onward/message.hpp>
+
+#include "core/request.hpp"
+#include "data/datatype.hpp"
+
+namespace onward::mpi {
+
+struct request;
+using request_slot = pool_slot<request>;
+
+/// The part of a request that plain sends and receives do without.
+struct request_extension : counted {
+  /// Of an extended request: called once it is done, perhaps more than once. May throw.
+  virtual void conclude(MPI_Status* /*status*/) {}
+  /// Of a persistent request: starts the work.
+  virtual request_slot* launch(annotated& /*scope*/) { return nullptr; }
+
+  /// Of a persistent request: its current work, or null while it is inactive.
+  request_slot* active = nullptr;
+};
+
+/// What a request handle names. Sends and receives live in the pool's slot itself, so starting
+/// and completing them allocates nothing.
+struct request {
+  enum class form_t : std::uint8_t {
+    sent,        ///< Nothing to wait for, to report or to release.
+    send,        ///< `send` is alive.
+    receive,     ///< `receive` is alive.
+    extended,    ///< `extension` has the work, or its result.
+    persistent,  ///< `extension` starts the work, each time as another request.
+  };
+
+  request() noexcept {}
+  ~request() {}
+
+  /// What completion waits for, or null.
+  operation* pending = nullptr;
+  form_t form = form_t::sent;
+  ref<annotated> scope;
+  ref<const datatype_object> type;  // Only if the buffer points to its layout.
+  ref<request_extension> extension;
+  const_buffer payload;  // Of a send, in case it is cancelled.
+  union {
+    send_operation send;
+    receive_operation receive;
+  };
+
+  [[nodiscard]] bool done() const noexcept { return pending == nullptr || pending->done(); }
+};
+
+inline constinit slot_pool<request> requests;
+
+/// A request in the form `sent`.
+inline request_slot& new_request() {
+  const critical_section guard;
+  return requests.take(handle_kind::request);
+}
+
+inline MPI_Request handle_of_request(const request_slot& slot) noexcept {
+  return from_bits<MPI_Request>(slot.live);
+}
+
+inline request_slot& request_of(MPI_Request handle) {
+  request_slot* found = requests.find(to_bits(handle));
+  if (found == nullptr) fail_on_handle(handle_kind::request, to_bits(handle));
+  return *found;
+}
+
+/// Gives back a request whose operation is done.
+[[gnu::always_inline]] inline void recycle(request_slot& slot) noexcept {
+  if (slot.form != request::form_t::sent) {
+    if (slot.form == request::form_t::receive) {
+      slot.receive.~receive_operation();
+    } else if (slot.form == request::form_t::send) {
+      slot.send.~send_operation();
+    }
+    slot.form = request::form_t::sent;
+    slot.pending = nullptr;
+    slot.extension.reset();
+    slot.type.reset();
+    slot.scope.reset();
+  }
+  const critical_section guard;
+  requests.give_back(slot);
+}
+
+/// Takes away the handle of a request that may be pending, and recycles it some time after it is
+/// done. As nobody could learn of its failure, that is fatal.
+void orphan(request_slot& slot);
+
+/// A request that is done, with this status.
+request_slot& finished_with(std::size_t bytes, int source, int tag);
+
+/// A persistent request. `starter` overrides launch().
+MPI_Request publish_persistent(annotated& scope, ref<request_extension> starter);
+
+}  // namespace onward::mpi

@@ -1,0 +1,227 @@
+// The life of a request, apart from its completion: making, starting, cancelling and freeing.
+
+#include <algorithm>
+#include <exception>
+#include <vector>
+
+#include "core/entry.hpp"
+#include "core/errors.hpp"
+#include "point_to_point/request_pool.hpp"
+
+namespace onward::mpi {
+namespace {
+
+struct fixed_result final : request_extension {
+  void conclude(MPI_Status* status) override { set_status(status, bytes, source, tag); }
+
+  std::size_t bytes = 0;
+  int source = MPI_ANY_SOURCE;
+  int tag = MPI_ANY_TAG;
+};
+
+/// Runs a request_body, once or for each MPI_Start, and remembers the outcome.
+class body_runner final : public request_extension {
+ public:
+  explicit body_runner(std::unique_ptr<request_body> body) noexcept : body_(std::move(body)) {}
+
+  request_slot* launch(annotated& scope) override {
+    request_slot& slot = new_request();
+    try {
+      work_ = body_->start();
+    } catch (...) {
+      recycle(slot);
+      throw;
+    }
+    concluded_ = false;
+    slot.form = request::form_t::extended;
+    slot.pending = work_;
+    slot.scope = ref(scope);
+    slot.extension = ref<request_extension>(this);
+    return &slot;
+  }
+
+  void conclude(MPI_Status* status) override {
+    if (!std::exchange(concluded_, true)) {
+      set_status(&status_, 0);
+      failure_ = nullptr;
+      try {
+        if (work_ != nullptr && work_->failed()) throw_error_of(*work_);
+        body_->complete(status_);
+      } catch (const std::exception&) {
+        failure_ = std::current_exception();
+      }
+    }
+    set_status(status, abi::byte_count(status_), status_.MPI_SOURCE, status_.MPI_TAG,
+               abi::cancelled(status_));
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  std::unique_ptr<request_body> body_;
+  operation* work_ = nullptr;
+  bool concluded_ = false;
+  MPI_Status status_{};
+  std::exception_ptr failure_;
+};
+
+struct cancelled_send_copy final : request_extension {
+  std::vector<std::byte> bytes;
+};
+
+request_slot* first_orphan = nullptr;  // Linked through next_free.
+std::size_t orphans_until_sweep = 0;
+
+void bury(request_slot& slot) {
+  try {
+    if (slot.form == request::form_t::extended) {
+      slot.extension->conclude(MPI_STATUS_IGNORE);
+    } else if (slot.form != request::form_t::sent) {
+      const operation& work = slot.form == request::form_t::send
+                                  ? static_cast<const operation&>(slot.send)
+                                  : slot.receive;
+      if (work.failed() && work.error_code() != errc::cancelled) throw_error_of(work);
+    }
+  } catch (const std::exception&) {
+    die(current_failure(), "MPI_Request_free");
+  }
+  recycle(slot);
+}
+
+bool orphan_is_done(const request_slot& slot) noexcept {
+  return slot.form == request::form_t::send ? slot.send.done() : slot.done();
+}
+
+/// MPI wants the wait after a cancel to be local, and taking a message back is not. So the send
+/// goes on, from a copy, and the request is complete at once.
+void detach_send(request_slot& slot) {
+  const auto copied = make_ref<cancelled_send_copy>();
+  copied->bytes.resize(slot.payload.size);
+  const mutable_buffer to{copied->bytes.data(), copied->bytes.size()};
+  if (to.size != 0) copy(slot.payload, to);
+  slot.extension = copied;
+  while (!slot.send.continue_from(to)) the_job().poll();
+  if (!slot.send.done()) slot.pending = nullptr;
+}
+
+request_slot& inactive_request(MPI_Request handle) {
+  request_slot& slot = request_of(handle);
+  if (slot.form != request::form_t::persistent) {
+    fail(MPI_ERR_REQUEST,
+         "the request is not persistent; make one with a function ending in _init");
+  }
+  if (slot.extension->active != nullptr) {
+    fail(MPI_ERR_REQUEST, "the request is still active; complete it before starting it again");
+  }
+  return slot;
+}
+
+void start_persistent(MPI_Request handle) {
+  request_slot& slot = inactive_request(handle);
+  try {
+    slot.extension->active = slot.extension->launch(*slot.scope);
+  } catch (const std::exception&) {
+    throw request_failure(current_failure(), slot.scope);
+  }
+}
+
+}  // namespace
+
+void orphan(request_slot& slot) {
+  request_slot* finished = nullptr;
+  if (orphan_is_done(slot)) return bury(slot);
+  {
+    const critical_section guard;
+    slot.live = 0;
+    slot.next_free = std::exchange(first_orphan, &slot);
+    if (orphans_until_sweep-- != 0) return;
+    // The next sweep comes when their number has doubled, so each costs constant time.
+    orphans_until_sweep = 0;
+    for (request_slot** link = &first_orphan; *link != nullptr;) {
+      request_slot& candidate = **link;
+      if (orphan_is_done(candidate)) {
+        *link = std::exchange(candidate.next_free, finished);
+        finished = &candidate;
+      } else {
+        link = &candidate.next_free;
+        ++orphans_until_sweep;
+      }
+    }
+  }
+  while (finished != nullptr) bury(*std::exchange(finished, finished->next_free));
+}
+
+request_slot& finished_with(std::size_t bytes, int source, int tag) {
+  const auto result = make_ref<fixed_result>();
+  result->bytes = bytes;
+  result->source = source;
+  result->tag = tag;
+  request_slot& slot = new_request();
+  slot.form = request::form_t::extended;
+  slot.extension = result;
+  return slot;
+}
+
+MPI_Request publish_persistent(annotated& scope, ref<request_extension> starter) {
+  request_slot& slot = new_request();
+  slot.form = request::form_t::persistent;
+  slot.scope = ref(scope);
+  slot.extension = std::move(starter);
+  return handle_of_request(slot);
+}
+
+MPI_Request start_request(annotated& scope, std::unique_ptr<request_body> body) {
+  return handle_of_request(*make_ref<body_runner>(std::move(body))->launch(scope));
+}
+
+MPI_Request persistent_request(annotated& scope, std::unique_ptr<request_body> body) {
+  return publish_persistent(scope, make_ref<body_runner>(std::move(body)));
+}
+
+MPI_Request finished_request(annotated& /*scope*/, std::size_t bytes) {
+  return handle_of_request(bytes == 0 ? new_request()
+                                      : finished_with(bytes, MPI_ANY_SOURCE, MPI_ANY_TAG));
+}
+
+ONWARD_MPI(Start, MPI_Request* handle) {
+  return guarded([&] { start_persistent(required(handle, "request")); });
+}
+
+ONWARD_MPI(Startall, int count, MPI_Request handles[]) {
+  return guarded([&] {
+    const std::span<MPI_Request> all = array_argument(handles, count, "array_of_requests");
+    for (MPI_Request handle : all) inactive_request(handle);
+    for (MPI_Request handle : all) start_persistent(handle);
+  });
+}
+
+ONWARD_MPI(Cancel, MPI_Request* handle) {
+  return guarded([&] {
+    request_slot* slot = &request_of(required(handle, "request"));
+    if (slot->form == request::form_t::persistent) slot = slot->extension->active;
+    if (slot == nullptr) fail(MPI_ERR_REQUEST, "the persistent request is not active");
+    if (slot->done()) return;
+    if (slot->form == request::form_t::send) return detach_send(*slot);
+    if (slot->form == request::form_t::receive) slot->receive.cancel();
+  });
+}
+
+ONWARD_MPI(Request_free, MPI_Request* handle) {
+  return guarded([&] {
+    request_slot& slot = request_of(required(handle, "request"));
+    *handle = MPI_REQUEST_NULL;
+    if (slot.form != request::form_t::persistent) return orphan(slot);
+    if (request_slot* active = std::exchange(slot.extension->active, nullptr)) orphan(*active);
+    recycle(slot);
+  });
+}
+
+ONWARD_MPI(Test_cancelled, const MPI_Status* status, int* flag) {
+  return guarded([&] { required(flag, "flag") = abi::cancelled(real_status(status)); });
+}
+
+ONWARD_MPI(Status_set_cancelled, MPI_Status* status, int flag) {
+  return guarded(
+      [&] { abi::store(real_status(status), abi::byte_count(real_status(status)), flag != 0); });
+}
+
+}  // namespace onward::mpi
