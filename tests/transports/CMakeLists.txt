@@ -1,6 +1,6 @@
 # One suite, on the native API, for every transport.
 add_executable(transport_suite suite/suite.cpp suite/completion.cpp suite/load.cpp
-                               suite/messages.cpp suite/processes.cpp)
+                               suite/messages.cpp suite/processes.cpp suite/sockets.cpp)
 target_link_libraries(transport_suite PRIVATE onward Threads::Threads)
 target_compile_definitions(transport_suite PRIVATE $<$<BOOL:${ONWARD_SANITIZE}>:SUITE_SANITIZED>)
 
@@ -9,7 +9,7 @@ set(run_suite ${CMAKE_CURRENT_SOURCE_DIR}/run-suite ${PROJECT_BINARY_DIR}/bin/mp
 
 function(add_transport_suite name settings)
   set(threaded "^(threads|background_progress)$")
-  add_test(NAME transports.${name} COMMAND ${run_suite} . "^large_|${threaded}")
+  add_test(NAME transports.${name} COMMAND ${run_suite} . "^(large|net)_|${threaded}")
   add_test(NAME transports.${name}.threads COMMAND ${run_suite} ${threaded})
   add_test(NAME transports.${name}.large COMMAND ${run_suite} ^large_)
   add_test(NAME transports.${name}.exits
@@ -28,3 +28,22 @@ add_executable(tcp_test tcp/net_test.cpp tcp/stream_test.cpp)
 target_link_libraries(tcp_test PRIVATE onward_parts GTest::gtest_main)
 add_test(NAME transports.tcp_parts COMMAND tcp_test)
 set_tests_properties(transports.tcp_parts PROPERTIES TIMEOUT 120)
+
+add_executable(delay_line tcp/delay_line.cpp)
+add_executable(without_io_uring tcp/without_io_uring.cpp)
+
+# The scenarios of one test run at once.
+function(add_network_test name io labels)
+  add_test(NAME transports.network.${name}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tcp/network-faults ${PROJECT_BINARY_DIR} ${ARGN})
+  set_tests_properties(transports.network.${name} PROPERTIES
+    ENVIRONMENT ONWARD_TCP_IO=${io} LABELS "${labels}" SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
+
+foreach(io epoll uring)
+  add_network_test(hosts_${io} ${io} "" mixed ipv6 awkward_addresses connection_lost)
+  add_network_test(faults_${io} ${io} slow loss delay unreachable stopped_rank
+                   cut_idle cut_sending cut_receiver_full)
+endforeach()
+add_network_test(refusals auto slow io_uring_refused few_descriptors bad_settings)
+add_network_test(footprint auto slow footprint)

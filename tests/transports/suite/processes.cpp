@@ -150,6 +150,8 @@ constexpr test_case process_table[] = {
     {"background_progress", 2, background_progress, "ONWARD_BACKGROUND_PROGRESS=1"},
     {"threads", 2, threads, "", "", true},
     {"stopped_rank", 3, [](rank_context& me) { stopped_rank(me, 100ms); }},
+    {"net_stopped_rank", 3, [](rank_context& me) { stopped_rank(me, 7s); },
+     "ONWARD_EAGER_MEMORY=1G"},
     {"killed_before_contact", 3, [](rank_context& me) { killed_rank(me, death::before_contact); },
      "", names_rank_1},
     {"killed_after_envelope", 3, [](rank_context& me) { killed_rank(me, death::after_envelope); },
