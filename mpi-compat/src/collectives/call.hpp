@@ -48,13 +48,6 @@ struct typed_blocks {
   const MPI_Datatype* types;
 };
 
-/// An array argument, which may be null only if it is empty.
-template <class T>
-std::span<T> array_argument(T* first, int count, const char* name) {
-  if (count < 0) fail(MPI_ERR_ARG, "the length %d of '%s' is negative", count, name);
-  return {count == 0 ? first : &required(first, name), static_cast<std::size_t>(count)};
-}
-
 inline int checked_root(const communicator& comm, int root) {
   if (root < 0 || root >= comm.size()) {
     fail(MPI_ERR_ROOT, "the root %d is not in the communicator, whose ranks are 0 to %d", root,
