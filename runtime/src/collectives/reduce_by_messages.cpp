@@ -33,8 +33,9 @@ routine reduce_whole(const communicator& comm, const collective& call, const_buf
   // Width 0 joins the two ranks of a leaf.
   for (int width = 0; width < brackets.leaves(); width = std::max(1, 2 * width)) {
     const int joined = std::max(1, 2 * width);
-    const int partner = width == 0 ? twin_of(brackets, rank)
-                                   : brackets.holder((leaf ^ width) & -width, width, root);
+    const int held = std::min(width, climb_to);  // How many leaves the partner stands for.
+    const int partner =
+        width == 0 ? twin_of(brackets, rank) : brackets.holder((leaf ^ width) & -held, held, root);
     if (partner == nobody) continue;
     if (width >= climb_to) {
       co_await call.exchange(mine, partner, theirs.all(), partner);
