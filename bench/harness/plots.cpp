@@ -49,9 +49,9 @@ class drawing {
     const std::string script_path = folder / "plot.gnuplot";
     std::string svg;
     write_file(script_path, script);
-    const ending end =
-        runner.run({{"sh", "-c", R"(exec gnuplot --default-settings "$0" >"$0.svg")", script_path}},
-                   gnuplot_patience);
+    const ending end = runner.run(
+        {{"/bin/sh", "-c", R"(exec gnuplot --default-settings "$0" >"$0.svg")", script_path}},
+        gnuplot_patience);
     if (!end.succeeded()) {
       throw std::runtime_error(
           printable("the plots need gnuplot (Debian's gnuplot-nox), which failed: " + end.output));
@@ -82,9 +82,10 @@ std::string cores_phrase(core_state state) {
 drawing draw_ratios(std::span<const row* const> rows, const std::string& name, core_state state) {
   constexpr double widest = 2;
   const int count = static_cast<int>(rows.size());
-  drawing d(name, 760, 110 + 22 * count);
+  drawing d(name, 640, 110 + 22 * count);
   std::string labels;
   double reach = 1.2;
+  std::size_t longest_label = 0;
   d.script += "$bars << END\n";
   for (int i = 0; i < count; ++i) {
     const point& p = rows[i]->where;
@@ -94,12 +95,15 @@ drawing draw_ratios(std::span<const row* const> rows, const std::string& name, c
     if (p.ranks != 2) text += fmt::format(", {} ranks", p.ranks);
     if (rows[i]->state == core_state::mixed) text += cores_phrase(core_state::mixed);
     labels += fmt::format(",{} {}", d.label(text), i);
+    longest_label = std::max(longest_label, text.size());
     d.script += fmt::format("{} {} {} {} {:.2f}\n", i, std::min(q.value, widest),
                             std::min(q.least, widest), std::min(q.greatest, widest), q.value);
     reach = std::max(reach, std::min(q.greatest, widest) + 0.15);
   }
+  d.script +=
+      fmt::format("END\nset lmargin {}\n", 2 + std::min<std::size_t>(longest_label, 60) * 3 / 4);
   d.script += fmt::format(
-      "END\nset title {}\nset xlabel 'Less is better. Whiskers span the rounds.'\nunset key\n"
+      "set title {}\nset xlabel 'Less is better. Whiskers span the rounds.'\nunset key\n"
       "set xrange [0:{}]\nset yrange [{}:-0.7]\nset ytics ({}) scale 0\nset grid xtics lc "
       "'#dddddd'\n"
       "set arrow from 1,graph 0 to 1,graph 1 nohead front dt 2 lc '#555555'\n"

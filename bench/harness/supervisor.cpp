@@ -190,6 +190,11 @@ ending supervisor::run(const invocation& program, double patience, const line_ha
   line_reader lines(on_line, end.output);
   pollfd watched[] = {{output.read.get(), POLLIN, 0}, {signals.get(), POLLIN, 0}};
   int stop_signal = 0;
+  const auto take_signals = [&] {
+    for (signalfd_siginfo info{}; read(signals.get(), &info, sizeof info) > 0;) {
+      if (info.ssi_signo != SIGCHLD) stop_signal = static_cast<int>(info.ssi_signo);
+    }
+  };
   int status = 0;
   while (waitpid(child, &status, WNOHANG) == 0) {
     const double left = patience - lines.quiet_seconds();
@@ -200,13 +205,12 @@ ending supervisor::run(const invocation& program, double patience, const line_ha
     }
     poll(watched, std::size(watched), static_cast<int>(std::min(left, 60.0) * 1000) + 1);
     if (watched[0].revents != 0 && !lines.read_from(output.read.get())) watched[0].fd = -1;
-    for (signalfd_siginfo info{}; read(signals.get(), &info, sizeof info) > 0;) {
-      if (info.ssi_signo != SIGCHLD) stop_signal = static_cast<int>(info.ssi_signo);
-    }
+    take_signals();
   }
   end.seconds = seconds_since(start);
   end.status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   end_descendants(2);
+  take_signals();  // A second one must not end this process before it has saved its results.
   if (stop_signal != 0) throw interrupted(stop_signal);
   while (lines.read_from(output.read.get())) continue;
   lines.end_line();

@@ -4,3 +4,24 @@ foreach(file IN LISTS peer_sources)
   configure_file(${file} ${PROJECT_BINARY_DIR}/share/onward/bench/${file} COPYONLY)
 endforeach()
 install(FILES ${peer_sources} DESTINATION share/onward/bench)
+
+# Whatever the build type, these get the flags that the peers' programs get.
+add_library(onward_bench_driver OBJECT driver.c floors.c)
+target_compile_options(onward_bench_driver PUBLIC $<$<NOT:$<BOOL:${ONWARD_SANITIZE}>>:-O2>)
+
+function(onward_add_bench_program name source library library_folder)
+  add_executable(onward_bench_${name} ${source})
+  target_link_libraries(onward_bench_${name} PRIVATE onward_bench_driver ${library})
+  set_target_properties(onward_bench_${name} PROPERTIES
+                        OUTPUT_NAME ${name} INSTALL_RPATH $ORIGIN/${library_folder}
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/onward/bench)
+  install(TARGETS onward_bench_${name} DESTINATION lib/onward/bench)
+endfunction()
+
+list(GET ONWARD_MPI_ABIS 0 abi)
+onward_add_bench_program(mpi mpi_cases.c onward_mpi_${abi} ../${abi})
+onward_add_bench_program(native native_cases.cpp onward ../..)
+target_compile_definitions(onward_bench_native PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")
+
+# All that `onward bench` needs.
+add_custom_target(bench DEPENDS onward_tool mpiexec onward_bench_mpi onward_bench_native)
