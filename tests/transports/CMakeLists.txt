@@ -2,7 +2,9 @@
 add_executable(transport_suite suite/suite.cpp suite/completion.cpp suite/load.cpp
                                suite/messages.cpp suite/processes.cpp suite/sockets.cpp)
 target_link_libraries(transport_suite PRIVATE onward Threads::Threads)
-target_compile_definitions(transport_suite PRIVATE $<$<BOOL:${ONWARD_SANITIZE}>:SUITE_SANITIZED>)
+if(ONWARD_SANITIZE)
+  target_compile_definitions(transport_suite PRIVATE SUITE_SANITIZED)
+endif()
 
 set(run_suite ${CMAKE_CURRENT_SOURCE_DIR}/run-suite ${PROJECT_BINARY_DIR}/bin/mpiexec
               $<TARGET_FILE:transport_suite>)
