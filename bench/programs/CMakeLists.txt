@@ -7,7 +7,9 @@ install(FILES ${peer_sources} DESTINATION share/onward/bench)
 
 # Whatever the build type, these get the flags that the peers' programs get.
 add_library(onward_bench_driver OBJECT driver.c floors.c)
-target_compile_options(onward_bench_driver PUBLIC $<$<NOT:$<BOOL:${ONWARD_SANITIZE}>>:-O2>)
+if(NOT ONWARD_SANITIZE)
+  target_compile_options(onward_bench_driver PUBLIC -O2)
+endif()
 
 function(onward_add_bench_program name source library library_folder)
   add_executable(onward_bench_${name} ${source})
