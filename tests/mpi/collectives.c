@@ -199,10 +199,12 @@ static void test_each_collective(MPI_Comm parent, MPI_Datatype spaced, int varia
 
 /* Nobody leaves a barrier that one rank has not entered. */
 static void test_barrier_holds(MPI_Comm comm) {
+  int rank;
+  MPI_Comm_rank(comm, &rank);
   for (int late = 0; late < world_size; ++late) {
     MPI_Request request;
     int done = 0;
-    if (world_rank == late) {
+    if (rank == late) {
       for (int r = 1; r < world_size; ++r) {
         MPI_Recv(NULL, 0, MPI_INT, MPI_ANY_SOURCE, late, comm, MPI_STATUS_IGNORE);
       }
