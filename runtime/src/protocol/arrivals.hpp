@@ -18,6 +18,7 @@ struct incoming {
   int peer;
   completion level;
   bool eager;  // Its data came with it.
+  std::uint64_t ack = 0;  // The control frame that told the sender of its delivery, if any.
 };
 
 /// An arrival's place in the index for one pattern.

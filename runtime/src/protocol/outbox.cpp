@@ -14,12 +14,16 @@ send_result protocol::offer(peer_state& to, bytes head, const frame_body& body,
                             operation* ends) noexcept {
   const send_result result = to.link->try_send(head, body, urgency::now);
   if (taken(result)) ++to.frames_sent;
-  if (result == send_result::queued) to.uncommitted.push(ends);
+  if (result == send_result::queued) to.uncommitted.push({ends});
   return result;
 }
 
 bool protocol::try_control(peer_state& to, bytes head, receive_operation* debtor) noexcept {
   const send_result result = offer(to, head, {}, debtor);
+  if (taken(result)) ++to.controls_taken;
+  if (result == send_result::queued) {
+    to.uncommitted[to.uncommitted.size() - 1].control = to.controls_taken;
+  }
   if (result == send_result::committed && debtor != nullptr) finish(*debtor);
   return taken(result);
 }
@@ -42,6 +46,22 @@ void protocol::answer(peer_state& to, frame_kind kind, std::uint64_t id,
                       receive_operation* debtor) noexcept {
   const transfer_head head{prefix_for(to, kind), id};
   send_control(to, bytes_of(head), debtor);
+}
+
+/// Returns false if that control frame is committed already.
+bool protocol::finish_with_control(peer_state& to, std::uint64_t number,
+                                   receive_operation& debtor) noexcept {
+  if (to.failed()) return false;
+  if (number > to.controls_taken) {
+    to.controls[number - to.controls_taken - 1].debtor = &debtor;
+    return true;
+  }
+  for (std::size_t i = 0; i != to.uncommitted.size(); ++i) {
+    if (to.uncommitted[i].control != number) continue;
+    to.uncommitted[i].ends = &debtor;
+    return true;
+  }
+  return false;
 }
 
 void protocol::mark_congested(peer_state& to) noexcept {
@@ -82,7 +102,7 @@ bool protocol::flush(peer_state& to) noexcept {
 void protocol::on_committed(int from, std::size_t count) noexcept {
   peer_state& to = peer(from);
   for (; count != 0 && !to.uncommitted.empty(); --count) {
-    operation* ended = to.uncommitted.pop();
+    operation* ended = to.uncommitted.pop().ends;
     if (ended == nullptr) continue;
     if (access::kind(*ended) == operation_kind::send) {
       on_all_committed(static_cast<send_operation&>(*ended));

@@ -22,6 +22,12 @@ struct control_frame {
   receive_operation* debtor;  // Completes once the frame is committed; may be null.
 };
 
+/// A frame that the channel has queued.
+struct queued_frame {
+  operation* ends;            // Is told once the frame is committed; may be null.
+  std::uint64_t control = 0;  // Its number among the control frames, if it is one.
+};
+
 /// What the protocol keeps for one peer in use. It is linked while frames wait for room.
 struct peer_state : list_hook {
   channel* link = nullptr;            // Null once the peer has failed.
@@ -36,8 +42,8 @@ struct peer_state : list_hook {
   list<send_operation> backlog;
   list<send_operation> streams;  // Matched sends with data left to go as frames.
 
-  /// For each frame that the channel has queued, the operation that it ends, or null.
-  fifo<operation*> uncommitted;
+  fifo<queued_frame> uncommitted;
+  std::uint64_t controls_taken = 0;  // By the channel. They are numbered from 1.
 
   std::string_view transport_name;
   std::string failure;

@@ -104,7 +104,7 @@ void protocol::for_each_under_way(const std::function<void(operation&)>& visit) 
   for (const auto& each : peers_.all()) {
     for (const control_frame& frame : each->controls) visit_unless_transfer(frame.debtor);
     for (send_operation& op : each->backlog) visit_unless_transfer(&op);
-    for (operation* op : each->uncommitted) visit_unless_transfer(op);
+    for (const queued_frame& frame : each->uncommitted) visit_unless_transfer(frame.ends);
   }
 }
 

@@ -112,6 +112,8 @@ class protocol final : public frame_sink {
   void answer(peer_state& to, frame_kind kind, std::uint64_t id,
               receive_operation* debtor = nullptr) noexcept;
   bool try_control(peer_state& to, bytes head, receive_operation* debtor) noexcept;
+  static bool finish_with_control(peer_state& to, std::uint64_t number,
+                                  receive_operation& debtor) noexcept;
   void free_credit(peer_state& from, std::size_t size) noexcept {
     from.credit_owed += credit_cost(size);
     if (from.credit_owed >= credit_batch_) [[unlikely]] {
@@ -131,7 +133,7 @@ class protocol final : public frame_sink {
   void on_all_committed(send_operation& op) noexcept;
 
   // receive.cpp
-  void on_message(const incoming& message, bytes data) noexcept;
+  void on_message(incoming message, bytes data) noexcept;
   void hand_over(const incoming& message, bytes data, arrival* held) noexcept;
   void deliver(receive_operation& op, const incoming& message, bytes data) noexcept;
   void start_rendezvous(peer_state& from, receive_operation& op, const incoming& message) noexcept;

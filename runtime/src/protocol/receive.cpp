@@ -45,9 +45,11 @@ void protocol::on_frame(int from, bytes head, bytes body) noexcept {
   free_credit(sender, body.size());
 }
 
-void protocol::on_message(const incoming& message, bytes data) noexcept {
+void protocol::on_message(incoming message, bytes data) noexcept {
   if (message.eager && message.level == completion::delivered) {
-    answer(peer(message.peer), frame_kind::ack, message.transfer);
+    peer_state& from = peer(message.peer);
+    answer(from, frame_kind::ack, message.transfer);
+    message.ack = from.controls_taken + from.controls.size();
   }
   hand_over(message, data, nullptr);
 }
@@ -114,11 +116,8 @@ void protocol::deliver(receive_operation& op, const incoming& message, bytes dat
   free_credit(from, data.size());
   if (message.level == completion::matched) {
     answer(from, frame_kind::ack, message.transfer, &op);
-  } else if (message.level == completion::delivered &&
-             !(from.controls.empty() && from.uncommitted.empty())) {
-    // Its ack may not have left yet. Frames keep their order, so wait for one sent behind it.
-    answer(from, frame_kind::credit, 0, &op);
-  } else {
+  } else if (message.ack == 0 || !finish_with_control(from, message.ack, op)) {
+    // It waits for its own ack and no later frame, which a sender that is done might never read.
     finish(op);
   }
 }

@@ -28,7 +28,7 @@ namespace onward::detail {
       }
       engine::begin(op);
       op.step_ = send_step::committing;
-      to.uncommitted.push(&op);
+      to.uncommitted.push({&op});
       if (when == urgency::burst) on_burst_queued();
       return;
     }

@@ -15,6 +15,7 @@ class fifo {
   [[nodiscard]] auto begin() const noexcept { return items_.begin() + offset(); }
   [[nodiscard]] auto end() const noexcept { return items_.end(); }
   T& front() noexcept { return items_[first_]; }
+  T& operator[](std::size_t index) noexcept { return items_[first_ + index]; }
 
   void push(T item) { items_.push_back(std::move(item)); }
   T pop() noexcept {
