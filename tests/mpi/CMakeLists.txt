@@ -1,4 +1,5 @@
 include(harness.cmake)
+include(core.cmake)
 
 onward_add_mpi_test(collectives RANKS 1 2 3 11 5)
 onward_add_mpi_test(collective_reductions RANKS 1 2 5 7 12 3 PORTABLE)

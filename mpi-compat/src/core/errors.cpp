@@ -97,7 +97,7 @@ int class_of(std::error_code code) noexcept {
 
 std::string describe_failure(const failure& what, const char* call) {
   std::string text = call;
-  if (running_job != nullptr) text += " on rank " + std::to_string(running_job->world().rank());
+  if (rank_in_job >= 0) text += " on rank " + std::to_string(rank_in_job);
   std::string_view cause = what.what();
   // The runtime's own errors may begin with the call's name already.
   if (const std::string prefix = std::string(call) + ": "; cause.starts_with(prefix)) {

@@ -6,6 +6,8 @@ namespace onward::mpi {
 
 /// The job, or null outside the time between MPI_Init and MPI_Finalize.
 inline constinit job* running_job = nullptr;
+/// For messages. It is negative before MPI_Init, and stays after MPI_Finalize.
+inline constinit int rank_in_job = -1;
 
 // What MPI_Init and MPI_Finalize ask of the other parts.
 void define_predefined_communicators(const job& joined);

@@ -41,6 +41,7 @@ void begin_session(int level) {
   main_thread = pthread_self();
   concurrent = level == MPI_THREAD_MULTIPLE;
   running_job = new (job_storage.data()) job(job_options{.concurrent_threads = concurrent});
+  rank_in_job = running_job->world().rank();
 
   define_predefined_errhandlers();
   define_predefined_communicators(*running_job);
