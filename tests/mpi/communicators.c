@@ -115,7 +115,8 @@ static void splits(void) {
     use_and_free(&comm, world_rank ^ 2);
   }
 
-  MPI_Comm_split_type(MPI_COMM_WORLD, world_rank == 0 ? MPI_UNDEFINED : MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &comm);
+  MPI_Comm_split_type(MPI_COMM_WORLD, world_rank == 0 ? MPI_UNDEFINED : MPI_COMM_TYPE_SHARED, 0,
+                      MPI_INFO_NULL, &comm);
   CHECK_EQ(comm == MPI_COMM_NULL, world_rank == 0);
   if (world_rank != 0) {
     /* Without shared memory, each rank may be alone. */

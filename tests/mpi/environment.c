@@ -118,7 +118,11 @@ static void error_handlers(void) {
   MPI_Errhandler_free(&got);
   MPI_Errhandler_free(&mine);
   MPI_Comm_split(comm, 0, 0, &child);
-  CHECK_ERROR(MPI_Send(NULL, 0, MPI_INT, world_size, 0, child), MPI_ERR_RANK);
+  if (on_onward()) {
+    CHECK_ERROR(MPI_Send(NULL, 0, MPI_INT, world_size, 0, child), MPI_ERR_RANK);
+  } else { /* MPICH may be built without checks. */
+    MPI_Comm_call_errhandler(child, MPI_ERR_RANK);
+  }
   CHECK(handled_comm == child && test_class_of(handled_code) == MPI_ERR_RANK);
   MPI_Comm_get_errhandler(child, &got); /* After its last handle was freed. */
   MPI_Comm_set_errhandler(comm, got);

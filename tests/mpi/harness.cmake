@@ -56,7 +56,7 @@ function(onward_add_mpi_test name)
     add_test(NAME mpi.${name}.on_mpich
              COMMAND ${ONWARD_MPI_TEST_DIR}/run-on-mpich ${ONWARD_MPI_PEERS}/mpich ${last_ranks}
                      $<TARGET_FILE:mpi_${name}_mpich> ${arg_ARGS})
-    set_tests_properties(mpi.${name}.on_mpich PROPERTIES TIMEOUT 300 LABELS outside
+    set_tests_properties(mpi.${name}.on_mpich PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS outside
                          SKIP_RETURN_CODE 77)
   endif()
 endfunction()

@@ -3,7 +3,9 @@
 
 static int next, previous;
 
-static unsigned char pattern(int rank, size_t i) { return (unsigned char)(rank * 31 + i * 7 + i / 251); }
+static unsigned char pattern(int rank, size_t i) {
+  return (unsigned char)(rank * 31 + i * 7 + i / 251);
+}
 
 static unsigned char* filled(int size) {
   unsigned char* bytes = malloc((size_t)size + 1);
@@ -31,7 +33,8 @@ static void every_mode(int size) {
   typedef int started_send(const void*, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request*);
   blocking_send* const blocking[] = {MPI_Send, MPI_Ssend, MPI_Rsend, MPI_Bsend};
   started_send* const nonblocking[] = {MPI_Isend, MPI_Issend, MPI_Irsend, MPI_Ibsend};
-  started_send* const persistent[] = {MPI_Send_init, MPI_Ssend_init, MPI_Rsend_init, MPI_Bsend_init};
+  started_send* const persistent[] = {MPI_Send_init, MPI_Ssend_init, MPI_Rsend_init,
+                                      MPI_Bsend_init};
   unsigned char* out = filled(size);
   unsigned char* in = malloc((size_t)size + 1);
   int room = size + MPI_BSEND_OVERHEAD;
@@ -65,7 +68,8 @@ static void every_mode(int size) {
 
   MPI_Status status;
   memset(in, 0, size);
-  MPI_Sendrecv(out, size, MPI_BYTE, next, 20, in, size, MPI_BYTE, MPI_ANY_SOURCE, 20, MPI_COMM_WORLD, &status);
+  MPI_Sendrecv(out, size, MPI_BYTE, next, 20, in, size, MPI_BYTE, MPI_ANY_SOURCE, 20,
+               MPI_COMM_WORLD, &status);
   check_status(&status, previous, 20, size);
   check_from_previous(in, size);
   MPI_Sendrecv_replace(out, size, MPI_BYTE, next, 21, previous, 21, MPI_COMM_WORLD, &status);

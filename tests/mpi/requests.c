@@ -137,7 +137,8 @@ static void cancelled_send(void) {
   MPI_Wait(&send, statuses);
   MPI_Test_cancelled(statuses, &cancelled);
   memset(values, 0, sizeof values);
-  MPI_Sendrecv(&cancelled, 1, MPI_INT, next, 1, &theirs_cancelled, 1, MPI_INT, previous, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Sendrecv(&cancelled, 1, MPI_INT, next, 1, &theirs_cancelled, 1, MPI_INT, previous, 1,
+               MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   if (theirs_cancelled) return;
   MPI_Recv(values, count, MPI_INT, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   for (int i = 0; i < count; ++i) CHECK_EQ(values[i], i);
@@ -170,5 +171,6 @@ int main(void) {
   cancelled_receives();
   if (on_onward()) cancelled_send(); /* MPICH's wait is not local here. */
   freed_sends();
+  if (!on_onward()) MPI_Barrier(MPI_COMM_WORLD); /* MPICH hangs in MPI_Finalize without it. */
   return test_end();
 }

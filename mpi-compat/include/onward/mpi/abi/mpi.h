@@ -258,7 +258,7 @@ typedef struct {
 #define MPI_SEEK_SET 403
 #define MPI_SEEK_CUR 401
 #define MPI_SEEK_END 402
-#define MPI_DISPLACEMENT_CURRENT (-1)
+#define MPI_DISPLACEMENT_CURRENT ((MPI_Offset)-1)
 
 /* Error classes */
 #define MPI_SUCCESS 0

@@ -260,7 +260,7 @@ extern int* const MPI_WEIGHTS_EMPTY;
 #define MPI_SEEK_SET 600
 #define MPI_SEEK_CUR 602
 #define MPI_SEEK_END 604
-#define MPI_DISPLACEMENT_CURRENT (-54278278)
+#define MPI_DISPLACEMENT_CURRENT ((MPI_Offset)-54278278)
 
 /* Error classes */
 #define MPI_SUCCESS 0
