@@ -1,6 +1,13 @@
 find_package(GTest REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
+# Where scripts/install-peers puts other MPI libraries and packaged programs.
+if("$ENV{XDG_CACHE_HOME}" STREQUAL "")
+  set(ONWARD_MPI_PEERS $ENV{HOME}/.cache/onward/peers)
+else()
+  set(ONWARD_MPI_PEERS $ENV{XDG_CACHE_HOME}/onward/peers)
+endif()
+
 # What the ThreadSanitizer run builds: make it depend on all that a test labelled `threads` needs.
 add_custom_target(threads_tests)
 
@@ -9,3 +16,5 @@ add_subdirectory(transports)
 add_subdirectory(launcher)
 add_subdirectory(mpi)
 add_subdirectory(bench)
+add_subdirectory(outside)
+add_subdirectory(install)

@@ -1,11 +1,5 @@
 set(ONWARD_MPI_TEST_DIR ${CMAKE_CURRENT_LIST_DIR})
 
-if(DEFINED ENV{XDG_CACHE_HOME})
-  set(ONWARD_MPI_PEERS $ENV{XDG_CACHE_HOME}/onward/peers)
-else()
-  set(ONWARD_MPI_PEERS $ENV{HOME}/.cache/onward/peers)
-endif()
-
 # onward_add_mpi_test(NAME RANKS n... [PORTABLE] [SOURCES file...] [ARGS word...]
 #                     [ENVIRONMENT name=value...] [LABELS label...] [TIMEOUT seconds])
 #
