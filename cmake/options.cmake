@@ -22,6 +22,8 @@ if(ONWARD_SANITIZE)
   add_compile_options(-fsanitize=${ONWARD_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ONWARD_SANITIZE})
+  # Clang 14 cannot assemble this check for a coroutine that is a template or inline.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 endif()
 
 find_package(Threads REQUIRED)
