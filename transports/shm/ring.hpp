@@ -27,7 +27,7 @@ struct alignas(line_size) slot {
 static_assert(sizeof(slot::payload) >= max_head_size);
 
 /// How far one side has come. Both counts wrap, and the rings' sizes divide their range.
-struct position {
+struct alignas(8) position {  // Clang makes an atomic of it lock-free only if it is aligned.
   std::uint32_t frames = 0;
   std::uint32_t data = 0;
 };
