@@ -6,6 +6,8 @@ if(ONWARD_SANITIZE)
   target_compile_definitions(transport_suite PRIVATE SUITE_SANITIZED)
 endif()
 
+add_dependencies(threads_tests transport_suite mpiexec)
+
 set(run_suite ${CMAKE_CURRENT_SOURCE_DIR}/run-suite ${PROJECT_BINARY_DIR}/bin/mpiexec
               $<TARGET_FILE:transport_suite>)
 

@@ -114,7 +114,7 @@ handshake acceptor() { return handshake::accept(ours, service::data, 2); }
 TEST(handshake, admits_only_the_right_job_rank_and_service) {
   const message talk = converse(dialler(), acceptor());
   ASSERT_FALSE(talk.empty());
-  EXPECT_TRUE(std::ranges::search(talk, std::span(ours).first(5)).empty());
+  EXPECT_TRUE(std::search(talk.begin(), talk.end(), ours.begin(), ours.begin() + 5) == talk.end());
   EXPECT_TRUE(converse(dialler(), handshake::accept(theirs, service::data, 2)).empty());
   EXPECT_TRUE(converse(dialler(), handshake::accept(ours, service::control, 2)).empty());
   EXPECT_TRUE(converse(dialler(), handshake::accept(ours, service::data, 3)).empty());
