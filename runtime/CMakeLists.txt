@@ -35,6 +35,8 @@ add_subdirectory(src/data)
 
 add_subdirectory(src/collectives)
 
+add_subdirectory(src/one_sided)
+
 add_subdirectory(src/protocol)
 
 add_subdirectory(src/engine)

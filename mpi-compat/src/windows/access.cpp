@@ -1,0 +1,202 @@
+// Reads, writes and atomic updates. Each has a plain form and one that gives a request.
+
+#include "core/request.hpp"
+#include "data/datatype.hpp"
+#include "data/op.hpp"
+#include "windows/window.hpp"
+
+namespace onward::mpi {
+namespace {
+
+struct local_side {
+  const void* address;
+  int count;
+  MPI_Datatype type;
+
+  [[nodiscard]] mutable_buffer checked() const {
+    return buffer_of(address, count, committed_type(type));
+  }
+};
+
+struct target_side {
+  int rank;
+  MPI_Aint displacement;
+  int count;
+  MPI_Datatype type;
+
+  /// The first `size` bytes of the target's buffer.
+  [[nodiscard]] remote_buffer checked(const window_object& w, std::size_t size) const {
+    w.check_rank(rank);
+    w.check_access(rank);
+    const layout& shape = committed_type(type).shape;
+    const std::size_t whole = bytes_in(count, shape.size());
+    if (size > whole || (size != 0 && size % shape.size() != 0)) {
+      fail(MPI_ERR_TYPE, "the origin has %zu bytes and the target %zu; make their types match", size,
+           whole);
+    }
+    const bool contiguous = shape.contiguous(count);
+    remote_buffer range{rank, 0, size, contiguous ? nullptr : &shape};
+    if (displacement < 0 && w.flavour != MPI_WIN_FLAVOR_DYNAMIC) {
+      fail(MPI_ERR_DISP, "the displacement %lld is negative", static_cast<long long>(displacement));
+    }
+    if (__builtin_mul_overflow(displacement, w.native.unit(rank), &range.offset) ||
+        __builtin_add_overflow(range.offset, contiguous ? shape.true_lower_bound() : 0,
+                               &range.offset) ||
+        !w.native.holds(range)) {
+      fail(MPI_ERR_RMA_RANGE,
+           "%zu bytes at displacement %lld do not fit rank %d's window, which has %zu bytes and "
+           "a unit of %d",
+           size, static_cast<long long>(displacement), rank, w.native.size(rank),
+           w.native.unit(rank));
+    }
+    return range;
+  }
+  [[nodiscard]] std::size_t size() const {
+    return bytes_in(count, committed_type(type).shape.size());
+  }
+};
+
+/// Starts what `make` returns: as a request if `request` holds a pointer, and else unawaited.
+template <class Make>
+void issue(MPI_Win win, int rank, std::optional<MPI_Request*> request, call_site site, Make make) {
+  window_object& w = window_of(win);
+  if (request) required(*request, "request");
+  if (rank == MPI_PROC_NULL) {
+    if (request) **request = finished_request(w);
+    return;
+  }
+  routine work = make(w);
+  work.set_site(site);
+  if (request) {
+    **request = start_request(w, std::move(work), site);
+  } else {
+    w.native.launch(std::move(work));
+  }
+}
+
+/// The part of a buffer that data of `size` bytes fills.
+mutable_buffer filled_part(mutable_buffer buffer, std::size_t size) {
+  if (size > buffer.size) {
+    fail(MPI_ERR_TYPE, "the target has %zu bytes, but the local buffer only %zu", size, buffer.size);
+  }
+  buffer.size = size;
+  return buffer;
+}
+
+void put_to(local_side origin, target_side target, MPI_Win win, std::optional<MPI_Request*> request,
+            call_site site) {
+  issue(win, target.rank, request, site, [&](window_object& w) {
+    const const_buffer from = origin.checked();
+    return w.native.put(from, target.checked(w, from.size));
+  });
+}
+
+void get_from(local_side origin, target_side target, MPI_Win win,
+              std::optional<MPI_Request*> request, call_site site) {
+  issue(win, target.rank, request, site, [&](window_object& w) {
+    const mutable_buffer to = filled_part(origin.checked(), target.size());
+    return w.native.get(to, target.checked(w, to.size));
+  });
+}
+
+void accumulate_at(local_side origin, std::optional<local_side> result, target_side target,
+                   MPI_Op op, MPI_Win win, std::optional<MPI_Request*> request, call_site site) {
+  issue(win, target.rank, request, site, [&](window_object& w) {
+    if (op == MPI_NO_OP && !result) fail(MPI_ERR_OP, "MPI_NO_OP is only for calls that fetch");
+    const reduction how = accumulation_of(op, committed_type(target.type));
+    const const_buffer operand = op == MPI_NO_OP ? const_buffer{} : origin.checked();
+    const std::size_t size = op == MPI_NO_OP ? target.size() : operand.size;
+    const mutable_buffer before = result ? filled_part(result->checked(), size) : mutable_buffer{};
+    return w.native.accumulate(operand, target.checked(w, size), how, before);
+  });
+}
+
+}  // namespace
+
+ONWARD_MPI(Put, const void* origin, int origin_count, MPI_Datatype origin_type, int rank,
+           MPI_Aint disp, int count, MPI_Datatype type, MPI_Win win) {
+  return guarded(on_win(win), [&](call_site site) {
+    put_to({origin, origin_count, origin_type}, {rank, disp, count, type}, win, {}, site);
+  });
+}
+
+ONWARD_MPI(Rput, const void* origin, int origin_count, MPI_Datatype origin_type, int rank,
+           MPI_Aint disp, int count, MPI_Datatype type, MPI_Win win, MPI_Request* request) {
+  return guarded(on_win(win), [&](call_site site) {
+    put_to({origin, origin_count, origin_type}, {rank, disp, count, type}, win, request, site);
+  });
+}
+
+ONWARD_MPI(Get, void* origin, int origin_count, MPI_Datatype origin_type, int rank, MPI_Aint disp,
+           int count, MPI_Datatype type, MPI_Win win) {
+  return guarded(on_win(win), [&](call_site site) {
+    get_from({origin, origin_count, origin_type}, {rank, disp, count, type}, win, {}, site);
+  });
+}
+
+ONWARD_MPI(Rget, void* origin, int origin_count, MPI_Datatype origin_type, int rank, MPI_Aint disp,
+           int count, MPI_Datatype type, MPI_Win win, MPI_Request* request) {
+  return guarded(on_win(win), [&](call_site site) {
+    get_from({origin, origin_count, origin_type}, {rank, disp, count, type}, win, request, site);
+  });
+}
+
+ONWARD_MPI(Accumulate, const void* origin, int origin_count, MPI_Datatype origin_type, int rank,
+           MPI_Aint disp, int count, MPI_Datatype type, MPI_Op op, MPI_Win win) {
+  return guarded(on_win(win), [&](call_site site) {
+    accumulate_at({origin, origin_count, origin_type}, {}, {rank, disp, count, type}, op, win, {},
+                  site);
+  });
+}
+
+ONWARD_MPI(Raccumulate, const void* origin, int origin_count, MPI_Datatype origin_type, int rank,
+           MPI_Aint disp, int count, MPI_Datatype type, MPI_Op op, MPI_Win win,
+           MPI_Request* request) {
+  return guarded(on_win(win), [&](call_site site) {
+    accumulate_at({origin, origin_count, origin_type}, {}, {rank, disp, count, type}, op, win,
+                  request, site);
+  });
+}
+
+ONWARD_MPI(Get_accumulate, const void* origin, int origin_count, MPI_Datatype origin_type,
+           void* result, int result_count, MPI_Datatype result_type, int rank, MPI_Aint disp,
+           int count, MPI_Datatype type, MPI_Op op, MPI_Win win) {
+  return guarded(on_win(win), [&](call_site site) {
+    accumulate_at({origin, origin_count, origin_type}, local_side{result, result_count, result_type},
+                  {rank, disp, count, type}, op, win, {}, site);
+  });
+}
+
+ONWARD_MPI(Rget_accumulate, const void* origin, int origin_count, MPI_Datatype origin_type,
+           void* result, int result_count, MPI_Datatype result_type, int rank, MPI_Aint disp,
+           int count, MPI_Datatype type, MPI_Op op, MPI_Win win, MPI_Request* request) {
+  return guarded(on_win(win), [&](call_site site) {
+    accumulate_at({origin, origin_count, origin_type}, local_side{result, result_count, result_type},
+                  {rank, disp, count, type}, op, win, request, site);
+  });
+}
+
+ONWARD_MPI(Fetch_and_op, const void* origin, void* result, MPI_Datatype type, int rank,
+           MPI_Aint disp, MPI_Op op, MPI_Win win) {
+  return guarded(on_win(win), [&](call_site site) {
+    accumulate_at({origin, 1, type}, local_side{result, 1, type}, {rank, disp, 1, type}, op, win, {},
+                  site);
+  });
+}
+
+ONWARD_MPI(Compare_and_swap, const void* origin, const void* compare, void* result,
+           MPI_Datatype type, int rank, MPI_Aint disp, MPI_Win win) {
+  return guarded(on_win(win), [&](call_site site) {
+    issue(win, rank, {}, site, [&](window_object& w) {
+      const datatype_object& t = committed_type(type);
+      if (!t.permanent() || !t.shape.contiguous()) {
+        fail(MPI_ERR_TYPE, "the datatype must be a predefined integer, logical or byte type");
+      }
+      const remote_buffer target = target_side{rank, disp, 1, type}.checked(w, t.shape.size());
+      return w.native.compare_and_swap(buffer_of(compare, 1, t).data, buffer_of(origin, 1, t).data,
+                                       target, buffer_of(result, 1, t).data);
+    });
+  });
+}
+
+}  // namespace onward::mpi

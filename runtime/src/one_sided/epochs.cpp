@@ -1,0 +1,154 @@
+// The ways in which one-sided access is ordered: flushes, fences, locks and exposure.
+
+#include <deque>
+
+#include <onward/collectives.hpp>
+
+#include "one_sided/window_state.hpp"
+
+namespace onward::detail {
+namespace {
+
+/// Done when the accesses to `rank` up to number `last` are.
+routine drain_target(const communicator& comm, window_state& window, int rank, std::uint64_t last) {
+  const list<pending_access>& pending = window.target(rank).pending;
+  const auto drained = [&] { return pending.empty() || pending.front().number > last; };
+  until done(window.owner(), comm.members()[rank], drained);
+  co_await done;
+}
+
+routine flush_ranks(const communicator& comm, window_state& window, std::vector<int> ranks,
+                    bool remotely) {
+  const std::uint64_t last = window.accesses;
+  std::deque<routine> steps;
+  for (const int rank : ranks) {
+    const window_target& target = window.target(rank);
+    if (remotely && target.flushed < target.last_write) {
+      steps.emplace_back(synchronise(comm, window, rank, request_kind::flush)).start();
+    }
+    steps.emplace_back(drain_target(comm, window, rank, last)).start();
+  }
+  for (routine& step : steps) co_await step;
+}
+
+bool is_settled(const window_target& target, bool remotely) noexcept {
+  return target.pending.empty() && (!remotely || target.flushed >= target.last_write);
+}
+
+routine fence_window(const communicator& comm, window_state& window) {
+  co_await flush_window(comm, window, window::every_rank, true);
+  co_await barrier(comm);
+}
+
+routine lock_part(const communicator& comm, window_state& window, int rank, lock_mode mode) {
+  part_locks* locks = window.target(rank).locks;
+  if (locks == nullptr) {
+    co_await synchronise(comm, window, rank, request_kind::lock, mode);
+    co_return;
+  }
+  lock_wait granted(window.owner(), *locks, mode);
+  co_await granted;
+}
+
+routine unlock_part(const communicator& comm, window_state& window, int rank, lock_mode mode) {
+  if (part_locks* locks = window.target(rank).locks) {
+    release(window, *locks, mode);
+  } else {
+    co_await synchronise(comm, window, rank, request_kind::unlock, mode);
+  }
+  co_await flush_window(comm, window, rank, false);
+}
+
+/// Sends an empty message with one tag to each rank, and receives one with another. A tag of
+/// any_tag leaves that half out.
+routine trade_tokens(const communicator& comm, std::vector<int> ranks, int sent, int awaited) {
+  std::deque<receive_operation> receives;
+  std::deque<send_operation> sends;
+  for (const int rank : ranks) {
+    if (awaited != any_tag) {
+      receives.emplace_back(comm.receive(mutable_buffer{}, rank, awaited)).start();
+    }
+    if (sent != any_tag) sends.emplace_back(comm.send(const_buffer{}, rank, sent)).start();
+  }
+  for (send_operation& send : sends) co_await send;
+  for (receive_operation& receive : receives) co_await receive;
+}
+
+routine end_epoch(const communicator& comm, window_state& window, std::vector<int> targets) {
+  routine flushed = flush_window(comm, window, window::every_rank, true);
+  co_await flushed;
+  routine told = trade_tokens(comm, std::move(targets), ended_tag, any_tag);
+  co_await told;
+}
+
+void check_ranks(const window_state& window, const std::vector<int>& ranks, const char* name) {
+  for (const int rank : ranks) window.part(rank, name);
+}
+
+}  // namespace
+
+routine flush_window(const communicator& comm, window_state& window, int rank, bool remotely) {
+  std::vector<int> unsettled;
+  if (rank != window::every_rank) {
+    if (!is_settled(window.target(rank), remotely)) unsettled.push_back(rank);
+  } else {
+    for (const auto& [each, target] : window.targets) {
+      if (!is_settled(target, remotely)) unsettled.push_back(each);
+    }
+  }
+  if (!unsettled.empty()) {
+    routine rest = flush_ranks(comm, window, std::move(unsettled), remotely);
+    co_await rest;
+  }
+  // Direct stores must be visible to other ranks before whatever follows.
+  if (remotely) std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (window.unreported) throw *std::exchange(window.unreported, std::nullopt);
+}
+
+}  // namespace onward::detail
+
+namespace onward {
+
+using detail::at_site;
+
+routine window::flush_local(int rank, call_site site) {
+  if (rank != every_rank) state_->part(rank, "flush_local");
+  return at_site(flush_window(state_->comm, *state_, rank, false), site);
+}
+
+routine window::flush(int rank, call_site site) {
+  if (rank != every_rank) state_->part(rank, "flush");
+  return at_site(flush_window(state_->comm, *state_, rank, true), site);
+}
+
+routine window::fence(call_site site) { return at_site(fence_window(state_->comm, *state_), site); }
+
+routine window::lock(int rank, lock_mode mode, call_site site) {
+  state_->part(rank, "lock");
+  return at_site(lock_part(state_->comm, *state_, rank, mode), site);
+}
+
+routine window::unlock(int rank, lock_mode mode, call_site site) {
+  state_->part(rank, "unlock");
+  return at_site(unlock_part(state_->comm, *state_, rank, mode), site);
+}
+
+routine window::expose(std::vector<int> origins, call_site site) {
+  check_ranks(*state_, origins, "expose");
+  return at_site(detail::trade_tokens(state_->comm, std::move(origins), detail::exposed_tag,
+                                      detail::ended_tag),
+                 site);
+}
+
+routine window::begin_access(std::vector<int> targets, call_site site) {
+  check_ranks(*state_, targets, "begin_access");
+  return at_site(
+      detail::trade_tokens(state_->comm, std::move(targets), any_tag, detail::exposed_tag), site);
+}
+
+routine window::end_access(std::vector<int> targets, call_site site) {
+  check_ranks(*state_, targets, "end_access");
+  return at_site(end_epoch(state_->comm, *state_, std::move(targets)), site);
+}
+
+}  // namespace onward

@@ -1,0 +1,211 @@
+// The origin's side of one-sided access.
+
+#include <cstring>
+#include <string>
+
+#include <onward/layout.hpp>
+
+#include "one_sided/window_state.hpp"
+
+namespace onward::detail {
+namespace {
+
+/// A buffer with its own copy of the layout, which the caller may then free.
+class kept_buffer {
+ public:
+  kept_buffer() = default;
+  explicit kept_buffer(const const_buffer& from) : data_(from.data), size_(from.size) {
+    if (from.shape != nullptr) shape_ = *from.shape;
+  }
+  [[nodiscard]] mutable_buffer get() const noexcept {
+    return {const_cast<void*>(data_), size_, shape_ ? &*shape_ : nullptr};
+  }
+
+ private:
+  const void* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::optional<layout> shape_;
+};
+
+struct access_plan {
+  int rank = 0;
+  request_head head;
+  kept_buffer target;  // For its shape alone.
+  kept_buffer operand;
+  kept_buffer reply;
+};
+
+[[noreturn]] void throw_stray(const char* operation, int rank) {
+  throw error(errc::invalid_argument, operation, rank,
+              "the access lies outside that rank's part of the window; check its offset and size");
+}
+
+/// Every step starts before the first suspension, so requests leave in the order of their starts.
+routine access_by_message(const communicator& comm, window_state& window, const access_plan& plan) {
+  window_target& target = window.target(plan.rank);
+  pending_access pending;
+  pending.number = ++window.accesses;
+  target.pending.push_back(pending);
+  const request_kind kind = plan.head.kind;
+  if (kind == request_kind::put || kind == request_kind::accumulate) {
+    target.last_write = pending.number;
+  }
+
+  const const_buffer operand = plan.operand.get();
+  std::vector<std::byte> description;
+  if (const layout* shape = plan.target.get().shape) shape->serialize(description);
+  window_request request;
+  request.head = plan.head;
+  request.head.layout_size = description.size();
+  request.head.operand_size = operand.size;
+  const std::size_t inside = request.holds_operand() ? operand.size : 0;
+  if (inside != 0) pack(operand, 0, request.operand.data(), inside);
+
+  const mutable_buffer reply_buffer = plan.reply.get();
+  receive_operation reply = comm.receive(reply_buffer, plan.rank, reply_tag);
+  std::array sends{
+      comm.send(const_buffer{}, plan.rank, hello_tag),
+      comm.send(const_buffer{&request, sizeof request.head + inside}, plan.rank, request_tag),
+      comm.send(const_buffer{description.data(), description.size()}, plan.rank, sequel_tag),
+      comm.send(operand, plan.rank, sequel_tag)};
+  const std::array needed{!std::exchange(target.greeted, true), true, !description.empty(),
+                          !request.holds_operand()};
+  if (reply_buffer.size != 0) reply.start();
+  for (std::size_t i = 0; i != sends.size(); ++i) {
+    if (needed[i]) sends[i].start();
+  }
+  for (send_operation& send : sends) {
+    if (send.started()) co_await send;
+  }
+  if (!reply.started()) co_return;
+  co_await reply;
+  if (!reply.failed() && reply.result().size != reply_buffer.size) throw_stray("read", plan.rank);
+}
+
+void access_directly(window_state& window, const window_target& part, const access_plan& plan) {
+  const layout* shape = plan.target.get().shape;
+  const request_head& head = plan.head;
+  std::optional<mutable_buffer> target{{displace(part.data, head.offset), head.size, shape}};
+  if (window.dynamic) target = window.locate(head.offset, head.size, shape);
+  if (!target) throw_stray("access", plan.rank);
+  if (head.kind == request_kind::put) {
+    copy(plan.operand.get(), *target);
+  } else if (head.kind == request_kind::get) {
+    copy(*target, plan.reply.get());
+  } else {
+    update(*part.locks, head, *target, plan.operand.get(), plan.reply.get());
+  }
+}
+
+routine run_access(const communicator& comm, window_state& window, access_plan plan,
+                   std::array<std::byte, 2 * max_swap_size> swap_values = {}) {
+  if (plan.head.size == 0) co_return;
+  if (plan.head.kind == request_kind::compare_and_swap) {
+    plan.operand = kept_buffer({swap_values.data(), 2 * plan.head.size});
+  }
+  const window_target& part = window.target(plan.rank);
+  if (part.locks != nullptr) {
+    access_directly(window, part, plan);
+  } else {
+    co_await access_by_message(comm, window, plan);
+  }
+}
+
+access_plan plan_access(const window& owner, const char* name, request_kind kind,
+                        const remote_buffer& target, const const_buffer& operand,
+                        const mutable_buffer& reply) {
+  if (!owner.holds(target)) throw_stray(name, target.rank);
+  for (const std::size_t size : {operand.size, reply.size}) {
+    if (size == target.size || (size == 0 && operand.size + reply.size != 0)) continue;
+    throw error(errc::invalid_argument, name, target.rank,
+                "the local buffer has " + std::to_string(size) + " bytes and the remote one " +
+                    std::to_string(target.size) + "; make them the same");
+  }
+  access_plan plan{target.rank, {}, kept_buffer({nullptr, target.size, target.shape}),
+                   kept_buffer(operand), kept_buffer(reply)};
+  plan.head.kind = kind;
+  plan.head.offset = target.offset;
+  plan.head.size = target.size;
+  return plan;
+}
+
+void forget_launched(void* context) noexcept {
+  auto& access = *static_cast<window_state::launched_access*>(context);
+  window_state& window = *access.window;
+  if (access.work.failed() && !window.unreported) window.unreported = access.work.error();
+  window.launched.erase(access.place);
+}
+
+}  // namespace
+
+routine synchronise(const communicator& comm, window_state& window, int rank, request_kind kind,
+                    lock_mode mode) {
+  std::uint8_t refused = 0;
+  access_plan plan;
+  plan.rank = rank;
+  plan.head.kind = kind;
+  plan.head.exclusive = mode == lock_mode::exclusive ? 1 : 0;
+  plan.reply = kept_buffer({&refused, 1});
+  window_target& target = window.target(rank);
+  const std::uint64_t covered = target.last_write;
+  co_await access_by_message(comm, window, plan);
+  target.flushed = std::max(target.flushed, covered);
+  if (refused != 0) throw_stray("write", rank);
+}
+
+}  // namespace onward::detail
+
+namespace onward {
+
+using detail::request_kind;
+
+routine window::put(const_buffer from, remote_buffer to, call_site site) {
+  auto plan = detail::plan_access(*this, "put", request_kind::put, to, from, {});
+  return detail::at_site(run_access(state_->comm, *state_, std::move(plan)), site);
+}
+
+routine window::get(mutable_buffer to, remote_buffer from, call_site site) {
+  auto plan = detail::plan_access(*this, "get", request_kind::get, from, {}, to);
+  return detail::at_site(run_access(state_->comm, *state_, std::move(plan)), site);
+}
+
+routine window::accumulate(const_buffer operand, remote_buffer target, const reduction& op,
+                           mutable_buffer before, call_site site) {
+  if (!op || op.calls_user_code() || target.size % op.element_size() != 0) {
+    throw error(errc::invalid_argument, "accumulate", target.rank,
+                "it takes a predefined reduction, and a whole number of its elements");
+  }
+  if (op.op() == reduce_op::no_op && before.size != 0) operand = {};
+  const auto kind = before.size != 0 ? request_kind::fetch_and_accumulate : request_kind::accumulate;
+  auto plan = detail::plan_access(*this, "accumulate", kind, target, operand, before);
+  plan.head.op = op.op();
+  plan.head.type = op.type();
+  return detail::at_site(run_access(state_->comm, *state_, std::move(plan)), site);
+}
+
+routine window::compare_and_swap(const void* expected, const void* desired, remote_buffer target,
+                                 void* before, call_site site) {
+  if (target.size > detail::max_swap_size || target.shape != nullptr) {
+    throw error(errc::invalid_argument, "compare_and_swap", target.rank,
+                "it takes one contiguous value of at most 32 bytes");
+  }
+  auto plan = detail::plan_access(*this, "compare_and_swap", request_kind::compare_and_swap, target,
+                                  {}, {before, target.size});
+  std::array<std::byte, 2 * detail::max_swap_size> values{};
+  std::memcpy(values.data(), expected, target.size);
+  std::memcpy(values.data() + target.size, desired, target.size);
+  return detail::at_site(run_access(state_->comm, *state_, std::move(plan), values), site);
+}
+
+void window::launch(routine access) {
+  const detail::engine::guard hold(state_->owner());
+  auto& all = state_->launched;
+  const auto place = all.insert(all.end(), {std::move(access), state_.get()});
+  place->place = place;
+  place->work.start();
+  if (!place->work.notify(&detail::forget_launched, &*place, detail::lane::background)) {
+    detail::forget_launched(&*place);
+  }
+}
+
+}  // namespace onward

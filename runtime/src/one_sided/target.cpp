@@ -1,0 +1,167 @@
+// The target's side of one-sided access. Each origin has a service of its own, which takes its
+// requests one at a time: they keep their order, and an origin that stalls holds up nobody else.
+
+#include <sched.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include <onward/layout.hpp>
+
+#include "one_sided/window_state.hpp"
+
+namespace onward::detail {
+namespace {
+
+class update_lock {
+ public:
+  explicit update_lock(part_locks& locks) noexcept : held_(locks.updating) {
+    while (held_.exchange(true, std::memory_order_acquire)) ::sched_yield();
+  }
+  update_lock(const update_lock&) = delete;
+  update_lock& operator=(const update_lock&) = delete;
+  ~update_lock() { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool>& held_;
+};
+
+void combine_into(const reduction& op, const mutable_buffer& target, const const_buffer& operand) {
+  if (target.shape == nullptr && operand.shape == nullptr) {
+    return op.combine(target.data, operand.data, target.data, target.size / op.element_size());
+  }
+  std::array<std::byte, 4096> left;
+  std::array<std::byte, 4096> right;
+  const std::size_t piece = left.size() / op.element_size() * op.element_size();
+  for (std::size_t offset = 0; offset < target.size; offset += piece) {
+    const std::size_t size = std::min(piece, target.size - offset);
+    pack(target, offset, left.data(), size);
+    pack(operand, offset, right.data(), size);
+    op.combine(left.data(), right.data(), left.data(), size / op.element_size());
+    unpack(target, offset, left.data(), size);
+  }
+}
+
+/// Whether the sizes in a request from the wire agree with each other.
+bool coherent(const request_head& head) noexcept {
+  if (head.kind == request_kind::get) return head.operand_size == 0;
+  if (head.kind == request_kind::put) return head.operand_size == head.size;
+  if (head.kind == request_kind::compare_and_swap) {
+    return head.size <= max_swap_size && head.operand_size == 2 * head.size &&
+           head.layout_size == 0;
+  }
+  const std::optional<reduction> op = reduction::find(head.op, head.type);
+  return op && head.size % op->element_size() == 0 && head.operand_size <= head.size &&
+         head.operand_size % op->element_size() == 0;
+}
+
+routine serve_access(const communicator& comm, window_state& window, int origin,
+                     const window_request& request, bool& refused_a_write) {
+  const request_head& head = request.head;
+  std::vector<std::byte> scratch(head.layout_size);
+  layout shape;
+  if (!scratch.empty()) {
+    co_await comm.receive(mutable_buffer{scratch.data(), scratch.size()}, origin, sequel_tag);
+    shape = layout::deserialize(scratch);
+  }
+  const std::optional<mutable_buffer> found =
+      coherent(head) ? window.locate(head.offset, head.size, scratch.empty() ? nullptr : &shape)
+                     : std::nullopt;
+  const mutable_buffer target = found.value_or(mutable_buffer{});
+  refused_a_write |= !found && !returns_data(head.kind);
+
+  const_buffer operand{request.operand.data(), head.operand_size};
+  if (!request.holds_operand()) {
+    // A put lands in place. A refused operand is still received, into nothing.
+    scratch.resize(found && head.kind != request_kind::put ? head.operand_size : 0);
+    const mutable_buffer landing{scratch.data(), scratch.size()};
+    co_await comm.receive(head.kind == request_kind::put ? target : landing, origin, sequel_tag);
+    operand = landing;
+  }
+
+  const_buffer reply = target;
+  std::vector<std::byte> before;
+  if (found && head.kind == request_kind::put) {
+    copy(operand, target);
+  } else if (found && head.kind != request_kind::get) {
+    before.resize(returns_data(head.kind) ? head.size : 0);
+    const mutable_buffer old{before.data(), before.size()};
+    update(*window.target(comm.rank()).locks, head, target, operand, old);
+    reply = old;
+  }
+  if (returns_data(head.kind)) co_await comm.send(reply, origin, reply_tag);
+}
+
+routine serve_origin(const communicator& comm, window_state& window, int origin) {
+  part_locks& locks = *window.target(comm.rank()).locks;
+  window_request request{};
+  bool refused_a_write = false;
+  while (!window.stopping) {
+    receive_operation next = comm.receive(mutable_buffer{&request, sizeof request}, origin, request_tag);
+    co_await next;
+    if (next.failed()) break;
+    const request_kind kind = request.head.kind;
+    const lock_mode mode = request.head.exclusive != 0 ? lock_mode::exclusive : lock_mode::shared;
+    if (kind < request_kind::flush) {
+      co_await serve_access(comm, window, origin, request, refused_a_write);
+      continue;
+    }
+    if (kind == request_kind::lock) {
+      lock_wait granted(window.owner(), locks, mode);
+      co_await granted;
+      if (granted.failed()) break;
+    }
+    if (kind == request_kind::unlock) release(window, locks, mode);
+    const std::uint8_t verdict = std::exchange(refused_a_write, false) ? 1 : 0;
+    co_await comm.send(const_buffer{&verdict, 1}, origin, reply_tag);
+  }
+}
+
+}  // namespace
+
+routine accept_origins(const communicator& comm, window_state& window) {
+  const routine& self = co_await this_routine{};
+  while (!window.stopping) {
+    receive_operation hello = comm.receive(mutable_buffer{}, any_source, hello_tag);
+    co_await hello;
+    if (hello.failed() || window.stopping) break;
+    window.services.push_back(
+        at_site(serve_origin(comm, window, hello.result().source), self.site()));
+    window.services.back().start();
+  }
+}
+
+void update(part_locks& locks, const request_head& head, const mutable_buffer& target,
+            const const_buffer& operand, const mutable_buffer& before) {
+  const update_lock hold(locks);
+  if (before.size != 0) copy(target, before);
+  if (head.kind == request_kind::compare_and_swap) {
+    const auto* expected = static_cast<const std::byte*>(operand.data);
+    if (std::memcmp(target.data, expected, target.size) == 0) {
+      std::memcpy(target.data, expected + target.size, target.size);
+    }
+  } else if (operand.size != 0) {
+    combine_into(reduction(head.op, head.type), {target.data, operand.size, target.shape}, operand);
+  }
+}
+
+bool lock_wait::test() noexcept {
+  std::int32_t holders = locks_.holders.load();
+  while (mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0) {
+    const std::int32_t next = mode_ == lock_mode::exclusive ? -1 : holders + 1;
+    if (locks_.holders.compare_exchange_weak(holders, next)) return true;
+  }
+  return false;
+}
+
+void release(window_state& window, part_locks& locks, lock_mode mode) noexcept {
+  const std::int32_t change = mode == lock_mode::exclusive ? 1 : -1;
+  const bool free = locks.holders.fetch_add(change) + change == 0;
+  if (!free || locks.waiters.load() == 0 || &locks == &window.private_locks) return;
+  host_memory& host = *window.owner().shared_memory();
+  for (const int member : window.comm.members()) {
+    if (host.shared_with(member)) host.wake(member);
+  }
+}
+
+}  // namespace onward::detail

@@ -1,0 +1,277 @@
+// A window's memory: making it, finding it, and giving it back.
+
+#include <onward/window.hpp>
+
+#include <algorithm>
+#include <string>
+
+#include <onward/collectives.hpp>
+#include <onward/layout.hpp>
+
+#include "engine/access.hpp"
+#include "one_sided/window_state.hpp"
+
+namespace onward::detail {
+namespace {
+
+enum class window_flavour : std::uint8_t { given, allocated, shared };
+
+bool shares_memory(const window_state& window, int rank) noexcept {
+  const host_memory* host = window.owner().shared_memory();
+  return host != nullptr && host->shared_with(window.comm.members()[rank]);
+}
+
+/// Allocates a block and maps it. Returns false if the host's memory has no room.
+bool own_block(window_state& window, std::size_t size) {
+  host_memory* host = window.owner().shared_memory();
+  const auto block = host != nullptr ? host->allocate(size) : std::nullopt;
+  mapping memory = block ? host->map(*block, size) : mapping();
+  if (!memory) return false;
+  window.blocks[*block] = std::move(memory);
+  window.owned_block = *block;
+  window.owned_block_size = size;
+  return true;
+}
+
+/// Returns the memory if it is private to this process.
+std::byte* allocate_part(window_state& window, part_description& mine) {
+  if (window.comm.size() > 1 && own_block(window, sizeof(part_locks) + mine.size)) {
+    mine.block = window.owned_block;
+    mine.block_size = window.owned_block_size;
+    mine.data_offset = sizeof(part_locks);
+  } else {
+    window.private_memory = mapping::anonymous(std::max<std::size_t>(mine.size, 1));
+    mine.failed = window.private_memory ? 0 : 1;
+  }
+  return window.private_memory.data();
+}
+
+/// Lays the parts out in one block, after all their locks. Returns its size.
+std::uint64_t lay_out_together(std::vector<part_description>& parts) noexcept {
+  std::uint64_t end = parts.size() * sizeof(part_locks);
+  for (std::size_t i = 0; i != parts.size(); ++i) {
+    parts[i].locks_offset = i * sizeof(part_locks);
+    parts[i].data_offset = std::exchange(end, end + parts[i].size);
+  }
+  return end;
+}
+
+routine open_window(const communicator& comm, window_state& window, window_flavour flavour,
+                    std::byte* memory, part_description mine) {
+  routine& self = co_await this_routine{};
+  communicator own;
+  co_await duplicate(comm, own);
+  if (!own) co_return;
+  window.comm = own;
+
+  const bool together = flavour == window_flavour::shared && comm.size() > 1;
+  if (flavour != window_flavour::given && !together) memory = allocate_part(window, mine);
+  window.parts.resize(static_cast<std::size_t>(comm.size()));
+  const mutable_buffer all_parts{window.parts.data(), window.parts.size() * sizeof mine};
+  const const_buffer my_part{&mine, sizeof mine};
+  co_await allgather(own, my_part, all_parts);
+
+  if (together) {
+    for (int rank = 0; rank != comm.size(); ++rank) {
+      if (shares_memory(window, rank)) continue;
+      throw error(errc::invalid_argument, "allocate_shared", rank,
+                  "the ranks share no memory; split the communicator by host, and let "
+                  "ONWARD_TRANSPORTS include shm");
+    }
+    const std::uint64_t size = lay_out_together(window.parts);
+    std::uint64_t block = comm.rank() == 0 && own_block(window, size) ? window.owned_block : 0;
+    const mutable_buffer number{&block, sizeof block};
+    co_await broadcast(own, number, 0);
+    for (part_description& part : window.parts) {
+      part.block = block;
+      part.block_size = size;
+      part.failed = block == 0 ? 1 : 0;
+    }
+  }
+  for (int rank = 0; rank != comm.size(); ++rank) {
+    if (window.parts[rank].failed == 0) continue;
+    throw error(errc::out_of_resources, "allocate", rank,
+                "there is no memory for its part of " + std::to_string(window.parts[rank].size) +
+                    " bytes; ask for less");
+  }
+
+  window_target& local = window.target(comm.rank());
+  if (local.locks == nullptr && together) {
+    self.fail({errc::out_of_resources, "allocate_shared", error::no_peer,
+               "the window cannot be mapped; raise ulimit -v"});
+  }
+  if (local.locks == nullptr) {
+    local.data = memory;
+    local.locks = &window.private_locks;
+  }
+  window.services.push_back(at_site(accept_origins(window.comm, window), {"a window's service"}));
+  window.services.back().start();
+}
+
+routine close_window(const communicator& comm, window_state& window) {
+  co_await flush_window(comm, window, window::every_rank, true);
+  co_await barrier(comm);
+  window.stop_serving();
+  for (routine& service : window.services) {
+    const auto ended = [&service] { return service.done(); };
+    until end(window.owner(), any_source, ended);
+    co_await end;
+  }
+  // Only now is it certain that no other rank will touch the block.
+  if (window.owned_block_size != 0) {
+    window.owner().shared_memory()->release(window.owned_block, window.owned_block_size);
+  }
+}
+
+routine begin_opening(std::unique_ptr<window_state>& state, const communicator& comm,
+                      window_flavour flavour, std::byte* memory, std::size_t size, int unit,
+                      call_site site) {
+  state = std::make_unique<window_state>(comm);
+  part_description mine;
+  mine.size = size;
+  mine.unit = unit;
+  return at_site(open_window(comm, *state, flavour, memory, mine), site);
+}
+
+}  // namespace
+
+window_state::~window_state() {
+  const engine::guard hold(owner());
+  stop_serving();
+  services.clear();
+  // Completions would erase from the list under its own destructor, so take each out first.
+  while (!launched.empty()) {
+    std::list<launched_access> one;
+    one.splice(one.begin(), launched, launched.begin());
+  }
+}
+
+void window_state::stop_serving() noexcept {
+  stopping = true;
+  for (const routine& service : services) {
+    if (operation* step = access::awaited(service)) step->cancel();
+  }
+}
+
+window_target& window_state::target(int rank) {
+  const auto [found, fresh] = targets.try_emplace(rank);
+  const part_description& theirs = parts[rank];
+  if (fresh && theirs.block_size != 0 && shares_memory(*this, rank)) {
+    mapping& block = blocks[theirs.block];
+    if (!block) block = owner().shared_memory()->map(theirs.block, theirs.block_size);
+    if (block) {
+      found->second.data = block.data() + theirs.data_offset;
+      found->second.locks = reinterpret_cast<part_locks*>(block.data() + theirs.locks_offset);
+    }
+  }
+  return found->second;
+}
+
+const part_description& window_state::part(int rank, const char* operation) const {
+  if (rank >= 0 && rank < std::ssize(parts)) return parts[rank];
+  throw error(errc::invalid_argument, operation, error::no_peer,
+              "there is no rank " + std::to_string(rank) + " in this window, which has " +
+                  std::to_string(parts.size()));
+}
+
+bool fits(std::ptrdiff_t offset, std::size_t size, const layout* shape, std::size_t limit) {
+  if (size == 0) return true;
+  if (shape != nullptr) {
+    if (shape->size() == 0 || size % shape->size() != 0) return false;
+    const layout::run touched = shape->footprint(size / shape->size());
+    if (__builtin_add_overflow(offset, touched.offset, &offset)) return false;
+    size = touched.size;
+  }
+  return offset >= 0 && size <= limit && static_cast<std::size_t>(offset) <= limit - size;
+}
+
+std::optional<mutable_buffer> window_state::locate(std::ptrdiff_t offset, std::size_t size,
+                                                   const layout* shape) const {
+  if (!fits(offset, size, shape, dynamic ? PTRDIFF_MAX : parts[comm.rank()].size)) return {};
+  bool inside = true;
+  const auto check = [&](layout::run piece) {
+    const auto start = static_cast<std::uintptr_t>(offset + piece.offset);
+    auto region = attached.upper_bound(start);
+    inside = inside && region != attached.begin() &&
+             start + piece.size <= std::prev(region)->first + std::prev(region)->second;
+  };
+  if (dynamic && size != 0) {
+    if (shape != nullptr) {
+      shape->for_each_run(0, size, check);
+    } else {
+      check({0, size});
+    }
+  }
+  if (!inside) return {};
+  return mutable_buffer{displace(targets.at(comm.rank()).data, offset), size, shape};
+}
+
+}  // namespace onward::detail
+
+namespace onward {
+
+using detail::window_flavour;
+
+window::window() noexcept = default;
+window::window(window&& other) noexcept = default;
+window& window::operator=(window&& other) noexcept = default;
+window::~window() = default;
+
+routine window::open(const communicator& comm, std::span<std::byte> memory, int unit,
+                     call_site site) {
+  return begin_opening(state_, comm, window_flavour::given, memory.data(), memory.size(), unit, site);
+}
+
+routine window::allocate(const communicator& comm, std::size_t size, int unit, call_site site) {
+  return begin_opening(state_, comm, window_flavour::allocated, nullptr, size, unit, site);
+}
+
+routine window::allocate_shared(const communicator& comm, std::size_t size, int unit,
+                                call_site site) {
+  return begin_opening(state_, comm, window_flavour::shared, nullptr, size, unit, site);
+}
+
+routine window::open_dynamic(const communicator& comm, call_site site) {
+  routine opening = open(comm, {}, 1, site);
+  state_->dynamic = true;
+  return opening;
+}
+
+routine window::close(call_site site) {
+  return detail::at_site(close_window(state_->comm, *state_), site);
+}
+
+bool window::attach(std::span<std::byte> memory) {
+  const detail::engine::guard hold(state_->owner());
+  auto& attached = state_->attached;
+  const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
+  const auto next = attached.lower_bound(start);
+  const bool overlaps =
+      (next != attached.end() && next->first < start + memory.size()) ||
+      (next != attached.begin() && std::prev(next)->first + std::prev(next)->second > start);
+  if (!state_->dynamic || (overlaps && !memory.empty())) return false;
+  if (!overlaps) attached.emplace(start, memory.size());
+  return true;
+}
+
+bool window::detach(const void* start) {
+  const detail::engine::guard hold(state_->owner());
+  return state_->attached.erase(reinterpret_cast<std::uintptr_t>(start)) != 0;
+}
+
+std::size_t window::size(int rank) const { return state_->part(rank, "size").size; }
+
+int window::unit(int rank) const { return state_->part(rank, "unit").unit; }
+
+std::byte* window::address(int rank) const {
+  state_->part(rank, "address");
+  const detail::engine::guard hold(state_->owner());
+  return state_->target(rank).data;
+}
+
+bool window::holds(const remote_buffer& range) const {
+  const std::size_t limit = state_->part(range.rank, "access").size;
+  return detail::fits(range.offset, range.size, range.shape, state_->dynamic ? PTRDIFF_MAX : limit);
+}
+
+}  // namespace onward

@@ -1,0 +1,146 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <list>
+#include <map>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include <onward/window.hpp>
+
+#include "engine/engine.hpp"
+#include "one_sided/requests.hpp"
+#include "support/mapping.hpp"
+
+namespace onward::detail {
+
+/// The locks of one rank's part. They lie in shared memory if the part does, so that the ranks
+/// that reach it directly and the services of those that do not agree.
+struct alignas(128) part_locks {
+  std::atomic<std::int32_t> holders;  // -1 if it is held exclusively.
+  std::atomic<std::int32_t> waiters;
+  std::atomic<bool> updating;  // Held for the length of one atomic update.
+};
+
+/// What each rank tells the others of its part.
+struct part_description {
+  std::uint64_t size = 0;
+  std::uint64_t block = 0;       // In the host's memory,
+  std::uint64_t block_size = 0;  // unless this is 0.
+  std::uint64_t locks_offset = 0;
+  std::uint64_t data_offset = 0;
+  std::int32_t unit = 1;
+  std::int32_t failed = 0;
+};
+
+/// An access by message that is not done yet.
+struct pending_access : list_hook {
+  std::uint64_t number = 0;
+
+  pending_access() = default;
+  pending_access(const pending_access&) = delete;
+  pending_access& operator=(const pending_access&) = delete;
+  ~pending_access() {
+    if (linked()) unlink();
+  }
+};
+
+/// An origin's view of one rank that it has used.
+struct window_target {
+  std::byte* data = nullptr;
+  part_locks* locks = nullptr;  // Null if the part is reached by messages.
+  bool greeted = false;
+  std::uint64_t last_write = 0;  // The numbers of accesses.
+  std::uint64_t flushed = 0;
+  list<pending_access> pending;
+};
+
+/// All of it is used inside the engine.
+struct window_state {
+  explicit window_state(communicator parent) noexcept : comm(std::move(parent)) {}
+  window_state(const window_state&) = delete;
+  window_state& operator=(const window_state&) = delete;
+  ~window_state();
+
+  [[nodiscard]] engine& owner() const noexcept { return engine_of(comm); }
+  window_target& target(int rank);
+  /// Throws unless the window has this rank.
+  const part_description& part(int rank, const char* operation) const;
+  /// Where a range of this rank's part lies, if it is inside.
+  [[nodiscard]] std::optional<mutable_buffer> locate(std::ptrdiff_t offset, std::size_t size,
+                                                     const layout* shape) const;
+  /// Asks every service to end.
+  void stop_serving() noexcept;
+
+  communicator comm;
+  bool dynamic = false;
+  std::vector<part_description> parts;
+  std::map<std::uintptr_t, std::size_t> attached;
+  std::map<std::uint64_t, mapping> blocks;
+  mapping private_memory;
+  part_locks private_locks{};
+  std::size_t owned_block_size = 0;  // Of the block that this rank gives back, if any.
+  std::uint64_t owned_block = 0;
+
+  std::unordered_map<int, window_target> targets;
+  std::uint64_t accesses = 0;
+  std::optional<error> unreported;  // The first failure of a launched access.
+
+  struct launched_access {
+    routine work;
+    window_state* window;
+    std::list<launched_access>::iterator place{};
+  };
+  std::list<launched_access> launched;
+
+  bool stopping = false;
+  std::list<routine> services;
+};
+
+/// Whether the range lies within the first `limit` bytes.
+bool fits(std::ptrdiff_t offset, std::size_t size, const layout* shape, std::size_t limit);
+
+/// Starts a service for each origin that says hello.
+routine accept_origins(const communicator& comm, window_state& window);
+
+/// Performs an accumulate or a compare-and-swap. `before` may be empty.
+void update(part_locks& locks, const request_head& head, const mutable_buffer& target,
+            const const_buffer& operand, const mutable_buffer& before);
+
+/// Completes once it has taken a part's lock. Any rank may be the one that frees it.
+class lock_wait final : public condition {
+ public:
+  lock_wait(engine& owner, part_locks& locks, lock_mode mode) noexcept
+      : condition(owner, any_source), locks_(locks), mode_(mode) {
+    locks_.waiters.fetch_add(1);
+  }
+  ~lock_wait() {
+    settle();
+    locks_.waiters.fetch_sub(1);
+  }
+
+  bool test() noexcept override;
+
+ private:
+  part_locks& locks_;
+  lock_mode mode_;
+};
+
+void release(window_state& window, part_locks& locks, lock_mode mode) noexcept;
+
+/// A flush, lock or unlock request, and the wait for its reply.
+routine synchronise(const communicator& comm, window_state& window, int rank, request_kind kind,
+                    lock_mode mode = lock_mode::shared);
+
+routine flush_window(const communicator& comm, window_state& window, int rank, bool remotely);
+
+inline routine at_site(routine work, call_site site) noexcept {
+  work.set_site(site);
+  return work;
+}
+
+}  // namespace onward::detail
