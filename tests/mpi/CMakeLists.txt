@@ -9,3 +9,7 @@ onward_add_mpi_test(topologies RANKS 7 4 PORTABLE)
 onward_add_mpi_test(datatypes RANKS 2 PORTABLE)
 onward_add_mpi_test(random_datatypes RANKS 2 PORTABLE)
 onward_add_mpi_test(operations RANKS 1 5 3 PORTABLE)
+
+onward_add_mpi_test(windows RANKS 1 2 5 3 PORTABLE)
+onward_add_mpi_test(window_passive RANKS 3)
+onward_add_mpi_test(window_freeze RANKS 3 ENVIRONMENT ONWARD_BACKGROUND_PROGRESS=0)

@@ -1,10 +1,7 @@
 /* No early completion: one rank stops dead the moment its collective returns, and is continued only
  * when every other rank has finished that collective too. If it still owed them anything, this
  * would hang. */
-#include <signal.h>
-#include <unistd.h>
-
-#include "check.h"
+#include "freeze.h"
 
 enum { collectives = 17, longest = 100000 };
 
@@ -41,33 +38,6 @@ static void run_collective(int which, MPI_Comm comm, int count, int root, int* i
       MPI_Wait(&request, MPI_STATUS_IGNORE);
   }
   /* clang-format on */
-}
-
-static int is_stopped(int pid) {
-  char path[64];
-  char state = 0;
-  snprintf(path, sizeof path, "/proc/%d/stat", pid);
-  FILE* file = fopen(path, "r");
-  CHECK(file != NULL && fscanf(file, "%*d (%*[^)]) %c", &state) == 1);
-  fclose(file);
-  return state == 'T';
-}
-
-static void freeze_or_thaw(int frozen, const int* pids) {
-  const int warden = (frozen + 1) % world_size;
-  if (world_rank == frozen) {
-    raise(SIGSTOP);
-  } else if (world_rank != warden) {
-    MPI_Send(NULL, 0, MPI_INT, warden, 0, MPI_COMM_WORLD);
-  } else {
-    for (int r = 0; r < world_size; ++r) {
-      if (r != frozen && r != warden) {
-        MPI_Recv(NULL, 0, MPI_INT, r, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-      }
-    }
-    while (!is_stopped(pids[frozen])) usleep(100);
-    CHECK_EQ(kill(pids[frozen], SIGCONT), 0);
-  }
 }
 
 int main(void) {

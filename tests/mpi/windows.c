@@ -173,7 +173,8 @@ static void requests_complete_locally(void) {
   clear();
   MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
   MPI_Rput(&values[0], 1, MPI_INT, next, at(next, 0), 1, MPI_INT, win, &requests[0]);
-  MPI_Raccumulate(&values[1], 1, MPI_INT, next, at(next, 1), 1, MPI_INT, MPI_BOR, win, &requests[1]);
+  MPI_Raccumulate(&values[1], 1, MPI_INT, next, at(next, 1), 1, MPI_INT, MPI_BOR, win,
+                  &requests[1]);
   MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
   values[0] = values[1] = -1;
   MPI_Win_flush(next, win);
@@ -222,7 +223,8 @@ static void mistakes_are_named(enum flavour flavour) {
   CHECK_ERROR(MPI_Put(data, 2, MPI_INT, next, at(next, 0), 1, MPI_INT, win), MPI_ERR_TYPE);
   for (int count = 1; count <= cells; count *= cells) {
     /* Only the target can refuse an access to a dynamic window. */
-    int code = MPI_Put(data, count, MPI_INT, next, at(next, cells - count + 1), count, MPI_INT, win);
+    int code =
+        MPI_Put(data, count, MPI_INT, next, at(next, cells - count + 1), count, MPI_INT, win);
     CHECK_ERROR(flavour == dynamic ? MPI_Win_flush(next, win) : code, MPI_ERR_RMA_RANGE);
     code = MPI_Get(data, count, MPI_INT, next, at(next, cells - count + 1), count, MPI_INT, win);
     CHECK_ERROR(flavour == dynamic ? MPI_Win_flush(next, win) : code, MPI_ERR_RMA_RANGE);

@@ -31,8 +31,8 @@ struct target_side {
     const layout& shape = committed_type(type).shape;
     const std::size_t whole = bytes_in(count, shape.size());
     if (size > whole || (size != 0 && size % shape.size() != 0)) {
-      fail(MPI_ERR_TYPE, "the origin has %zu bytes and the target %zu; make their types match", size,
-           whole);
+      fail(MPI_ERR_TYPE, "the origin has %zu bytes and the target %zu; make their types match",
+           size, whole);
     }
     const bool contiguous = shape.contiguous(count);
     remote_buffer range{rank, 0, size, contiguous ? nullptr : &shape};
@@ -77,7 +77,8 @@ void issue(MPI_Win win, int rank, std::optional<MPI_Request*> request, call_site
 /// The part of a buffer that data of `size` bytes fills.
 mutable_buffer filled_part(mutable_buffer buffer, std::size_t size) {
   if (size > buffer.size) {
-    fail(MPI_ERR_TYPE, "the target has %zu bytes, but the local buffer only %zu", size, buffer.size);
+    fail(MPI_ERR_TYPE, "the target has %zu bytes, but the local buffer only %zu", size,
+         buffer.size);
   }
   buffer.size = size;
   return buffer;
@@ -162,8 +163,9 @@ ONWARD_MPI(Get_accumulate, const void* origin, int origin_count, MPI_Datatype or
            void* result, int result_count, MPI_Datatype result_type, int rank, MPI_Aint disp,
            int count, MPI_Datatype type, MPI_Op op, MPI_Win win) {
   return guarded(on_win(win), [&](call_site site) {
-    accumulate_at({origin, origin_count, origin_type}, local_side{result, result_count, result_type},
-                  {rank, disp, count, type}, op, win, {}, site);
+    accumulate_at({origin, origin_count, origin_type},
+                  local_side{result, result_count, result_type}, {rank, disp, count, type}, op, win,
+                  {}, site);
   });
 }
 
@@ -171,16 +173,17 @@ ONWARD_MPI(Rget_accumulate, const void* origin, int origin_count, MPI_Datatype o
            void* result, int result_count, MPI_Datatype result_type, int rank, MPI_Aint disp,
            int count, MPI_Datatype type, MPI_Op op, MPI_Win win, MPI_Request* request) {
   return guarded(on_win(win), [&](call_site site) {
-    accumulate_at({origin, origin_count, origin_type}, local_side{result, result_count, result_type},
-                  {rank, disp, count, type}, op, win, request, site);
+    accumulate_at({origin, origin_count, origin_type},
+                  local_side{result, result_count, result_type}, {rank, disp, count, type}, op, win,
+                  request, site);
   });
 }
 
 ONWARD_MPI(Fetch_and_op, const void* origin, void* result, MPI_Datatype type, int rank,
            MPI_Aint disp, MPI_Op op, MPI_Win win) {
   return guarded(on_win(win), [&](call_site site) {
-    accumulate_at({origin, 1, type}, local_side{result, 1, type}, {rank, disp, 1, type}, op, win, {},
-                  site);
+    accumulate_at({origin, 1, type}, local_side{result, 1, type}, {rank, disp, 1, type}, op, win,
+                  {}, site);
   });
 }
 

@@ -106,8 +106,9 @@ ONWARD_MPI(Win_allocate_shared, MPI_Aint size, int disp_unit, MPI_Info info, MPI
 
 ONWARD_MPI(Win_create_dynamic, MPI_Info info, MPI_Comm comm, MPI_Win* win) {
   return guarded(on_comm(comm), [&](call_site site) {
-    open_window(0, 1, info, comm, win, MPI_WIN_FLAVOR_DYNAMIC, site,
-                [](window& w, const communicator& c, call_site at) { return w.open_dynamic(c, at); });
+    open_window(
+        0, 1, info, comm, win, MPI_WIN_FLAVOR_DYNAMIC, site,
+        [](window& w, const communicator& c, call_site at) { return w.open_dynamic(c, at); });
   });
 }
 
@@ -160,9 +161,8 @@ ONWARD_MPI(Win_free, MPI_Win* win) {
 }
 
 ONWARD_MPI(Win_get_group, MPI_Win win, MPI_Group* group) {
-  return guarded(on_win(win), [&] {
-    required(group, "group") = publish_group(window_of(win).ranks.members());
-  });
+  return guarded(on_win(win),
+                 [&] { required(group, "group") = publish_group(window_of(win).ranks.members()); });
 }
 
 ONWARD_MPI(Win_set_info, MPI_Win win, MPI_Info info) {

@@ -186,7 +186,8 @@ ONWARD_MPI(Win_lock_all, int assertions, MPI_Win win) {
     w.locked_all = true;
     w.locked_all_for_real = assertions == 0;
     if (!w.locked_all_for_real) return;
-    run_for_every_rank(w, site, [&](int rank) { return w.native.lock(rank, lock_mode::shared, site); });
+    run_for_every_rank(w, site,
+                       [&](int rank) { return w.native.lock(rank, lock_mode::shared, site); });
   });
 }
 

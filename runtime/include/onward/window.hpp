@@ -48,7 +48,8 @@ class ONWARD_API window {
   /// Over `size` new bytes of zeros.
   routine allocate(const communicator& comm, std::size_t size, int unit = 1,
                    call_site site = call_site::here());
-  /// The same, with every rank's part mapped here, each after the last. The ranks must share memory.
+  /// The same, with every rank's part mapped here, each after the last. The ranks must share
+  /// memory.
   routine allocate_shared(const communicator& comm, std::size_t size, int unit = 1,
                           call_site site = call_site::here());
   /// Over whatever each rank attaches.

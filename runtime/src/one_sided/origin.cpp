@@ -121,8 +121,11 @@ access_plan plan_access(const window& owner, const char* name, request_kind kind
                 "the local buffer has " + std::to_string(size) + " bytes and the remote one " +
                     std::to_string(target.size) + "; make them the same");
   }
-  access_plan plan{target.rank, {}, kept_buffer({nullptr, target.size, target.shape}),
-                   kept_buffer(operand), kept_buffer(reply)};
+  access_plan plan{target.rank,
+                   {},
+                   kept_buffer({nullptr, target.size, target.shape}),
+                   kept_buffer(operand),
+                   kept_buffer(reply)};
   plan.head.kind = kind;
   plan.head.offset = target.offset;
   plan.head.size = target.size;
@@ -161,12 +164,12 @@ using detail::request_kind;
 
 routine window::put(const_buffer from, remote_buffer to, call_site site) {
   auto plan = detail::plan_access(*this, "put", request_kind::put, to, from, {});
-  return detail::at_site(run_access(state_->comm, *state_, std::move(plan)), site);
+  return detail::at_site(detail::run_access(state_->comm, *state_, std::move(plan)), site);
 }
 
 routine window::get(mutable_buffer to, remote_buffer from, call_site site) {
   auto plan = detail::plan_access(*this, "get", request_kind::get, from, {}, to);
-  return detail::at_site(run_access(state_->comm, *state_, std::move(plan)), site);
+  return detail::at_site(detail::run_access(state_->comm, *state_, std::move(plan)), site);
 }
 
 routine window::accumulate(const_buffer operand, remote_buffer target, const reduction& op,
@@ -176,11 +179,12 @@ routine window::accumulate(const_buffer operand, remote_buffer target, const red
                 "it takes a predefined reduction, and a whole number of its elements");
   }
   if (op.op() == reduce_op::no_op && before.size != 0) operand = {};
-  const auto kind = before.size != 0 ? request_kind::fetch_and_accumulate : request_kind::accumulate;
+  const auto kind =
+      before.size != 0 ? request_kind::fetch_and_accumulate : request_kind::accumulate;
   auto plan = detail::plan_access(*this, "accumulate", kind, target, operand, before);
   plan.head.op = op.op();
   plan.head.type = op.type();
-  return detail::at_site(run_access(state_->comm, *state_, std::move(plan)), site);
+  return detail::at_site(detail::run_access(state_->comm, *state_, std::move(plan)), site);
 }
 
 routine window::compare_and_swap(const void* expected, const void* desired, remote_buffer target,
@@ -194,7 +198,7 @@ routine window::compare_and_swap(const void* expected, const void* desired, remo
   std::array<std::byte, 2 * detail::max_swap_size> values{};
   std::memcpy(values.data(), expected, target.size);
   std::memcpy(values.data() + target.size, desired, target.size);
-  return detail::at_site(run_access(state_->comm, *state_, std::move(plan), values), site);
+  return detail::at_site(detail::run_access(state_->comm, *state_, std::move(plan), values), site);
 }
 
 void window::launch(routine access) {

@@ -97,7 +97,8 @@ routine serve_origin(const communicator& comm, window_state& window, int origin)
   window_request request{};
   bool refused_a_write = false;
   while (!window.stopping) {
-    receive_operation next = comm.receive(mutable_buffer{&request, sizeof request}, origin, request_tag);
+    receive_operation next =
+        comm.receive(mutable_buffer{&request, sizeof request}, origin, request_tag);
     co_await next;
     if (next.failed()) break;
     const request_kind kind = request.head.kind;
@@ -148,8 +149,8 @@ void update(part_locks& locks, const request_head& head, const mutable_buffer& t
 bool lock_wait::test() noexcept {
   std::int32_t holders = locks_.holders.load();
   while (mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0) {
-    const std::int32_t next = mode_ == lock_mode::exclusive ? -1 : holders + 1;
-    if (locks_.holders.compare_exchange_weak(holders, next)) return true;
+    const std::int32_t after = mode_ == lock_mode::exclusive ? -1 : holders + 1;
+    if (locks_.holders.compare_exchange_weak(holders, after)) return true;
   }
   return false;
 }

@@ -219,16 +219,17 @@ window::~window() = default;
 
 routine window::open(const communicator& comm, std::span<std::byte> memory, int unit,
                      call_site site) {
-  return begin_opening(state_, comm, window_flavour::given, memory.data(), memory.size(), unit, site);
+  return detail::begin_opening(state_, comm, window_flavour::given, memory.data(), memory.size(),
+                               unit, site);
 }
 
 routine window::allocate(const communicator& comm, std::size_t size, int unit, call_site site) {
-  return begin_opening(state_, comm, window_flavour::allocated, nullptr, size, unit, site);
+  return detail::begin_opening(state_, comm, window_flavour::allocated, nullptr, size, unit, site);
 }
 
 routine window::allocate_shared(const communicator& comm, std::size_t size, int unit,
                                 call_site site) {
-  return begin_opening(state_, comm, window_flavour::shared, nullptr, size, unit, site);
+  return detail::begin_opening(state_, comm, window_flavour::shared, nullptr, size, unit, site);
 }
 
 routine window::open_dynamic(const communicator& comm, call_site site) {
@@ -238,7 +239,7 @@ routine window::open_dynamic(const communicator& comm, call_site site) {
 }
 
 routine window::close(call_site site) {
-  return detail::at_site(close_window(state_->comm, *state_), site);
+  return detail::at_site(detail::close_window(state_->comm, *state_), site);
 }
 
 bool window::attach(std::span<std::byte> memory) {
