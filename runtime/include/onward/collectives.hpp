@@ -99,7 +99,8 @@ ONWARD_API routine duplicate(const communicator& comm, communicator& result,
 ONWARD_API routine split(const communicator& comm, int colour, int key, communicator& result,
                          call_site site = call_site::here());
 
-/// The ranks on this rank's host.
+/// The ranks that share memory with this one: those on its host, unless ONWARD_TRANSPORTS leaves
+/// out shm.
 ONWARD_API routine split_by_host(const communicator& comm, int key, communicator& result,
                                  call_site site = call_site::here());
 

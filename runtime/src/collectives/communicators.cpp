@@ -121,8 +121,11 @@ routine split(const communicator& comm, int colour, int key, communicator& resul
 }
 
 routine split_by_host(const communicator& comm, int key, communicator& result, call_site site) {
-  const detail::job_map& map = detail::engine_of(comm).map();
-  return split(comm, map.host_of[map.rank], key, result, site);
+  const detail::engine& owner = detail::engine_of(comm);
+  const detail::job_map& map = owner.map();
+  // Hosts are fewer than ranks, so the colours of the lone ranks start above theirs.
+  const bool shares = owner.shared_memory() != nullptr;
+  return split(comm, shares ? map.host_of[map.rank] : map.size + map.rank, key, result, site);
 }
 
 routine subset(const communicator& comm, std::vector<int> ranks, communicator& result,
