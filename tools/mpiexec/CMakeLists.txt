@@ -1,7 +1,7 @@
 add_library(onward_mpiexec_parts STATIC
             binding.cpp command.cpp engines.cpp host_file.cpp input.cpp mca.cpp options.cpp
-            output.cpp placement.cpp plan.cpp pmi_server.cpp process_tree.cpp signal_queue.cpp
-            supervisor.cpp system.cpp)
+            output.cpp placement.cpp plan.cpp pmi_channel.cpp pmi_server.cpp process_tree.cpp
+            signal_queue.cpp supervisor.cpp system.cpp)
 target_include_directories(onward_mpiexec_parts PUBLIC . ${PROJECT_SOURCE_DIR}/runtime/src)
 set_target_properties(onward_mpiexec_parts PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 

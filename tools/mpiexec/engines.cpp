@@ -1,5 +1,8 @@
 #include "engines.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -10,6 +13,8 @@
 
 namespace onward::mpiexec {
 namespace {
+
+constexpr const char* input_variable = "MPIEXEC_ONWARD_INPUT";
 
 bool in_slurm_allocation() { return !variable("SLURM_JOB_NODELIST").empty(); }
 
@@ -28,6 +33,21 @@ host_list slurm_hosts() {
 }
 
 void append(words& to, const words& more) { to.insert(to.end(), more.begin(), more.end()); }
+
+// Hydra has no flow control for input: it ends the job once a pipe is full. So an agent on this
+// host opens the input itself, from a descriptor that Hydra holds without knowing.
+void keep_input_from_hydra() {
+  struct stat info {};
+  if (::fstat(STDIN_FILENO, &info) != 0 || !(S_ISFIFO(info.st_mode) || S_ISREG(info.st_mode))) {
+    return;
+  }
+  const int kept = checked(::dup(STDIN_FILENO), "keep standard input");
+  const std::string path = real_path("/proc/self") + "/fd/" + std::to_string(kept);
+  if (::access(path.c_str(), R_OK) != 0) return;
+  ::setenv(input_variable, (path + ':' + std::to_string(::lseek(kept, 0, SEEK_CUR))).c_str(), 1);
+  const unique_fd nothing(::open("/dev/null", O_RDONLY));
+  ::dup2(nothing.get(), STDIN_FILENO);
+}
 
 // Each of these asks for one unbound agent on each host, ranked in the order of the plan.
 
@@ -51,6 +71,7 @@ words slurm_arguments(const options& /*job*/, const job_plan& plan) {
 }
 
 words hydra_arguments(const options& job, const job_plan& plan) {
+  if (is_this_host(plan.hosts[0])) keep_input_from_hydra();
   words arguments{"-hosts", join(plan.hosts, ","), "-ppn", "1", "-genvall"};
   words shell = split(job.remote_shell.substr(0, job.remote_shell.find(" : ")), " ");
   if (!job.launcher.empty() || !shell.empty()) {
@@ -161,8 +182,21 @@ void hand_to_engine(const options& job, const job_plan& plan) {
                 exit_status::cannot_execute);
 }
 
+bool bypass_hydra_input(bool is_first_host) {
+  const words source = split(variable(input_variable), ":");
+  ::unsetenv(input_variable);
+  if (!is_first_host || source.size() != 2) return false;
+  // Without O_NONBLOCK, opening a named pipe would wait for a writer that may have gone.
+  const unique_fd input(
+      checked(::open(source[0].c_str(), O_RDONLY | O_NONBLOCK), "open mpiexec's standard input"));
+  ::fcntl(input.get(), F_SETFL, 0);
+  ::lseek(input.get(), std::stoll(source[1]), SEEK_SET);
+  ::dup2(input.get(), STDIN_FILENO);
+  return true;
+}
+
 bool signal_slurm_agents() {
-  const std::string command = "scancel --signal=" + std::to_string(stand_down_signal) +
+  const std::string command = "scancel --ctld --signal=" + std::to_string(stand_down_signal) +
                               " \"$SLURM_JOB_ID.$SLURM_STEP_ID\" 2>/dev/null";
   return std::system(command.c_str()) == 0;
 }

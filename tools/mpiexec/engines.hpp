@@ -16,6 +16,10 @@ host_list allocated_hosts();
 /// Replaces this process with an engine that starts the agents.
 [[noreturn]] void hand_to_engine(const options& job, const job_plan& plan);
 
+/// In an agent under Hydra: makes standard input the user's own, if that is on this host.
+/// Returns false if input comes through Hydra.
+bool bypass_hydra_input(bool is_first_host);
+
 /// Under Slurm, sends stand_down_signal to every agent. An abort would have Slurm kill them, and
 /// srun would then report that in place of the job's own status.
 bool signal_slurm_agents();

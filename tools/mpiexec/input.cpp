@@ -12,6 +12,7 @@ unique_fd input_relay::open(bool read_ahead) {
   if (!read_ahead && ::isatty(STDIN_FILENO) == 0) {
     return unique_fd(checked(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "pass on standard input"));
   }
+  if (read_ahead) ::fcntl(STDIN_FILENO, F_SETPIPE_SZ, 1 << 20);
   capacity_ = read_ahead ? std::size_t{256} << 20 : 1;
   pipe_ends ends = make_pipe();
   target_ = std::move(ends.write);

@@ -57,8 +57,10 @@ int run_as_agent(const std::string& engine_name) {
                         std::to_string(plan.hosts.size()) + " hosts; try another --engine",
                     exit_status::failed);
     }
-    result = supervise(plan, signals,
-                       {engine.get(), engine_name == "slurm" ? signal_slurm_agents : nullptr});
+    uplink others{engine.get()};
+    if (engine_name == "slurm") others.signal_agents = signal_slurm_agents;
+    if (engine_name == "hydra") others.read_input_ahead = !bypass_hydra_input(engine->rank() == 0);
+    result = supervise(plan, signals, others);
   } catch (const failure& cause) {
     engine->abort(cause.status(), std::string("mpiexec: ") + cause.what());
   }

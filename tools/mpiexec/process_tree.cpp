@@ -43,7 +43,7 @@ bool has_children() {
 }
 
 rlimit raise_descriptor_limit(std::size_t ranks) {
-  const rlim_t needed = 3 * ranks + 24;
+  const rlim_t needed = 4 * ranks + 24;
   rlimit limit{};
   checked(::getrlimit(RLIMIT_NOFILE, &limit), "read ulimit -n");
   if (limit.rlim_max < needed) {

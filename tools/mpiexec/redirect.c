@@ -4,37 +4,57 @@
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static const char mpich[] = "mpich/libmpi.so.12";
-static const char openmpi[] = "openmpi/libmpi.so.40";
-static const char standard[] = "abi/libmpi_abi.so.1";
-
 // Fortran and C++ bindings are redirected too. They reach into their own MPI's internals, so a
 // program that calls one is better stopped by the loader, which names the missing function.
-static const char* replacement_for(const char* path) {
-  const char* slash = strrchr(path, '/');
-  const char* name = slash != NULL ? slash + 1 : path;
+static const struct abi {
+  const char* stems;  // Each between spaces.
+  long oldest_version;
+  long newest_version;
+  const char* library;  // Null for an ABI that Onward lacks.
+} abis[] = {
+    {" libmpi libmpich libmpi_mt libmpifort libmpichfort libmpicxx libmpichcxx ", 12, 12,
+     "mpich/libmpi.so.12"},
+    {" libmpi libmpi_cxx libmpi_mpifh libmpi_usempi libmpi_usempif08 libmpi_usempi_ignore_tkr ", 40,
+     40, "openmpi/libmpi.so.40"},
+    {" libmpi_abi ", 0, 1, "abi/libmpi_abi.so.1"},
+    {" libmpi libmpich libmpi_abi ", 0, LONG_MAX, NULL},
+};
+
+static const struct abi* abi_of(const char* file) {
+  const char* slash = strrchr(file, '/');
+  const char* name = slash != NULL ? slash + 1 : file;
   const char* suffix = strstr(name, ".so.");
-  if (strncmp(name, "libmpi", strlen("libmpi")) != 0 || suffix == NULL) return NULL;
+  if (suffix == NULL) return NULL;
 
   char stem[NAME_MAX + 3];
   snprintf(stem, sizeof stem, " %.*s ", (int)(suffix - name), name);
   const long version = strtol(suffix + strlen(".so."), NULL, 10);
-  if (version == 12 && strstr(" libmpi libmpich libmpi_mt libmpifort libmpichfort libmpicxx"
-                              " libmpichcxx ",
-                              stem) != NULL) {
-    return mpich;
+  for (const struct abi* abi = abis; abi != abis + sizeof abis / sizeof *abis; ++abi) {
+    if (version >= abi->oldest_version && version <= abi->newest_version &&
+        strstr(abi->stems, stem) != NULL) {
+      return abi;
+    }
   }
-  if (version == 40 && strstr(" libmpi libmpi_cxx libmpi_mpifh libmpi_usempi libmpi_usempif08"
-                              " libmpi_usempi_ignore_tkr ",
-                              stem) != NULL) {
-    return openmpi;
-  }
-  return version <= 1 && strcmp(stem, " libmpi_abi ") == 0 ? standard : NULL;
+  return NULL;
+}
+
+// The loader holds its lock until it has finished with a name, so one buffer will do.
+static char path[PATH_MAX];
+static bool origin_is_wrong;
+
+static char* beside_this_module(const char* directory, const char* name) {
+  Dl_info self;
+  const char* slash = dladdr(path, &self) != 0 ? strrchr(self.dli_fname, '/') : NULL;
+  if (slash == NULL) return NULL;
+  snprintf(path, sizeof path, "%.*s/%s%s", (int)(slash - self.dli_fname), self.dli_fname, directory,
+           name);
+  return path;
 }
 
 unsigned int la_version(unsigned int version) {
@@ -43,21 +63,27 @@ unsigned int la_version(unsigned int version) {
 
 char* la_objsearch(const char* name, uintptr_t* cookie, unsigned int flag) {
   (void)cookie;
-  (void)flag;
-  static char path[PATH_MAX];  // The loader holds its lock until it has finished with this.
+  // A library that was redirected in the middle of a search keeps the other MPI's $ORIGIN.
+  if (origin_is_wrong && strstr(name, "libonward.so.") == name) {
+    return beside_this_module("../", name);
+  }
   if (strstr(name, "libmpi") == NULL) return (char*)name;
 
   // A name without a version, as dlopen("libmpi.so") gives, shows its ABI once the search has
   // found a link.
-  const char* replacement = replacement_for(name);
-  if (replacement == NULL && strchr(name, '/') != NULL && realpath(name, path) != NULL) {
-    replacement = replacement_for(path);
+  const struct abi* abi = abi_of(name);
+  if (abi == NULL && strchr(name, '/') != NULL && realpath(name, path) != NULL) abi = abi_of(path);
+  if (abi == NULL) return (char*)name;
+  if (abi->library == NULL) {
+    dprintf(STDERR_FILENO,
+            "onward: %s has a binary interface that Onward lacks; rebuild the program with "
+            "Onward's mpicc\n",
+            name);
+    return NULL;
   }
-  Dl_info self;
-  if (replacement == NULL || dladdr(path, &self) == 0) return (char*)name;
-  const char* slash = strrchr(self.dli_fname, '/');
-  const int directory_length = slash != NULL ? (int)(slash + 1 - self.dli_fname) : 0;
-  snprintf(path, sizeof path, "%.*s%s", directory_length, self.dli_fname, replacement);
+
+  if (beside_this_module("", abi->library) == NULL) return NULL;
+  origin_is_wrong = flag != LA_SER_ORIG;
   if (access(path, R_OK) != 0) {
     dprintf(STDERR_FILENO, "onward: %s is needed in place of %s, but this build lacks it\n", path,
             name);

@@ -1,10 +1,8 @@
 #include "supervisor.hpp"
 
 #include <fcntl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <deque>
 
 #include "binding.hpp"
@@ -12,6 +10,7 @@
 #include "failure.hpp"
 #include "input.hpp"
 #include "output.hpp"
+#include "pmi_channel.hpp"
 #include "pmi_server.hpp"
 #include "process_tree.hpp"
 
@@ -36,8 +35,9 @@ struct rank_process {
   pid_t pid = 0;  // 0 once it has been reaped.
   output_stream out;
   output_stream err;
-  unique_fd pmi;
-  detail::pmi::line_reader requests;
+  pmi_channel pmi;
+  unique_fd wrapped_program;  // Readable once the MPI program behind a wrapper has exited.
+  clock::time_point give_up_at = never;
   bool aborted = false;
   bool died_first = false;  // It was already exiting when the job began to end.
 };
@@ -73,6 +73,7 @@ class supervisor {
         signals_(signals),
         engine_(others.engine),
         signal_agents_(others.signal_agents),
+        read_input_ahead_(others.read_input_ahead),
         server_(static_cast<int>(plan.seats.size()), programs_of(plan, ranks)),
         processes_(ranks.size(), signals.original_mask()) {
     for (const int rank : ranks) {
@@ -117,12 +118,7 @@ class supervisor {
   void start_rank(std::size_t index, const rank_command& command, const cpu_list& cpus) {
     rank_process& self = ranks_[index];
     const program& what = plan_.programs[plan_.seats[self.rank].program];
-    std::array<int, 2> ends{};
-    checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket");
-    self.pmi.reset(ends[1]);
-    unique_fd pmi(ends[0]);
-    make_nonblocking(self.pmi);
-
+    unique_fd pmi = self.pmi.open();
     const rank_identity who{self.rank, static_cast<int>(plan_.seats.size()),
                             static_cast<int>(index), static_cast<int>(ranks_.size())};
     self.pid = processes_.spawn({
@@ -132,7 +128,7 @@ class supervisor {
         .directory = what.directory,
         .cpus = cpus,
         .input = self.rank == plan_.settings.stdin_rank
-                     ? input_.open(engine_ != nullptr)
+                     ? input_.open(read_input_ahead_)
                      : unique_fd(checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open a file")),
         .output = self.out.open(true),
         .errors = self.err.open(false),
@@ -163,7 +159,8 @@ class supervisor {
     for (std::size_t i = 0; i < ranks_.size(); ++i) {
       ranks_[i].out.watch(round);
       ranks_[i].err.watch(round);
-      round.watch(ranks_[i].pmi.get(), POLLIN, [this, i] { serve(i); });
+      watch_wrapped_program(round, i);
+      round.watch(ranks_[i].pmi.descriptor(), POLLIN, [this, i] { serve(i); });
     }
     console_.watch(round);
     if (check_output() || (flushing_ && console_.is_flushed())) return;
@@ -216,31 +213,49 @@ class supervisor {
   // Returns true if there may be more to read.
   bool serve(std::size_t index) {
     rank_process& self = ranks_[index];
-    std::array<char, detail::pmi::max_line_length> buffer;
-    const ssize_t count = self.pmi ? ::read(self.pmi.get(), buffer.data(), buffer.size()) : 0;
-    if (count <= 0) {
-      if (count == 0 || errno != EAGAIN) self.pmi.reset();
-      return false;
-    }
-    self.requests.feed({buffer.data(), static_cast<std::size_t>(count)});
+    if (!self.pmi.receive()) return false;
     try {
-      while (const auto line = self.requests.next()) {
+      while (const auto line = self.pmi.next_request()) {
+        const bool was_in_mpi = is_in_mpi(index);
         const pmi_server::response response = server_.handle(index, *line);
         if (response.abort_status) on_abort(self, *response.abort_status);
-        if (!send(self, response.reply)) throw std::runtime_error("it does not read its replies");
+        if (is_in_mpi(index) != was_in_mpi) {
+          self.wrapped_program = was_in_mpi ? unique_fd() : self.pmi.watch_writer(self.pid);
+        }
+        if (!self.pmi.send(response.reply)) throw std::runtime_error("it does not read replies");
       }
     } catch (const std::runtime_error& cause) {
       drain_output(self);
       fail(exit_status::failed, name(self) + " broke the PMI protocol: " + cause.what());
-      self.pmi.reset();
+      self.pmi.close();
     }
     return true;
   }
 
-  // A rank that has gone is not a failure here: its exit will be reported.
-  static bool send(const rank_process& to, const std::string& line) {
-    const ssize_t count = ::send(to.pmi.get(), line.data(), line.size(), MSG_NOSIGNAL);
-    return count < 0 ? errno != EAGAIN : static_cast<std::size_t>(count) == line.size();
+  void serve_last_requests(std::size_t index) {
+    for (int reads = 0; reads < 64 && serve(index); ++reads) {
+    }
+  }
+
+  [[nodiscard]] bool is_in_mpi(std::size_t index) const {
+    const stage at = server_.stage_of(index);
+    return at == stage::initialised || at == stage::in_barrier;
+  }
+
+  // The wrapper gets a moment to exit too, with a status that says more.
+  void watch_wrapped_program(poll_round& round, std::size_t index) {
+    rank_process& self = ranks_[index];
+    round.watch(self.wrapped_program.get(), POLLIN, [this, index] {
+      ranks_[index].wrapped_program.reset();
+      serve_last_requests(index);
+      if (is_in_mpi(index)) ranks_[index].give_up_at = clock::now() + 1s;
+    });
+    if (clock::now() >= self.give_up_at) {
+      self.give_up_at = never;
+      fail(exit_status::failed,
+           "the program inside " + name(self) + " ended without calling MPI_Finalize");
+    }
+    round.wake_by(self.give_up_at);
   }
 
   void advance_barrier() {
@@ -254,7 +269,7 @@ class supervisor {
     if (engine_ != nullptr) exchange(host_in_barrier + values);
     if (result_.cut_short) return;
     const std::string line = server_.release_barrier();
-    for (const rank_process& each : ranks_) send(each, line);
+    for (const rank_process& each : ranks_) each.pmi.send(line);
   }
 
   // A barrier among the agents, during which this one goes on serving its ranks.
@@ -262,17 +277,21 @@ class supervisor {
     struct gave_up {};
     const std::string key = "barrier " + std::to_string(barriers_++);
     hosts_running_ = false;
-    try {
-      if (!may_wait_for_hosts()) throw gave_up{};
-      engine_->put(key, news);
+    const auto fence = [this] {
       engine_->fence([this](int fd) {
         if (!may_wait_for_hosts()) throw gave_up{};
         step(fd);
       });
       stop_waiting_at_ = never;
+    };
+    try {
+      if (!may_wait_for_hosts()) throw gave_up{};
+      engine_->put(key, news);
+      fence();
       for (int host = 0; host < engine_->size(); ++host) {
         take_news(host, host == engine_->rank() ? news : engine_->get(host, key), news[0]);
       }
+      if (!hosts_running_) fence();  // PRRTE cannot get the values of an agent that has left.
     } catch (const std::runtime_error& cause) {
       hosts_running_ = false;
       fail(exit_status::failed, cause.what());
@@ -349,15 +368,13 @@ class supervisor {
     const auto index = static_cast<std::size_t>(found - ranks_.begin());
     self.pid = 0;
     --running_;
-    for (int reads = 0; reads < 64 && serve(index); ++reads) {
-    }
+    serve_last_requests(index);
     drain_output(self);
     if (self.aborted || (result_.cut_short && !self.died_first)) return;
 
     const bool killed = WIFSIGNALED(exited.wait_status);
     const int code = killed ? WTERMSIG(exited.wait_status) : WEXITSTATUS(exited.wait_status);
-    const stage at = server_.stage_of(index);
-    const bool left_early = at == stage::initialised || at == stage::in_barrier;
+    const bool left_early = is_in_mpi(index);
     if (code == 0 && !left_early) return;
 
     std::string text = name(self);
@@ -370,7 +387,7 @@ class supervisor {
       text += missing.empty() && left_early ? " without calling MPI_Finalize" : missing;
     }
     const int status = killed ? 128 + code : std::max(code, exit_status::failed);
-    if (at == stage::finalised) {
+    if (server_.stage_of(index) == stage::finalised) {
       // Nobody waits for this rank any more, so the others may finish their output.
       if (result_.status != 0) return;
       console_.say(text);
@@ -421,6 +438,7 @@ class supervisor {
   signal_queue& signals_;
   detail::launcher* engine_;
   bool (*signal_agents_)();
+  bool read_input_ahead_;
   console console_;
   input_relay input_;
   pmi_server server_;

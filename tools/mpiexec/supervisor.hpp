@@ -16,6 +16,7 @@ struct job_result {
 struct uplink {
   detail::launcher* engine = nullptr;
   bool (*signal_agents)() = nullptr;  // If the engine can send them stand_down_signal.
+  bool read_input_ahead = false;
 };
 
 /// Runs this host's ranks to their end. With no engine, they are all the ranks.

@@ -1,0 +1,199 @@
+// One real engine, with sends and receives under way, whose peers send whatever they like. It may
+// end the job, but it must stay within its buffers, and complete everything once the peers die.
+#include <fuzzer/FuzzedDataProvider.h>
+
+#include <deque>
+
+#include "engine/access.hpp"
+#include "engine/communicator_state.hpp"
+#include "engine/engine.hpp"
+#include "require.hpp"
+
+using namespace onward;
+using namespace onward::detail;
+
+namespace {
+
+constexpr int job_size = 3;
+constexpr std::size_t largest_body = 32;
+
+// It answers as the input says, and reads all that it is given.
+class scripted_channel final : public channel {
+ public:
+  scripted_channel() { max_body = chunk_size = largest_body; }
+
+  send_result try_send(bytes head, const frame_body& body, urgency /*when*/) noexcept override {
+    require(head.size() <= max_head_size && body.size <= max_body, "a frame fits the channel");
+    std::array<std::byte, largest_body> copied{};
+    body.copy_to(copied.data());
+    if (answer == send_result::full) return answer;
+    if (answer == send_result::committed && queued == 0) return answer;
+    ++queued;
+    return send_result::queued;
+  }
+  std::optional<region_token> expose(std::uint64_t /*transfer*/,
+                                     std::span<std::byte> /*destination*/) noexcept override {
+    return takes_bulk ? std::optional(region_token{}) : std::nullopt;
+  }
+  bool start_bulk(std::uint64_t local, std::uint64_t /*remote*/, const region_token& /*token*/,
+                  bytes source) noexcept override {
+    const std::vector<std::byte> copied(source.begin(), source.end());
+    if (takes_bulk) bulk_sends.push_back(local);
+    return takes_bulk;
+  }
+
+  send_result answer = send_result::committed;
+  bool takes_bulk = false;
+  std::size_t queued = 0;
+  std::vector<std::uint64_t> bulk_sends;
+};
+
+class scripted_network final : public network, public transport {
+ public:
+  void join(const job_map& /*map*/, const std::function<void()>& /*fence*/) override {}
+  std::vector<transport*> transports() override { return {this}; }
+  transport& transport_for(int /*peer*/) override { return *this; }
+  host_memory* shared_memory() noexcept override { return nullptr; }
+
+  [[nodiscard]] std::string_view name() const noexcept override { return "scripted"; }
+  scripted_channel& channel_to(int peer) override { return channels_.at(peer); }
+  bool poll() noexcept override { return false; }
+  [[nodiscard]] int descriptor() const noexcept override { return -1; }
+  frame_sink& sink() { return *sink_; }
+
+ private:
+  std::array<scripted_channel, job_size> channels_;
+};
+
+class victim {
+ public:
+  explicit victim(FuzzedDataProvider& input) : input_(input) {
+    engine_.on_fatal = [this](const std::string&) { ended_ = true; };
+  }
+
+  void run() {
+    while (input_.remaining_bytes() > 0 && !ended_) {
+      step(pick(1, job_size - 1));
+      engine_.progress();
+    }
+    for (int peer = 1; peer < job_size; ++peer) {
+      const engine::guard hold(engine_);
+      net_.sink().on_failure(peer, "the input has ended");
+    }
+    engine_.progress();
+    for (const operation* op : started_) require(op->done(), "nothing waits for a dead peer");
+  }
+
+ private:
+  int pick(int lowest, int highest) { return input_.ConsumeIntegralInRange(lowest, highest); }
+
+  // Usually a number that could be right, so that the fuzzer gets past the first check.
+  std::uint64_t plausible(std::uint64_t likely) {
+    return pick(0, 15) == 15 ? input_.ConsumeIntegral<std::uint64_t>() : likely;
+  }
+  std::uint64_t transfer_id() {
+    const auto generation = static_cast<std::uint64_t>(pick(1, 2));
+    return plausible(generation << 32U | static_cast<unsigned>(pick(1, 3)));
+  }
+
+  mutable_buffer new_buffer() {
+    std::vector<std::byte>& memory = buffers_.emplace_back(pick(0, 3 * largest_body));
+    return {memory.data(), memory.size()};
+  }
+  void start(operation& op) {
+    started_.push_back(&op);
+    op.start();
+  }
+
+  void step(int peer) {
+    const communicator& world = engine_.world();
+    const int tag = pick(0, 1);
+    scripted_channel& link = net_.channel_to(peer);
+    switch (pick(0, 9)) {
+      case 0:
+        return start(sends_.emplace_back(
+            world.send(new_buffer(), peer, tag, static_cast<completion>(pick(0, 2)))));
+      case 1:
+        return start(receives_.emplace_back(
+            world.receive(new_buffer(), input_.ConsumeBool() ? peer : any_source, tag - 1)));
+      case 2:
+        if (!started_.empty()) started_[pick(0, static_cast<int>(started_.size()) - 1)]->cancel();
+        return;
+      case 3:
+        link.answer = static_cast<send_result>(pick(0, 2));
+        link.takes_bulk = input_.ConsumeBool();
+        return;
+      case 4:
+        return report_commitments(peer, link);
+      case 5:
+        return deliver_bulk(peer);
+      case 6:
+        return deliver(peer, input_.ConsumeBytes<std::byte>(pick(0, max_head_size)));
+      default:
+        return deliver(peer, likely_head(peer, tag));
+    }
+  }
+
+  std::vector<std::byte> likely_head(int peer, int tag) {
+    const frame_prefix prefix{
+        static_cast<frame_kind>(pick(1, 8)), static_cast<completion>(pick(0, 2)),
+        static_cast<std::uint16_t>(pick(0, 1)), static_cast<std::uint32_t>(plausible(0))};
+    const match_key key{plausible(access::state(engine_.world()).context), peer, tag};
+    const std::uint64_t id = transfer_id();
+    const std::uint64_t size = plausible(pick(0, 3 * largest_body));
+    const auto copy_of = [](const auto& head) {
+      return std::vector<std::byte>(bytes_of(head).begin(), bytes_of(head).end());
+    };
+    switch (prefix.kind) {
+      case frame_kind::eager:
+        if (prefix.level == completion::committed) return copy_of(short_head{prefix, key});
+        [[fallthrough]];
+      case frame_kind::envelope:
+      case frame_kind::retract:
+        return copy_of(message_head{prefix, key, id, size});
+      case frame_kind::go:
+        return copy_of(go_head{prefix, id, transfer_id(), size, {}});
+      default:
+        return copy_of(transfer_head{prefix, id});
+    }
+  }
+
+  void deliver(int peer, const std::vector<std::byte>& head) {
+    const std::vector<std::byte> body(pick(0, largest_body));
+    const engine::guard hold(engine_);
+    net_.sink().on_frame(peer, head, body);
+  }
+
+  void deliver_bulk(int peer) {
+    const std::uint64_t id = transfer_id();
+    const engine::guard hold(engine_);
+    std::ranges::fill(net_.sink().bulk_destination(peer, id), std::byte{1});
+    net_.sink().on_bulk_received(peer, id);
+  }
+
+  void report_commitments(int peer, scripted_channel& link) {
+    const engine::guard hold(engine_);
+    net_.sink().on_committed(peer, std::exchange(link.queued, 0));
+    for (const std::uint64_t id : std::exchange(link.bulk_sends, {})) {
+      net_.sink().on_bulk_sent(peer, id);
+    }
+  }
+
+  FuzzedDataProvider& input_;
+  const job_map map_{.size = job_size, .host_of = {0, 0, 0}, .host_names = {"here"}};
+  scripted_network net_;
+  engine engine_{map_, net_, {.eager_memory = 1024, .max_unmatched = 16}};
+  std::deque<std::vector<std::byte>> buffers_;
+  std::deque<send_operation> sends_;
+  std::deque<receive_operation> receives_;
+  std::vector<operation*> started_;
+  bool ended_ = false;
+};
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  FuzzedDataProvider input(data, size);
+  victim(input).run();
+  return 0;
+}

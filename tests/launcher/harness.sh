@@ -1,0 +1,92 @@
+# shellcheck shell=bash
+# Sourced by the *-cases scripts. Each of their functions called case_NAME is one test:
+#
+#   SCRIPT BUILD_DIRECTORY NAME
+set -euo pipefail
+
+build=$(realpath "$1")
+tests=$(dirname "$(realpath "$0")")
+# shellcheck disable=SC2034
+peers=${XDG_CACHE_HOME:-$HOME/.cache}/onward/peers probe=$build/tests/bin/bootstrap_probe
+PATH=$build/bin:$PATH
+# The tests may themselves be running in a batch job, whose hosts they must leave alone.
+[ -n "${ON_CLUSTER:-}" ] || unset "${!SLURM_@}" PBS_NODEFILE LSB_DJOB_HOSTFILE
+
+fail() {
+  echo "FAILED: $*" >&2
+  tail -c 3000 out err >&2 || true
+  exit 1
+}
+
+need() {
+  [ -e "$1" ] && return
+  echo "skipped, because $1 is missing" >&2
+  exit 77
+}
+
+# expect STATUS COMMAND...: runs it with its output in the files out and err. STATUS is a pattern.
+expect() {
+  local wanted=$1 status=0
+  shift
+  "$@" >out 2>err || status=$?
+  [[ $status =~ ^($wanted)$ ]] || fail "status $status, not $wanted, from: $*"
+}
+
+# holds FILE PATTERN
+holds() { grep -qE -- "$2" "$1" || fail "$1 lacks: $2"; }
+lacks() { ! grep -qE -- "$2" "$1" || fail "$1 holds: $2"; }
+
+# has_lines FILE LINE...: exactly these, in any order.
+has_lines() {
+  local file=$1
+  shift
+  [ "$(sort "$file")" = "$(printf '%s\n' "$@" | sort)" ] || fail "$file is not: $*"
+}
+
+eventually() {
+  local tries
+  for ((tries = 0; tries < 3000; ++tries)); do
+    if "$@"; then return; fi
+    sleep 0.02
+  done
+  fail "it never came true that: $*"
+}
+
+line_count_is() { [ -e "$1" ] && [ "$(wc -l <"$1")" -eq "$2" ]; }
+
+# Whether no process listed in the file pids still runs.
+all_gone() {
+  local pid
+  while read -r pid; do
+    if grep -qs '^State:.[^Z]' "/proc/$pid/status"; then return 1; fi
+  done <pids
+}
+
+# Starts a command in the background, with SIGINT working as in the foreground, and sets $job.
+start() {
+  env --default-signal=INT,QUIT "$@" >out 2>err &
+  job=$!
+}
+
+finishes_with() {
+  local status=0
+  wait "$job" || status=$?
+  [[ $status =~ ^($1)$ ]] || fail "status $status, not $1"
+}
+
+# on_cluster HOSTS [WRAPPER]: the rest of the case runs on node1 of a pretend cluster.
+on_cluster() {
+  [ -z "${ON_CLUSTER:-}" ] || return 0
+  local status=0
+  ON_CLUSTER=1 "$tests/cluster" "$1" ${2:+"$tests/$2"} "$tests/${0##*/}" "$build" "$name" ||
+    status=$?
+  exit "$status"
+}
+
+run_case() {
+  name=$2
+  scratch=$(mktemp -d)
+  trap 'rm -rf "$scratch"' EXIT
+  cd "$scratch"
+  "case_$name" </dev/null
+}

@@ -1,0 +1,133 @@
+#include "options.hpp"
+
+#include <gtest/gtest.h>
+
+#include "binding.hpp"
+#include "failure.hpp"
+#include "placement.hpp"
+
+namespace onward::mpiexec {
+namespace {
+
+job_plan plan_of(std::string_view line) {
+  return place_ranks(parse_options(split(line, " ")), {{"z", 3}});
+}
+
+// Each rank's host, which has a one-letter name, or the message of the failure.
+std::string placed(std::string_view line) {
+  try {
+    const job_plan plan = plan_of(line);
+    std::string hosts;
+    for (const seat& each : plan.seats) hosts += plan.hosts[each.host];
+    return hosts;
+  } catch (const failure& cause) {
+    return cause.what();
+  }
+}
+
+TEST(options, place_ranks_in_both_dialects) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"p", "zzz"},
+      {"-n 5 p", "zzzzz"},
+      {"--np=2 --oversubscribe --allow-run-as-root p -n 7", "zz"},
+      {"-np 2 -host a,b p", "ab"},
+      {"-H a:2,b,a p", "aaab"},
+      {"-hosts a,b -n 5 p", "aaabb"},
+      {"-hosts a:2,b:2 -n 3 p", "aab"},
+      {"-hosts a,b -ppn 3 -n 4 p", "aaab"},
+      {"--host a:4,b:4 -npernode 1 p", "ab"},
+      {"--host a,b --map-by ppr:2:node p", "aabb"},
+      {"--host a:3,b:1 --map-by node p", "abaa"},
+      {"--host a,b --map-by node:OVERSUBSCRIBE -n 4 p", "abab"},
+      {"-hosts a:2,b:2 -n 1 p : -n 2 q", "aab"},
+      {"-hosts a:2,b:2 p : q", "aabb"},
+      {"-host b p : -host a:2 q", "baa"},
+      {"-hosts a:2,b:3 -host b p", "bbb"},
+      {"-n 1 -- -p", "z"},
+  };
+  for (const auto& [line, hosts] : cases) EXPECT_EQ(placed(line), hosts) << line;
+}
+
+TEST(options, respect_max_slots) {
+  options job = parse_options({"-n", "5", "p"});
+  job.hosts = parse_host_file("a slots=1 max_slots=1\nb slots=2 max_slots=4", "nodes");
+  EXPECT_EQ(describe(place_ranks(job, {})), "rank 0 on a: p\nranks 1-4 on b: p\n");
+  job.programs[0].ranks = 6;
+  EXPECT_THROW(place_ranks(job, {}), failure);
+}
+
+TEST(options, name_what_is_wrong) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"", "no program"},
+      {"p :", "no program"},
+      {"-n", "-n must be followed by N"},
+      {"-n 0 p", "not '0'"},
+      {"-n ./p", "not './p'"},
+      {"--frobnicate p", "unknown option '--frobnicate'"},
+      {"- p", "unknown option '-'"},
+      {"-l=1 p", "takes no value"},
+      {"--bind-to moon p", "not 'moon'"},
+      {"--map-by ppr:2 p", "not 'ppr:2'"},
+      {"-x =1 p", "the name of a variable"},
+      {"-f /no/such p", "cannot read the host file '/no/such'"},
+      {"--stdin 3 p", "the last rank is 2"},
+      {"--nooversubscribe -n 4 p", "room for 3"},
+      {"--mca btl tcp,^sm p", "'^' may only come first"},
+      {"--mca btl ^sm,tcp,openib p", "excludes every transport"},
+  };
+  for (const auto& [line, cause] : cases) {
+    EXPECT_NE(placed(line).find(cause), std::string::npos) << line << " gave " << placed(line);
+  }
+}
+
+TEST(options, translate_mca_settings) {
+  struct row {
+    const char* setting;
+    words variables;
+    std::size_t notes;
+  };
+  const row rows[] = {
+      {"btl tcp,self", {"ONWARD_TRANSPORTS=tcp"}, 0},
+      {"btl self,openib,vader,sm", {"ONWARD_TRANSPORTS=shm,verbs"}, 0},
+      {"btl ^openib,uct", {"ONWARD_TRANSPORTS=shm,tcp"}, 0},
+      {"btl gm,tcp", {"ONWARD_TRANSPORTS=tcp"}, 1},
+      {"btl self", {}, 1},
+      {"btl_tcp_if_include eth0", {"ONWARD_TCP_INTERFACES=eth0"}, 0},
+      {"mpi_leave_pinned 0", {"ONWARD_VERBS_CACHE=0"}, 0},
+      {"pml_ob1_use_early_completion 0", {}, 0},
+      {"pml_ob1_use_early_completion 1", {}, 1},
+      {"pml ucx", {}, 1},
+  };
+  for (const row& each : rows) {
+    const options job = parse_options(split("--mca " + std::string(each.setting) + " p", " "));
+    EXPECT_EQ(job.variables, each.variables) << each.setting;
+    EXPECT_EQ(job.notes.size(), each.notes) << each.setting;
+  }
+}
+
+TEST(plan, survives_its_encoding) {
+  job_plan plan = plan_of("-l --timeout 9 -hosts a:2,b:2 --map-by node -x A=. p 1 : -wdir d q");
+  plan.programs[0].arguments.emplace_back("");
+  const std::string text = encode_plan(plan);
+  EXPECT_TRUE(decode_plan(text) == plan);
+  EXPECT_THROW(decode_plan(text.substr(0, text.size() - 1)), failure);
+}
+
+TEST(binding, divides_cores_without_overlap) {
+  using cpu_lists = std::vector<cpu_list>;
+  const cpu_lists cores{{0, 4}, {1, 5}, {2, 6}, {3, 7}};
+  run_settings settings;
+  EXPECT_EQ(assign_cpus(cores, settings, 2), (cpu_lists{{0, 1, 4, 5}, {2, 3, 6, 7}}));
+  EXPECT_EQ(assign_cpus(cores, settings, 3), (cpu_lists{{0, 4}, {1, 5}, {2, 6}}));
+  EXPECT_EQ(assign_cpus(cores, settings, 5), cpu_lists{});
+  settings.bind_to = binding_unit::core;
+  EXPECT_EQ(assign_cpus(cores, settings, 2), (cpu_lists{{0, 4}, {1, 5}}));
+  settings.units_per_rank = 3;
+  EXPECT_EQ(assign_cpus(cores, settings, 1), (cpu_lists{{0, 1, 2, 4, 5, 6}}));
+  EXPECT_EQ(assign_cpus(cores, settings, 2), cpu_lists{});
+  settings.bind_to = binding_unit::package;
+  EXPECT_EQ(assign_cpus({{0, 1}, {2, 3}}, settings, 3), (cpu_lists{{0, 1}, {0, 1}, {2, 3}}));
+}
+
+}  // namespace
+}  // namespace onward::mpiexec
