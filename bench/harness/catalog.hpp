@@ -15,6 +15,7 @@ struct point {
   int ranks = 2;
   std::uint64_t size = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 misreads the 0 in the generated comparison.
   auto operator<=>(const point&) const = default;
 };
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <map>
 #include <span>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -76,13 +77,8 @@ class runner {
 
  private:
   std::vector<job> schedule_jobs(const std::vector<point>& points) {
-    // Points share a job if they have this in common. Those that need their own differ in `alone`.
-    struct job_key {
-      std::string transport;
-      int ranks;
-      const point* alone;
-      auto operator<=>(const job_key&) const = default;
-    };
+    // Points share a job if they agree in transport and ranks, unless they must be alone.
+    using job_key = std::tuple<std::string, int, const point*>;
     std::map<job_key, std::vector<std::vector<std::size_t>>> groups;
     for (const library& l : libraries_) run_.libraries.push_back(l.info);
     for (const point& p : points) {

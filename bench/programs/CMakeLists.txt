@@ -7,6 +7,7 @@ install(FILES ${peer_sources} DESTINATION share/onward/bench)
 
 # Whatever the build type, these get the flags that the peers' programs get.
 add_library(onward_bench_driver OBJECT driver.c floors.c)
+set_target_properties(onward_bench_driver PROPERTIES UNITY_BUILD OFF)
 if(NOT ONWARD_SANITIZE)
   target_compile_options(onward_bench_driver PUBLIC -O2)
 endif()
