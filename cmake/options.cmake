@@ -24,6 +24,8 @@ if(ONWARD_SANITIZE)
   add_link_options(-fsanitize=${ONWARD_SANITIZE})
   # Clang 14 cannot assemble this check for a coroutine that is a template or inline.
   add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
+  # Clang leaves the runtime for this check out of C programs, which then cannot load the library.
+  add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=vptr>)
 endif()
 
 find_package(Threads REQUIRED)
