@@ -36,6 +36,7 @@ add_subdirectory(src/data)
 add_subdirectory(src/collectives)
 
 add_subdirectory(src/one_sided)
+add_subdirectory(src/files)
 
 add_subdirectory(src/protocol)
 

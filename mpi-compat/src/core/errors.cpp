@@ -7,6 +7,7 @@
 
 #include "core/entry.hpp"
 #include "core/session.hpp"
+#include "files/error_classes.hpp"
 
 namespace onward::mpi {
 namespace {
@@ -87,6 +88,7 @@ thread_local std::string latest_message;
 errhandler_object* file_default = nullptr;  // Holds a reference.
 
 int class_of(std::error_code code) noexcept {
+  if (code.category() == std::generic_category()) return file_error_class(code.value());
   if (code == errc::truncated) return MPI_ERR_TRUNCATE;
   if (code == errc::peer_failed) return MPI_ERR_PROC_ABORTED;
   if (code == errc::invalid_argument) return MPI_ERR_ARG;

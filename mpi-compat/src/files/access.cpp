@@ -1,0 +1,341 @@
+// Reading and writing. Each function is one choice of direction, of where the position comes
+// from, and of how the caller learns the result.
+
+#include <memory>
+#include <utility>
+
+#include "core/request.hpp"
+#include "data/external32.hpp"
+#include "files/file.hpp"
+
+namespace onward::mpi {
+
+namespace {
+
+enum class file_action : std::uint8_t { read, write, write_together };
+enum class file_pointer : std::uint8_t { none, individual, shared, ordered };
+
+struct file_call {
+  MPI_File file;
+  file_action action;
+  file_pointer pointer;
+  MPI_Offset offset;  // Only with file_pointer::none.
+  const void* buffer;
+  int count;
+  MPI_Datatype type;
+};
+
+/// Takes `size` bytes of the view from the call's file pointer.
+std::uint64_t take_position(file_object& f, const file_call& call, std::size_t size,
+                            call_site site) {
+  if (call.pointer == file_pointer::shared) return f.native.claim(size);
+  if (call.pointer == file_pointer::ordered) return f.native.claim_in_order(size, site);
+  f.need_random_access();
+  if (call.pointer == file_pointer::none) return f.position_of(call.offset);
+  const critical_section exclusive;
+  return std::exchange(f.pointer, f.pointer + size);
+}
+
+/// A call's data, checked and in the form in which the file holds it.
+class stored_data {
+ public:
+  stored_data(const file_object& f, const file_call& call)
+      : type_(committed_type(call.type)),
+        data_(buffer_of(call.buffer, call.count, *type_)),
+        stored_(data_),
+        reading_(call.action == file_action::read) {
+    if (!reading_) f.need_write_access();
+    if (reading_ && (f.mode & MPI_MODE_WRONLY) != 0) {
+      fail(MPI_ERR_ACCESS, "the file was opened with MPI_MODE_WRONLY");
+    }
+    if (data_.size % f.elementary_type->shape.size() != 0) {
+      fail(MPI_ERR_TYPE, "%zu bytes are not a whole number of the view's etypes of %zu bytes",
+           data_.size, f.elementary_type->shape.size());
+    }
+    if (!f.external32()) return;
+    const std::size_t size = bytes_in(call.count, type_->external_size);
+    converted_ = std::make_unique_for_overwrite<std::byte[]>(size);
+    stored_ = {converted_.get(), size};
+    if (!reading_) to_external32(data_, call.count, *type_, converted_.get());
+  }
+
+  [[nodiscard]] const mutable_buffer& buffer() const noexcept { return stored_; }
+
+  /// Once `moved` bytes have gone to or from the file: how many of the caller's they are.
+  [[nodiscard]] std::size_t finish(std::size_t moved) const {
+    if (!reading_) return data_.size;
+    return converted_ ? from_external32(converted_.get(), moved, *type_, data_) : moved;
+  }
+
+ private:
+  ref<const datatype_object> type_;
+  mutable_buffer data_;
+  mutable_buffer stored_;
+  std::unique_ptr<std::byte[]> converted_;
+  bool reading_;
+};
+
+/// Returns how many bytes of the caller's buffer it moved.
+std::size_t transfer(file_object& f, const file_call& call, call_site site) {
+  const stored_data data(f, call);
+  const std::uint64_t position = take_position(f, call, data.buffer().size, site);
+  if (call.action == file_action::read) return data.finish(f.native.read(position, data.buffer()));
+  if (call.action == file_action::write_together) {
+    f.native.write_together(position, data.buffer(), site);
+  } else {
+    f.native.write(position, data.buffer());
+  }
+  return data.finish(data.buffer().size);
+}
+
+MPI_Request start_transfer(file_object& f, const file_call& call, call_site site) {
+  stored_data data(f, call);
+  const std::uint64_t position = take_position(f, call, data.buffer().size, site);
+  file_transfer work = call.action == file_action::read
+                           ? f.native.async_read(position, data.buffer())
+                           : f.native.async_write(position, data.buffer());
+  return start_request(
+      f, std::move(work), site,
+      [open = ref(f), data = std::move(data)](const file_transfer& done, MPI_Status& status) {
+        set_status(&status, data.finish(done.result()));
+      });
+}
+
+int blocking_access(const file_call& call, MPI_Status* status,
+                    const char* function = __builtin_FUNCTION()) {
+  return with_file(
+      call.file,
+      [&](file_object& f, call_site site) { set_status(status, transfer(f, call, site)); },
+      function);
+}
+
+int nonblocking_access(const file_call& call, MPI_Request* request,
+                       const char* function = __builtin_FUNCTION()) {
+  return with_file(
+      call.file,
+      [&](file_object& f, call_site site) {
+        MPI_Request& result = required(request, "request");
+        result = start_transfer(f, call, site);
+      },
+      function);
+}
+
+/// The standard lets the beginning of a split collective do all of the work.
+int begin_access(const file_call& call, const char* function = __builtin_FUNCTION()) {
+  return with_file(
+      call.file,
+      [&](file_object& f, call_site site) {
+        if (f.split_result) {
+          fail(MPI_ERR_IO, "a split collective is under way on this file; call its _end first");
+        }
+        f.split_result = transfer(f, call, site);
+      },
+      function);
+}
+
+int end_access(MPI_File file, MPI_Status* status, const char* function = __builtin_FUNCTION()) {
+  return with_file(
+      file,
+      [&](file_object& f, call_site) {
+        if (!f.split_result) fail(MPI_ERR_IO, "no split collective has begun on this file");
+        set_status(status, *f.split_result);
+        f.split_result.reset();
+      },
+      function);
+}
+
+}  // namespace
+
+// Explicit offsets. A nonblocking collective may not wait for other ranks, so it writes alone.
+
+ONWARD_MPI(File_read_at, MPI_File file, MPI_Offset offset, void* buffer, int count,
+           MPI_Datatype type, MPI_Status* status) {
+  return blocking_access({file, file_action::read, file_pointer::none, offset, buffer, count, type},
+                         status);
+}
+
+ONWARD_MPI(File_write_at, MPI_File file, MPI_Offset offset, const void* buffer, int count,
+           MPI_Datatype type, MPI_Status* status) {
+  return blocking_access(
+      {file, file_action::write, file_pointer::none, offset, buffer, count, type}, status);
+}
+
+ONWARD_MPI(File_read_at_all, MPI_File file, MPI_Offset offset, void* buffer, int count,
+           MPI_Datatype type, MPI_Status* status) {
+  return blocking_access({file, file_action::read, file_pointer::none, offset, buffer, count, type},
+                         status);
+}
+
+ONWARD_MPI(File_write_at_all, MPI_File file, MPI_Offset offset, const void* buffer, int count,
+           MPI_Datatype type, MPI_Status* status) {
+  return blocking_access(
+      {file, file_action::write_together, file_pointer::none, offset, buffer, count, type}, status);
+}
+
+ONWARD_MPI(File_iread_at, MPI_File file, MPI_Offset offset, void* buffer, int count,
+           MPI_Datatype type, MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::read, file_pointer::none, offset, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_iwrite_at, MPI_File file, MPI_Offset offset, const void* buffer, int count,
+           MPI_Datatype type, MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::write, file_pointer::none, offset, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_iread_at_all, MPI_File file, MPI_Offset offset, void* buffer, int count,
+           MPI_Datatype type, MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::read, file_pointer::none, offset, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_iwrite_at_all, MPI_File file, MPI_Offset offset, const void* buffer, int count,
+           MPI_Datatype type, MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::write, file_pointer::none, offset, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_read_at_all_begin, MPI_File file, MPI_Offset offset, void* buffer, int count,
+           MPI_Datatype type) {
+  return begin_access({file, file_action::read, file_pointer::none, offset, buffer, count, type});
+}
+
+ONWARD_MPI(File_read_at_all_end, MPI_File file, void* /*buffer*/, MPI_Status* status) {
+  return end_access(file, status);
+}
+
+ONWARD_MPI(File_write_at_all_begin, MPI_File file, MPI_Offset offset, const void* buffer, int count,
+           MPI_Datatype type) {
+  return begin_access(
+      {file, file_action::write_together, file_pointer::none, offset, buffer, count, type});
+}
+
+ONWARD_MPI(File_write_at_all_end, MPI_File file, const void* /*buffer*/, MPI_Status* status) {
+  return end_access(file, status);
+}
+
+// The individual file pointer.
+
+ONWARD_MPI(File_read, MPI_File file, void* buffer, int count, MPI_Datatype type,
+           MPI_Status* status) {
+  return blocking_access(
+      {file, file_action::read, file_pointer::individual, 0, buffer, count, type}, status);
+}
+
+ONWARD_MPI(File_write, MPI_File file, const void* buffer, int count, MPI_Datatype type,
+           MPI_Status* status) {
+  return blocking_access(
+      {file, file_action::write, file_pointer::individual, 0, buffer, count, type}, status);
+}
+
+ONWARD_MPI(File_read_all, MPI_File file, void* buffer, int count, MPI_Datatype type,
+           MPI_Status* status) {
+  return blocking_access(
+      {file, file_action::read, file_pointer::individual, 0, buffer, count, type}, status);
+}
+
+ONWARD_MPI(File_write_all, MPI_File file, const void* buffer, int count, MPI_Datatype type,
+           MPI_Status* status) {
+  return blocking_access(
+      {file, file_action::write_together, file_pointer::individual, 0, buffer, count, type},
+      status);
+}
+
+ONWARD_MPI(File_iread, MPI_File file, void* buffer, int count, MPI_Datatype type,
+           MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::read, file_pointer::individual, 0, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_iwrite, MPI_File file, const void* buffer, int count, MPI_Datatype type,
+           MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::write, file_pointer::individual, 0, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_iread_all, MPI_File file, void* buffer, int count, MPI_Datatype type,
+           MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::read, file_pointer::individual, 0, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_iwrite_all, MPI_File file, const void* buffer, int count, MPI_Datatype type,
+           MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::write, file_pointer::individual, 0, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_read_all_begin, MPI_File file, void* buffer, int count, MPI_Datatype type) {
+  return begin_access({file, file_action::read, file_pointer::individual, 0, buffer, count, type});
+}
+
+ONWARD_MPI(File_read_all_end, MPI_File file, void* /*buffer*/, MPI_Status* status) {
+  return end_access(file, status);
+}
+
+ONWARD_MPI(File_write_all_begin, MPI_File file, const void* buffer, int count, MPI_Datatype type) {
+  return begin_access(
+      {file, file_action::write_together, file_pointer::individual, 0, buffer, count, type});
+}
+
+ONWARD_MPI(File_write_all_end, MPI_File file, const void* /*buffer*/, MPI_Status* status) {
+  return end_access(file, status);
+}
+
+// The shared file pointer.
+
+ONWARD_MPI(File_read_shared, MPI_File file, void* buffer, int count, MPI_Datatype type,
+           MPI_Status* status) {
+  return blocking_access({file, file_action::read, file_pointer::shared, 0, buffer, count, type},
+                         status);
+}
+
+ONWARD_MPI(File_write_shared, MPI_File file, const void* buffer, int count, MPI_Datatype type,
+           MPI_Status* status) {
+  return blocking_access({file, file_action::write, file_pointer::shared, 0, buffer, count, type},
+                         status);
+}
+
+ONWARD_MPI(File_iread_shared, MPI_File file, void* buffer, int count, MPI_Datatype type,
+           MPI_Request* request) {
+  return nonblocking_access({file, file_action::read, file_pointer::shared, 0, buffer, count, type},
+                            request);
+}
+
+ONWARD_MPI(File_iwrite_shared, MPI_File file, const void* buffer, int count, MPI_Datatype type,
+           MPI_Request* request) {
+  return nonblocking_access(
+      {file, file_action::write, file_pointer::shared, 0, buffer, count, type}, request);
+}
+
+ONWARD_MPI(File_read_ordered, MPI_File file, void* buffer, int count, MPI_Datatype type,
+           MPI_Status* status) {
+  return blocking_access({file, file_action::read, file_pointer::ordered, 0, buffer, count, type},
+                         status);
+}
+
+ONWARD_MPI(File_write_ordered, MPI_File file, const void* buffer, int count, MPI_Datatype type,
+           MPI_Status* status) {
+  return blocking_access({file, file_action::write, file_pointer::ordered, 0, buffer, count, type},
+                         status);
+}
+
+ONWARD_MPI(File_read_ordered_begin, MPI_File file, void* buffer, int count, MPI_Datatype type) {
+  return begin_access({file, file_action::read, file_pointer::ordered, 0, buffer, count, type});
+}
+
+ONWARD_MPI(File_read_ordered_end, MPI_File file, void* /*buffer*/, MPI_Status* status) {
+  return end_access(file, status);
+}
+
+ONWARD_MPI(File_write_ordered_begin, MPI_File file, const void* buffer, int count,
+           MPI_Datatype type) {
+  return begin_access({file, file_action::write, file_pointer::ordered, 0, buffer, count, type});
+}
+
+ONWARD_MPI(File_write_ordered_end, MPI_File file, const void* /*buffer*/, MPI_Status* status) {
+  return end_access(file, status);
+}
+
+}  // namespace onward::mpi
