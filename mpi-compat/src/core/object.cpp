@@ -50,6 +50,12 @@ kind_facts facts_of(handle_kind kind) noexcept {
 void critical_section::lock() noexcept { layer_mutex.lock(); }
 void critical_section::unlock() noexcept { layer_mutex.unlock(); }
 
+object* directory::find_displaced(handle_bits bits) const noexcept {
+  std::uint8_t i = hash(bits);
+  while (predefined_[i].bits != bits && predefined_[i].target != nullptr) ++i;
+  return predefined_[i].target;
+}
+
 void directory::define(handle_bits bits, object& target) {
   std::uint8_t i = hash(bits);
   for (; predefined_[i].target != nullptr; ++i) {
@@ -81,9 +87,11 @@ void directory::remove(handle_bits bits) noexcept {
   target->release();
 }
 
-// The objects stay: one that the program never freed may need its peers in order to end.
 void directory::close() noexcept {
-  for (fixed_entry& entry : predefined_) entry.bits = closed_bits;
+  for (fixed_entry& entry : predefined_) {
+    if (entry.target != nullptr) std::exchange(entry, {}).target->release();
+  }
+  // These objects stay: one that the program never freed may need its peers in order to end.
   dynamic_.end_all_handles();
 }
 

@@ -26,17 +26,13 @@ class object : public counted {
 /// The objects of one kind, by handle.
 class directory {
  public:
-  [[nodiscard]] object* find(handle_bits bits) const noexcept {
-    if (dynamic_handle::is(bits)) {
-      const auto* found = dynamic_.find(bits);
-      return found != nullptr ? found->target : nullptr;
+  [[nodiscard, gnu::always_inline]] object* find(handle_bits bits) const noexcept {
+    if (!dynamic_handle::is(bits)) [[likely]] {
+      const fixed_entry& first = predefined_[hash(bits)];
+      return first.bits == bits ? first.target : find_displaced(bits);
     }
-    for (std::uint8_t i = hash(bits);; ++i) {
-      const fixed_entry& entry = predefined_[i];
-      if (entry.bits == bits || entry.target == nullptr) [[likely]] {
-        return entry.target;
-      }
-    }
+    const auto* found = dynamic_.find(bits);
+    return found != nullptr ? found->target : nullptr;
   }
 
   /// Those defined first are found fastest.
@@ -55,9 +51,7 @@ class directory {
     object* target = nullptr;
   };
 
-  /// A dynamic handle, so find() never compares an entry equal to it.
-  static constexpr handle_bits closed_bits = 0xFFFFFFFF;
-
+  [[gnu::noinline]] object* find_displaced(handle_bits bits) const noexcept;
   static std::uint8_t hash(handle_bits bits) noexcept {
     return static_cast<std::uint8_t>(static_cast<std::uint32_t>(bits) * 0x9E3779B1U >> 24U);
   }
@@ -77,7 +71,7 @@ inline directory& directory_of(handle_kind kind) noexcept {
 [[noreturn, gnu::cold]] void fail_on_handle(handle_kind kind, handle_bits bits);
 handle_bits null_handle(handle_kind kind) noexcept;
 
-inline object& lookup(handle_kind kind, handle_bits bits) {
+[[gnu::always_inline]] inline object& lookup(handle_kind kind, handle_bits bits) {
   object* found = directory_of(kind).find(bits);
   if (found == nullptr) fail_on_handle(kind, bits);
   return *found;
@@ -85,7 +79,7 @@ inline object& lookup(handle_kind kind, handle_bits bits) {
 
 /// The object behind a handle. A null, freed or foreign handle fails with its kind's error class.
 template <class T>
-T& lookup(typename T::handle_type handle) {
+[[gnu::always_inline]] inline T& lookup(typename T::handle_type handle) {
   return static_cast<T&>(lookup(T::kind, to_bits(handle)));
 }
 

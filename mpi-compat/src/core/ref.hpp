@@ -25,7 +25,7 @@ class counted {
       ++references_;
     }
   }
-  void release() const noexcept {
+  [[gnu::always_inline]] void release() const noexcept {
     if (concurrent ? std::atomic_ref(references_).fetch_sub(1, std::memory_order_acq_rel) == 1
                    : --references_ == 0) [[unlikely]] {
       destroy();

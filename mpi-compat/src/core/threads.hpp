@@ -23,8 +23,8 @@ class critical_section {
   critical_section& operator=(const critical_section&) = delete;
 
  private:
-  static void lock() noexcept;
-  static void unlock() noexcept;
+  [[gnu::cold, gnu::noinline]] static void lock() noexcept;
+  [[gnu::cold, gnu::noinline]] static void unlock() noexcept;
 
   bool locked_;
 };

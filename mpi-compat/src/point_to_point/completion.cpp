@@ -94,22 +94,29 @@ class batch {
     try {
       finish(handle, *work, status);
     } catch (const request_failure& what) {
-      // The other requests may depend on this one, so a fatal error must not wait for them.
-      if (is_fatal(handler_for(what.scope.get()).get())) throw;
-      if (status != nullptr) status->MPI_ERROR = what.code();
-      if (!first_failure_) first_failure_.emplace(what);
+      record(what, status);
     }
   }
 
   void close() const {
-    if (first_failure_) [[unlikely]] {
-      throw request_failure({MPI_ERR_IN_STATUS, first_failure_->what()}, first_failure_->scope);
-    }
+    if (first_failure_) throw_in_status();
   }
 
  private:
+  /// Inside the catch block for `what`.
+  [[gnu::cold, gnu::noinline]] void record(const request_failure& what, MPI_Status* status) {
+    // The other requests may depend on this one, so a fatal error must not wait for them.
+    if (is_fatal(handler_for(what.scope.get()).get())) throw;
+    if (status != nullptr) status->MPI_ERROR = what.code();
+    if (!first_failure_) first_failure_ = std::make_unique<request_failure>(what);
+  }
+
+  [[noreturn, gnu::cold, gnu::noinline]] void throw_in_status() const {
+    throw request_failure({MPI_ERR_IN_STATUS, first_failure_->what()}, first_failure_->scope);
+  }
+
   MPI_Status* next_;
-  std::optional<request_failure> first_failure_;
+  std::unique_ptr<request_failure> first_failure_;
 };
 
 std::span<MPI_Request> request_array(MPI_Request* handles, int count) {

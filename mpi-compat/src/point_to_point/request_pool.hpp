@@ -57,7 +57,7 @@ struct request {
 inline constinit slot_pool<request> requests;
 
 /// A request in the form `sent`.
-inline request_slot& new_request() {
+[[gnu::always_inline]] inline request_slot& new_request() {
   const critical_section guard;
   return requests.take(handle_kind::request);
 }
@@ -66,7 +66,7 @@ inline MPI_Request handle_of_request(const request_slot& slot) noexcept {
   return from_bits<MPI_Request>(slot.live);
 }
 
-inline request_slot& request_of(MPI_Request handle) {
+[[gnu::always_inline]] inline request_slot& request_of(MPI_Request handle) {
   request_slot* found = requests.find(to_bits(handle));
   if (found == nullptr) fail_on_handle(handle_kind::request, to_bits(handle));
   return *found;

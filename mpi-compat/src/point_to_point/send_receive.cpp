@@ -14,7 +14,7 @@ namespace {
   if (e.nobody) return;
   send_operation send = e.comm.native.send(e.data, e.rank, e.tag, level, site);
   send.start();
-  send.wait();
+  if (!send.done()) send.wait();
   if (send.failed()) throw_error_of(send);
 }
 
@@ -23,7 +23,7 @@ namespace {
   if (e.nobody) return set_status_from_nobody(status);
   receive_operation receive = e.comm.native.receive(e.data, e.rank, e.tag, site);
   receive.start();
-  receive.wait();
+  if (!receive.done()) receive.wait();
   set_status(status, receive.result());
   if (receive.failed()) throw_error_of(receive);
 }
