@@ -71,7 +71,7 @@ inline directory& directory_of(handle_kind kind) noexcept {
 [[noreturn, gnu::cold]] void fail_on_handle(handle_kind kind, handle_bits bits);
 handle_bits null_handle(handle_kind kind) noexcept;
 
-[[gnu::always_inline]] inline object& lookup(handle_kind kind, handle_bits bits) {
+inline object& lookup(handle_kind kind, handle_bits bits) {
   object* found = directory_of(kind).find(bits);
   if (found == nullptr) fail_on_handle(kind, bits);
   return *found;
@@ -79,8 +79,14 @@ handle_bits null_handle(handle_kind kind) noexcept;
 
 /// The object behind a handle. A null, freed or foreign handle fails with its kind's error class.
 template <class T>
-[[gnu::always_inline]] inline T& lookup(typename T::handle_type handle) {
+T& lookup(typename T::handle_type handle) {
   return static_cast<T&>(lookup(T::kind, to_bits(handle)));
+}
+
+/// Like lookup(), but gives null where that fails.
+template <class T>
+[[gnu::always_inline]] inline T* try_lookup(typename T::handle_type handle) noexcept {
+  return static_cast<T*>(directory_of(T::kind).find(to_bits(handle)));
 }
 
 /// A new handle, which shares the ownership of `target`. One object may have several.

@@ -174,7 +174,7 @@ ONWARD_MPI(Type_commit, MPI_Datatype* type) {
   return guarded([&] {
     // Other threads may be using a type that is committed already.
     datatype_object& target = type_of(required(type, "datatype"));
-    if (!target.committed) target.committed = true;
+    if (!target.committed) target.commit();
   });
 }
 

@@ -60,13 +60,23 @@ class datatype_object final : public annotated, public type_map {
   static constexpr handle_kind kind = handle_kind::datatype;
 
   explicit datatype_object(type_map map, type_recipe made_by = {}) noexcept
-      : type_map(std::move(map)), recipe(std::move(made_by)) {}
+      : type_map(std::move(map)), recipe(std::move(made_by)) {
+    if (committed) commit();
+  }
+
+  void commit() noexcept {
+    committed = true;
+    const bool plain = shape.contiguous(INT32_MAX) && shape.true_lower_bound() == 0;
+    if (plain && shape.size() <= UINT32_MAX) plain_size = shape.size();
+  }
 
   /// The user neither frees it nor gets a second handle for it.
   [[nodiscard]] bool permanent() const noexcept {
     return recipe.types.empty() && recipe.combiner != MPI_COMBINER_STRUCT;
   }
 
+  /// Its size, if it is committed and any `int` count of it is just that many bytes; else 0.
+  std::uint32_t plain_size = 0;
   type_recipe recipe;
   /// How many handles the user has yet to free.
   std::size_t handles = 0;

@@ -44,23 +44,8 @@ struct source_filter {
   return {from, native_tag, !is_real_rank(comm, from, "source")};
 }
 
-[[gnu::always_inline]] inline envelope outgoing(const void* buffer, int count, MPI_Datatype type,
-                                                int to, int tag, MPI_Comm comm) {
-  comm_object& c = comm_of(comm);
-  const datatype_object& t = committed_type(type);
-  const mutable_buffer data = buffer_of(buffer, count, t);
-  if (tag < 0) fail_on_tag(tag);
-  return {c, t, data, to, tag, !is_real_rank(c, to, "destination")};
-}
-
-[[gnu::always_inline]] inline envelope incoming(void* buffer, int count, MPI_Datatype type,
-                                                int from, int tag, MPI_Comm comm) {
-  comm_object& c = comm_of(comm);
-  const datatype_object& t = committed_type(type);
-  const mutable_buffer data = buffer_of(buffer, count, t);
-  const source_filter filter = filter_for(c, from, tag);
-  return {c, t, data, filter.rank, filter.tag, filter.nobody};
-}
+envelope outgoing(const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm);
+envelope incoming(void* buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm);
 
 inline void set_status_from_nobody(MPI_Status* status) noexcept {
   set_status(status, 0, MPI_PROC_NULL, MPI_ANY_TAG);
