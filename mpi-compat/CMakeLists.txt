@@ -1,7 +1,12 @@
 set(ONWARD_MPI_ABIS "mpich;openmpi;abi" CACHE STRING
     "The MPI binary interfaces to build, out of mpich, openmpi and abi. mpicc uses the first.")
 
+# Unity builds compile several times faster, and this layer is compiled three times. The calls that
+# must be fast get a small unit of their own, because in a large one GCC stops inlining.
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
+file(GLOB hot_sources src/point_to_point/*.cpp src/collectives/*.cpp)
+set_source_files_properties(${sources} PROPERTIES UNITY_GROUP rest)
+set_source_files_properties(${hot_sources} PROPERTIES UNITY_GROUP hot)
 
 # One implementation, compiled for each ABI against that ABI's mpi.h and traits. The result is
 # lib/onward/ABI/libNAME.so.VERSION, where neither the loader nor a compiler looks unasked.
@@ -16,9 +21,8 @@ function(onward_add_mpi_library abi name version)
   target_compile_options(${target} PRIVATE -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt)
   target_link_options(${target} PRIVATE
                       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-  # As one unit it compiles several times faster, and it is compiled three times.
   set_target_properties(${target} PROPERTIES
-                        UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0
+                        UNITY_BUILD ON UNITY_BUILD_MODE GROUP
                         OUTPUT_NAME ${name} SOVERSION ${version} INSTALL_RPATH "$ORIGIN/../.."
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/onward/${abi})
   install(TARGETS ${target} DESTINATION lib/onward/${abi})

@@ -10,7 +10,7 @@ namespace onward::mpi {
 namespace {
 
 /// The usual message: an array of a plain type, with right arguments and a real peer. Knowing that
-/// much, the compiler drops a quarter of a call's instructions. All else takes the general path.
+/// much, the compiler leaves out the tests for the rest.
 class plain_message {
  public:
   [[gnu::always_inline]] plain_message(const void* buffer, int count, MPI_Datatype type,
