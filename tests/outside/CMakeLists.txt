@@ -24,6 +24,7 @@ endfunction()
 add_outside_test(IMB-MPI1 ABI mpich RUNS shm.2 shm.4 shm.16 tcp.4)
 add_outside_test(IMB-P2P ABI mpich RUNS shm.2 shm.4 shm.16)
 add_outside_test(IMB-NBC ABI mpich RUNS shm.4 tcp.4)
+add_outside_test(IMB-RMA ABI mpich RUNS shm.4 tcp.4)
 add_outside_test(IMB-MT ABI mpich RUNS shm.2 tcp.2)
 
 # NetPIPE is a program for two ranks. With more, it hangs on any library.
