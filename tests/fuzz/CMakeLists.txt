@@ -34,3 +34,6 @@ onward_add_fuzzer(pmi RUNS 4000 SOURCES tools/mpiexec/pmi_server.cpp)
 get_target_property(protocol_sources onward_protocol SOURCES)
 list(TRANSFORM protocol_sources PREPEND runtime/src/protocol/)
 onward_add_fuzzer(frame RUNS 4000 SOURCES ${protocol_sources} LIBRARIES onward_parts)
+
+onward_add_fuzzer(tcp RUNS 5000 LIBRARIES onward_parts
+  SOURCES runtime/src/net/address.cpp runtime/src/net/handshake.cpp transports/tcp/inbox.cpp)

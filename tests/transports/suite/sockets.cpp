@@ -92,25 +92,28 @@ void ring_footprint(rank_context& me) {
 
 enum class moment : std::uint8_t { idle, sending, receiver_full };
 
-/// Rank 1 runs $SUITE_CUT, which cuts its link. Rank 0 must find out by itself.
+/// Rank 1 runs $SUITE_CUT, which cuts its link. Rank 0 must find out by itself, given a timeout of
+/// 3 seconds. The alarm leaves it ample slack, yet rings before the kernel would give up unaided.
 void cut_link(rank_context& me, moment when) {
-  board& shared = me.open_board();
-  payload data(16 * kib);
+  std::atomic<int>& ready = me.open_board().value[0];
   if (me.rank == 1) {
-    if (when == moment::receiver_full) sleep_until([&] { return shared.value[0] == 1; });
+    sleep_until([&] { return ready == 1; });
     const char* command = std::getenv("SUITE_CUT");
     CHECK(command != nullptr && std::system(command) == 0);
-    me.freeze();
-  } else if (when == moment::idle) {
-    me.receive(nothing, 1);
-  } else {
-    if (when == moment::sending) sleep_until([&] { return me.is_frozen(1); });
-    std::deque<onward::send_operation> sends;
-    for (int index = 0; index < 4000; ++index) start(sends, me.world.send(data, 1));
-    me.poll_for(100ms);
-    shared.value[0] = 1;
-    complete_all(sends);
+    return me.freeze();
   }
+
+  const payload data(16 * kib);
+  std::deque<onward::send_operation> sends;
+  if (when == moment::receiver_full) {
+    while (sends.size() < 4000) start(sends, me.world.send(data, 1));
+  }
+  me.poll_for(100ms);
+  ready = 1;
+  sleep_until([&] { return me.is_frozen(1); });
+  ::alarm(10);
+  if (when == moment::sending) start(sends, me.world.send(data, 1));
+  me.receive(nothing, 1);
 }
 
 /// Rank 1's connections end as if it had died, but the launcher sees nothing.
