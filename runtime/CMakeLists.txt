@@ -44,5 +44,7 @@ add_subdirectory(src/engine)
 
 add_subdirectory(src/job)
 
+add_subdirectory(src/tasks)
+
 install(TARGETS onward EXPORT onward)
 install(DIRECTORY include/onward TYPE INCLUDE)

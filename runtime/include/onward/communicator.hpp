@@ -5,7 +5,9 @@
 #include <span>
 #include <utility>
 
+#include <onward/data.hpp>
 #include <onward/message.hpp>
+#include <onward/task.hpp>
 
 namespace onward {
 
@@ -22,6 +24,7 @@ struct communicator_view {
 };
 
 [[noreturn]] ONWARD_API void throw_bad_address(const char* operation, int rank, int size, int tag);
+[[noreturn]] ONWARD_API void throw_ragged_message(const status& message, std::size_t element_size);
 
 }  // namespace detail
 
@@ -47,14 +50,40 @@ class ONWARD_API communicator {
   send_operation send(const_buffer data, int to, int tag = 0,
                       completion level = completion::committed,
                       call_site site = call_site::here()) const {
-    if (!holds(to) || tag < 0) detail::throw_bad_address("send", to, size(), tag);
-    const detail::communicator_view& c = *state_;
-    return {{c.owner, {c.context, c.rank, tag}, to, c.members[to]}, data, level, site};
+    return {route_to(to, tag), data, level, site};
   }
   receive_operation receive(mutable_buffer data, int from = any_source, int tag = any_tag,
                             call_site site = call_site::here()) const {
     return {route_from("receive", from, tag), data, site};
   }
+
+  /// Sends a value or a contiguous range, which must stay as it is until the send is done.
+  template <detail::lasting_data T>
+  send_operation send(T&& data, int to, int tag = 0, completion level = completion::committed,
+                      call_site site = call_site::here()) const {
+    return send(const_buffer(buffer(data)), to, tag, level, site);
+  }
+  /// A temporary is moved into the operation, so that it cannot be gone too soon.
+  template <sendable T>
+  requires(!detail::lasting<T>) task<> send(T&& data, int to, int tag = 0,
+                                            completion level = completion::committed,
+                                            call_site site = call_site::here()) const {
+    return send_owned<T>(route_to(to, tag), std::forward<T>(data), level, site);
+  }
+  /// The message may be shorter than `data`: the status tells.
+  template <receivable T>
+  receive_operation receive(T&& data, int from = any_source, int tag = any_tag,
+                            call_site site = call_site::here()) const {
+    return receive(buffer(data), from, tag, site);
+  }
+  /// Receives a message of any size: `receive(resized(vector))`. If that is not a whole number of
+  /// elements, or the container cannot grow, it fails and the message stays for another receive.
+  template <class Container>
+  task<status> receive(resizing<Container> into, int from = any_source, int tag = any_tag,
+                       call_site site = call_site::here()) const {
+    return receive_resizing(route_from("receive", from, tag), *into.container, site);
+  }
+
   probe_operation probe(int from = any_source, int tag = any_tag,
                         probe_mode mode = probe_mode::peek,
                         call_site site = call_site::here()) const {
@@ -67,12 +96,33 @@ class ONWARD_API communicator {
   [[nodiscard]] bool holds(int rank) const noexcept {
     return static_cast<unsigned>(rank) < static_cast<unsigned>(size());
   }
+  [[nodiscard]] detail::route route_to(int to, int tag) const {
+    if (!holds(to) || tag < 0) detail::throw_bad_address("send", to, size(), tag);
+    const detail::communicator_view& c = *state_;
+    return {c.owner, {c.context, c.rank, tag}, to, c.members[to]};
+  }
   [[nodiscard]] detail::route route_from(const char* operation, int from, int tag) const {
     if ((from != any_source && !holds(from)) || tag < any_tag) {
       detail::throw_bad_address(operation, from, size(), tag);
     }
     const detail::communicator_view& c = *state_;
     return {c.owner, {c.context, from, tag}, from, from < 0 ? any_source : c.members[from]};
+  }
+
+  template <class T>
+  static task<> send_owned(detail::route route, T data, completion level, call_site site) {
+    send_operation sending(route, buffer(data), level, site);
+    co_await sending;
+  }
+  template <class Container>
+  static task<status> receive_resizing(detail::route route, Container& into, call_site site) {
+    constexpr std::size_t element = sizeof(detail::element_of<Container>);
+    probe_operation found(route, probe_mode::claim, site);
+    const status message = co_await found;
+    if (message.size % element != 0) detail::throw_ragged_message(message, element);
+    into.resize(message.size / element);
+    receive_operation receiving(found.take(), buffer(into), site);
+    co_return co_await receiving;
   }
 
   std::shared_ptr<detail::communicator_view> state_;

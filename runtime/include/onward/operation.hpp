@@ -38,7 +38,7 @@ enum class lane : std::uint8_t { background, foreground, application };
 
 using continuation = void (*)(void* context) noexcept;
 
-enum class operation_kind : std::uint8_t { send, receive, probe, routine, condition, outside };
+enum class operation_kind : std::uint8_t { send, receive, probe, routine, condition, outside, composite };
 
 }  // namespace detail
 
@@ -53,7 +53,7 @@ class ONWARD_API operation : public detail::list_hook {
   virtual void start() noexcept = 0;
 
   /// Asks for an early end. The operation still completes: with errc::cancelled if the request
-  /// came in time, and with its ordinary result if not.
+  /// came in time, and with its ordinary result if not. One that has not started never will.
   void cancel() noexcept;
 
   [[nodiscard]] bool started() const noexcept { return phase() != phase_t::fresh; }
@@ -101,7 +101,9 @@ class ONWARD_API operation : public detail::list_hook {
   operation(operation&& other) noexcept : operation(*other.engine_, other.kind_, other.site_) {}
   ~operation() = default;
 
-  /// Every final class calls this first in its destructor.
+  /// Drops the continuation, which will then never run. Needs the engine's lock.
+  void forget_continuation() noexcept;
+  /// Every final class that uses a buffer or a queue calls this first in its destructor.
   void settle() noexcept {
     if (const phase_t now = phase(); now != phase_t::done && now != phase_t::fresh) abandon();
   }

@@ -14,6 +14,8 @@ struct access {
   }
   static engine& owner(const operation& op) noexcept { return *op.engine_; }
   static operation_kind kind(const operation& op) noexcept { return op.kind_; }
+  static errc failure(const operation& op) noexcept { return op.failure_; }
+  static void forget_continuation(operation& op) noexcept { op.forget_continuation(); }
   static operation* awaited(const routine& op) noexcept { return op.awaited_; }
 
   template <class Operation>

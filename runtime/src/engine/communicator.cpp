@@ -17,6 +17,13 @@ communicator make_communicator(engine& owner, std::uint64_t context,
 
 engine& engine_of(const communicator& comm) noexcept { return *access::state(comm).owner; }
 
+void throw_ragged_message(const status& message, std::size_t element_size) {
+  throw error(errc::invalid_argument, "receive", message.source,
+              "the message with tag " + std::to_string(message.tag) + " has " +
+                  std::to_string(message.size) + " bytes, which is no whole number of elements of " +
+                  std::to_string(element_size) + "; receive it with the type that was sent");
+}
+
 void throw_bad_address(const char* operation, int rank, int size, int tag) {
   const bool sends = std::string_view(operation) == "send";
   const bool rank_is_good = (rank >= 0 && rank < size) || (rank == any_source && !sends);

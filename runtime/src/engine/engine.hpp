@@ -3,8 +3,11 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 #include <span>
 #include <string>
+#include <typeindex>
 #include <utility>
 #include <vector>
 
@@ -18,6 +21,9 @@
 namespace onward::detail {
 
 class waiter;
+
+/// What current_engine() returns; or null.
+void set_current_engine(engine* owner) noexcept;
 
 /// One rank's progress: the protocol, the sources that feed it, and the continuations that it
 /// makes ready. It has no clock and makes no system call, so a simulator can run thousands.
@@ -97,6 +103,18 @@ class engine {
   void remove_source(event_source& source) noexcept;
   [[nodiscard]] std::span<event_source* const> sources() const noexcept { return sources_; }
 
+  /// The engine's one source of this type, which is made from the engine when first asked for.
+  template <class Source>
+  Source& source_of_type() {
+    std::shared_ptr<event_source>& own = own_sources_[typeid(Source)];
+    if (!own) add_source(*(own = std::make_shared<Source>(*this)));
+    return static_cast<Source&>(*own);
+  }
+  /// How many operations wait for a timer or for another thread. They keep this rank live.
+  int outside_waits = 0;
+  /// How many tasks have started and not ended. Any wait may resume them.
+  int running_tasks = 0;
+
   /// Every operation passes through these two. begin() may be left out for one that completes
   /// within its start().
   static void begin(operation& op) noexcept {
@@ -158,6 +176,7 @@ class engine {
   std::uint64_t contexts_made_ = 0;
   communicator world_;
   communicator self_;
+  std::map<std::type_index, std::shared_ptr<event_source>> own_sources_;
 };
 
 }  // namespace onward::detail

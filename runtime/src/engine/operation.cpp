@@ -19,6 +19,14 @@ void drive(detail::engine& owner, detail::blocked_wait& wait) noexcept {
 void operation::cancel() noexcept {
   const detail::engine::guard hold(*engine_);
   if (phase() == phase_t::pending) withdraw();
+  if (phase() == phase_t::fresh) engine_->complete(*this, errc::cancelled);
+}
+
+void operation::forget_continuation() noexcept {
+  continuation_ = nullptr;
+  if (phase() != phase_t::ready) return;
+  unlink();
+  phase_.store(phase_t::done, std::memory_order_release);
 }
 
 bool operation::notify(detail::continuation run, void* context, detail::lane lane) noexcept {
@@ -39,11 +47,7 @@ void operation::block() noexcept {
 void operation::abandon() noexcept {
   {
     const detail::engine::guard hold(*engine_);
-    continuation_ = nullptr;
-    if (phase() == phase_t::ready) {
-      unlink();
-      phase_.store(phase_t::done, std::memory_order_relaxed);
-    }
+    forget_continuation();
     if (phase() == phase_t::pending) withdraw();
   }
   if (done()) return;

@@ -23,9 +23,10 @@ void ownership::enter_contended() noexcept {
   }
 }
 
-void ownership::unlock(bool changed) noexcept {
+void ownership::leave_carefully(bool changed) noexcept {
   if (changed && sleepers_ != nullptr) sleepers_->rouse();
-  mutex_.unlock();
+  count_visit(std::memory_order_release);
+  if (unbiased_) mutex_.unlock();
 }
 
 bool ownership::try_visit() noexcept {

@@ -29,7 +29,7 @@ class ownership {
  public:
   /// Both are called before a second thread exists.
   void allow_visitors() noexcept;
-  void always_lock() noexcept { unbiased_ = true; }
+  void always_lock() noexcept { careful_ = unbiased_ = true; }
 
   void enter() noexcept {
     if (engine_depth++ != 0) return;
@@ -47,10 +47,10 @@ class ownership {
   void leave_unchanged() noexcept { leave(false); }
   void leave(bool changed) noexcept {
     if (--engine_depth != 0) return;
-    count_visit(std::memory_order_release);
-    if (unbiased_) [[unlikely]] {
-      unlock(changed);
+    if (careful_) [[unlikely]] {
+      return leave_carefully(changed);
     }
+    count_visit(std::memory_order_release);
   }
 
   /// For the runtime's own threads. Fails if the application is inside, or wants to be.
@@ -64,7 +64,10 @@ class ownership {
   }
 
   /// Whom the next application thread that changes anything must wake; or null. Needs the lock.
-  void set_sleepers(sleepers* asleep) noexcept { sleepers_ = asleep; }
+  void set_sleepers(sleepers* asleep) noexcept {
+    sleepers_ = asleep;
+    careful_ = unbiased_ || asleep != nullptr;
+  }
 
   /// Counts the application's entries and exits, so it is odd while the application is inside.
   [[nodiscard]] std::uint64_t visits() const noexcept {
@@ -77,11 +80,12 @@ class ownership {
     visits_.store(visits_.load(std::memory_order_relaxed) + 1, order);
   }
   void enter_contended() noexcept;
-  void unlock(bool changed) noexcept;
+  void leave_carefully(bool changed) noexcept;
 
   std::atomic<std::uint64_t> visits_ = 0;
   std::atomic<bool> contended_ = false;
   bool unbiased_ = false;
+  bool careful_ = false;  // Leaving takes more than a store.
   bool visited_ = false;
   std::atomic<int> waiting_ = 0;
   sleepers* sleepers_ = nullptr;

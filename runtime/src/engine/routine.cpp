@@ -1,9 +1,8 @@
 #include <onward/routine.hpp>
 
-#include <new>
-
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
+#include "support/failures.hpp"
 
 namespace onward {
 
@@ -36,31 +35,16 @@ void routine::finish() noexcept {
 void routine::fail(const onward::error& failure) noexcept {
   if (first_failure_) return;
   first_failure_ = std::make_exception_ptr(failure);
-  const bool ours = failure.code().category() == error_category();
-  failure_ = ours ? static_cast<errc>(failure.code().value()) : errc::internal;
+  failure_ = detail::code_of(failure);
 }
 
 void routine::fail_with_current_exception() noexcept {
-  constexpr int nobody = onward::error::no_peer;
-  try {
-    throw;
-  } catch (const onward::error& failure) {
-    fail(failure);
-  } catch (const std::bad_alloc&) {
-    fail({errc::out_of_resources, "routine", nobody, "out of memory"});
-  } catch (const std::exception& other) {
-    fail({errc::internal, "routine", nobody, other.what()});
-  } catch (...) {
-    fail({errc::internal, "routine", nobody, "an exception of unknown type"});
-  }
+  fail(detail::as_error(std::current_exception(), "routine"));
 }
 
 error routine::error() const {
-  try {
-    std::rethrow_exception(first_failure_);
-  } catch (const onward::error& failure) {
-    return failure;
-  }
+  return first_failure_ ? detail::as_error(first_failure_, "routine")
+                        : engine_->explain(failure_, "routine", any_source, any_source);
 }
 
 }  // namespace onward

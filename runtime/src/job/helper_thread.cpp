@@ -56,6 +56,9 @@ void helper_thread::run() noexcept {
     if (away && in_charge && !stirred) continue;
     watched_.resize(own_descriptors);
     if (away && options_.makes_progress && lock.try_visit()) {
+      // An event loop that is armed may be busy with other work. Until a source stirs it stays so.
+      const bool stays_armed = waiter_.has_bells() && !stirred;
+      if (!waiter_.has_sleepers() && !stays_armed) waiter_.rouse();
       if (!waiter_.has_sleepers()) serve();
       lock.end_visit();
     }
@@ -67,10 +70,10 @@ void helper_thread::run() noexcept {
 void helper_thread::serve() noexcept {
   using clock = std::chrono::steady_clock;
   constexpr std::chrono::microseconds lingering(30);
-  waiter_.rouse();
   clock::time_point until{};
   while (!engine_.lock().wanted() && !stopping_.load(std::memory_order_relaxed)) {
     if (engine_.poll_all()) {
+      waiter_.rouse();
       until = clock::now() + lingering;
     } else if (clock::now() >= until && waiter_.prepare_to_sleep(watched_)) {
       return;

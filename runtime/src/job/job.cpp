@@ -118,6 +118,7 @@ void job::state::start_engine(job_options options) {
   engine_->lock().allow_visitors();
   if (options.concurrent_threads) engine_->lock().always_lock();
   waiter_.emplace(*engine_);
+  detail::set_current_engine(&*engine_);
 
   const auto on_launcher_lost = [] {
     detail::note("the launcher has gone, so this rank ends too");
@@ -134,6 +135,7 @@ void job::state::finish(call_site site) {
   if (std::exchange(finished_, true) || !owned_by_this_process()) return;
   try {
     wait_for_the_others(site);
+    detail::set_current_engine(nullptr);
     helper_.reset();
     close_transports(site);
     launcher_->finalize();

@@ -106,6 +106,11 @@ bool waiter::prepare_to_sleep(std::vector<pollfd>& descriptors) noexcept {
   return true;
 }
 
+void waiter::add_bell(int bell) noexcept {
+  bells_to_ring_.push_back(bell);
+  engine_.lock().set_sleepers(this);
+}
+
 void waiter::rouse() noexcept {
   if (std::exchange(armed_, false)) {
     for (event_source* source : engine_.sources()) source->disarm();
@@ -130,13 +135,12 @@ bool waiter::sleep(blocked_wait& what) noexcept {
   unique_fd bell = std::move(spare_bells_.back());
   spare_bells_.pop_back();
   descriptors.push_back({bell.get(), POLLIN, 0});
-  bells_to_ring_.push_back(bell.get());
+  add_bell(bell.get());
   if (what.thread == 0) what.thread = ::gettid();
   what.asleep = true;
   sleeping_.fetch_add(1, std::memory_order_relaxed);
 
   ownership& lock = engine_.lock();
-  lock.set_sleepers(this);
   lock.leave_unchanged();
   // Out of descriptors there is no bell, so other threads cannot wake this one: look up often.
   ::poll(descriptors.data(), descriptors.size(), bell ? -1 : 1);
@@ -144,7 +148,7 @@ bool waiter::sleep(blocked_wait& what) noexcept {
 
   sleeping_.fetch_sub(1, std::memory_order_relaxed);
   what.asleep = false;
-  if (std::erase(bells_to_ring_, bell.get()) != 0) {
+  if (remove_bell(bell.get())) {
     rouse();  // Disarming would leave the other sleepers deaf.
   } else {
     eventfd_t rings = 0;

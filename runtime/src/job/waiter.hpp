@@ -78,6 +78,11 @@ class waiter final : public sleepers {
   /// Arms every source and polls once more. Returns true, and appends what to sleep on to
   /// `descriptors`, if nothing happened. The sources stay armed until the next wait or rouse().
   bool prepare_to_sleep(std::vector<pollfd>& descriptors) noexcept;
+  /// After prepare_to_sleep: has the next rouse() write to this eventfd.
+  void add_bell(int bell) noexcept;
+  /// Returns false if it has been rung.
+  bool remove_bell(int bell) noexcept { return std::erase(bells_to_ring_, bell) != 0; }
+  [[nodiscard]] bool has_bells() const noexcept { return !bells_to_ring_.empty(); }
   /// Disarms the sources, and wakes every thread that sleeps on them.
   void rouse() noexcept override;
 

@@ -1,5 +1,9 @@
 #include <onward/error.hpp>
 
+#include <new>
+
+#include "support/failures.hpp"
+
 namespace onward {
 namespace {
 
@@ -41,5 +45,19 @@ error::error(std::error_code code, const char* operation, int peer, const std::s
       peer_(peer),
       text_(operation + (peer == no_peer ? "" : " with rank " + std::to_string(peer)) + ": " +
             cause) {}
+
+error detail::as_error(const std::exception_ptr& thrown, const char* operation) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const error& failure) {
+    return failure;
+  } catch (const std::bad_alloc&) {
+    return {errc::out_of_resources, operation, error::no_peer, "out of memory"};
+  } catch (const std::exception& other) {
+    return {errc::internal, operation, error::no_peer, other.what()};
+  } catch (...) {
+    return {errc::internal, operation, error::no_peer, "an exception of unknown type"};
+  }
+}
 
 }  // namespace onward

@@ -1,0 +1,10 @@
+#pragma once
+
+// The whole native API, but for <onward/asio.hpp> and <onward/mpi.hpp>.
+
+#include <onward/combine.hpp>
+#include <onward/job.hpp>
+#include <onward/layout.hpp>
+#include <onward/scope.hpp>
+#include <onward/typed_collectives.hpp>
+#include <onward/window.hpp>
