@@ -11,11 +11,16 @@ include(cmake/options.cmake)
 
 add_subdirectory(runtime)
 add_subdirectory(transports)
-add_subdirectory(mpi-compat)
-add_subdirectory(tools)
-add_subdirectory(bench)
+add_subdirectory(tools/mpiexec)
+add_executable(onward::mpiexec ALIAS mpiexec)
 
+# Inside another project, as by FetchContent, Onward is the library and its launcher.
 if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(mpi-compat)
+  add_subdirectory(tools/onward)
+  add_subdirectory(bench)
+  include(cmake/packaging.cmake)
+
   include(CTest)
   if(BUILD_TESTING)
     add_subdirectory(tests)

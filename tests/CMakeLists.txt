@@ -12,6 +12,7 @@ endif()
 add_custom_target(threads_tests)
 
 add_subdirectory(runtime)
+add_subdirectory(native)
 add_subdirectory(transports)
 add_subdirectory(launcher)
 add_subdirectory(fuzz)

@@ -24,6 +24,6 @@ set_target_properties(onward_redirect PROPERTIES PREFIX "" OUTPUT_NAME redirect 
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/onward)
 add_dependencies(mpiexec onward_redirect)
 
-install(TARGETS mpiexec)
+install(TARGETS mpiexec EXPORT onward)
 install(FILES $<TARGET_FILE_DIR:mpiexec>/mpirun TYPE BIN)
 install(TARGETS onward_redirect DESTINATION lib/onward)

@@ -1,2 +1,0 @@
-add_subdirectory(mpiexec)
-add_subdirectory(onward)
