@@ -51,7 +51,8 @@ asio::awaitable<void> listen(tcp::acceptor& acceptor, onward::asio_driver& drive
                              onward::communicator world) {
   for (int number = 1; number <= clients; ++number) {
     tcp::socket socket = co_await acceptor.async_accept(use_awaitable);
-    asio::co_spawn(acceptor.get_executor(), serve(std::move(socket), number, driver, world), rethrow);
+    asio::co_spawn(acceptor.get_executor(), serve(std::move(socket), number, driver, world),
+                   rethrow);
   }
 }
 

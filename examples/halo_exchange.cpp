@@ -30,10 +30,9 @@ onward::task<double> simulate(onward::communicator world) {
   for (int i = 1; i <= cells; ++i) now[i] = wave(i);
 
   for (int step = 0; step < steps; ++step) {
-    auto halo = onward::when_all(world.receive(now.front(), left, rightward),
-                                 world.receive(now.back(), right, leftward),
-                                 world.send(now[1], left, leftward),
-                                 world.send(now[cells], right, rightward));
+    auto halo = onward::when_all(
+        world.receive(now.front(), left, rightward), world.receive(now.back(), right, leftward),
+        world.send(now[1], left, leftward), world.send(now[cells], right, rightward));
     halo.start();
     diffuse(now, next, 2, cells - 1);
     co_await halo;

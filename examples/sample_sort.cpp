@@ -70,7 +70,7 @@ onward::task<bool> sort_and_check(onward::communicator world) {
   };
   const auto [input, output] = co_await onward::when_all(onward::allreduce(world, before, join),
                                                          onward::allreduce(world, after, join));
-  co_return output.ascending && output.sum == input.sum;
+  co_return output.ascending&& output.sum == input.sum;
 }
 
 }  // namespace

@@ -54,7 +54,8 @@ TEST_F(in_asio, a_signal_cancels_and_an_idle_loop_sleeps) {
 TEST_F(in_asio, what_arrives_during_a_long_handler_is_not_missed) {
   int got = -1;
   bool received = false;
-  driver.async(r.comm.receive(got), [&](std::error_code code, onward::status) { received = !code; });
+  driver.async(r.comm.receive(got),
+               [&](std::error_code code, onward::status) { received = !code; });
   asio::steady_timer timer(io, 20ms + 20ms * r.rank);
   timer.async_wait([&](std::error_code) {
     onward::run(r.comm.send(r.rank, r.next));

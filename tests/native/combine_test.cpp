@@ -28,7 +28,8 @@ TASK_TEST(combine, a_failure_cancels_the_others_and_keeps_its_type) {
 
 TASK_TEST(combine, the_first_ends_the_wait) {
   int never = 0;
-  const auto [message, tick] = co_await onward::when_any(r.comm.receive(never), onward::sleep_for(1ms));
+  const auto [message, tick] =
+      co_await onward::when_any(r.comm.receive(never), onward::sleep_for(1ms));
   EXPECT_FALSE(message);
   EXPECT_TRUE(tick);
 }
@@ -39,7 +40,8 @@ TASK_TEST(combine, a_loser_that_has_its_message_says_so) {
   auto sending = r.comm.send(sent, r.next);
   sending.start();
   co_await r.comm.probe();
-  const auto [message, tick] = co_await onward::when_any(r.comm.receive(got), onward::sleep_for(0s));
+  const auto [message, tick] =
+      co_await onward::when_any(r.comm.receive(got), onward::sleep_for(0s));
   EXPECT_TRUE(message && message->size == large && got == sent);
   co_await sending;
 }
@@ -57,8 +59,8 @@ TASK_TEST(combine, racing_deadlines_lose_no_message_and_keep_the_order) {
   std::vector<int> got;
   for (int i = 0, tries = 0; i < count; ++tries) {
     const auto limit = std::chrono::microseconds(tries % 5 * 20);
-    const auto outcome =
-        co_await onward::as_result(onward::with_timeout(r.comm.receive(onward::resized(got)), limit));
+    const auto outcome = co_await onward::as_result(
+        onward::with_timeout(r.comm.receive(onward::resized(got)), limit));
     if (outcome) {
       EXPECT_EQ(got.back(), i++);
     } else {
@@ -70,7 +72,8 @@ TASK_TEST(combine, racing_deadlines_lose_no_message_and_keep_the_order) {
 
 TASK_TEST(combine, a_send_that_times_out_is_taken_back) {
   const std::vector<char> unwanted(large);
-  const auto outcome = co_await onward::as_result(onward::with_timeout(r.comm.send(unwanted, r.next), 1ms));
+  const auto outcome =
+      co_await onward::as_result(onward::with_timeout(r.comm.send(unwanted, r.next), 1ms));
   EXPECT_EQ(outcome.code(), onward::errc::timed_out);
   EXPECT_EQ(outcome.error().peer(), r.next);
   co_await onward::barrier(r.comm);
@@ -90,12 +93,13 @@ TASK_TEST(combine, another_thread_can_stop_a_sleeping_task) {
     source.request_stop();
   });
   bool unwound = false;
-  const auto outcome =
-      co_await onward::as_result(onward::with_stop(wait_for_nothing(r, unwound), source.get_token()));
+  const auto outcome = co_await onward::as_result(
+      onward::with_stop(wait_for_nothing(r, unwound), source.get_token()));
   EXPECT_EQ(outcome.code(), onward::errc::cancelled);
   EXPECT_TRUE(unwound);
 
-  const auto late = co_await onward::as_result(onward::with_stop(r.comm.send(1, r.rank), source.get_token()));
+  const auto late =
+      co_await onward::as_result(onward::with_stop(r.comm.send(1, r.rank), source.get_token()));
   EXPECT_EQ(late.code(), onward::errc::cancelled);
   EXPECT_FALSE(r.comm.probe().try_now());
 }
@@ -135,7 +139,8 @@ TASK_TEST(combine, timers_fire_in_order) {
   co_await onward::when_all(kept);
   EXPECT_EQ(order.size(), ids.size());
   // The helper thread may fire some before the rest have started.
-  EXPECT_TRUE(std::ranges::is_sorted(order) || std::getenv("ONWARD_BACKGROUND_PROGRESS") == nullptr);
+  EXPECT_TRUE(std::ranges::is_sorted(order) ||
+              std::getenv("ONWARD_BACKGROUND_PROGRESS") == nullptr);
 }
 
 }  // namespace

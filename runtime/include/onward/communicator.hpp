@@ -67,9 +67,8 @@ class ONWARD_API communicator {
   template <sendable T>
   requires(!detail::lasting<T>) task<> send(T&& data, int to, int tag = 0,
                                             completion level = completion::committed,
-                                            call_site site = call_site::here()) const {
-    return send_owned<T>(route_to(to, tag), std::forward<T>(data), level, site);
-  }
+                                            call_site site = call_site::here())
+  const { return send_owned<T>(route_to(to, tag), std::forward<T>(data), level, site); }
   /// The message may be shorter than `data`: the status tells.
   template <receivable T>
   receive_operation receive(T&& data, int from = any_source, int tag = any_tag,

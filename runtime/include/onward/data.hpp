@@ -36,7 +36,8 @@ using element_of = typename element_type<T&>::type;
 /// A plain value, or a contiguous range of them.
 template <class T>
 concept sendable = plain_value<std::remove_cv_t<detail::element_of<T>>> &&
-    (!std::ranges::range<T&> || (std::ranges::contiguous_range<T&> && std::ranges::sized_range<T&>));
+    (!std::ranges::range<T&> ||
+     (std::ranges::contiguous_range<T&> && std::ranges::sized_range<T&>));
 
 namespace detail {
 

@@ -38,7 +38,15 @@ enum class lane : std::uint8_t { background, foreground, application };
 
 using continuation = void (*)(void* context) noexcept;
 
-enum class operation_kind : std::uint8_t { send, receive, probe, routine, condition, outside, composite };
+enum class operation_kind : std::uint8_t {
+  send,
+  receive,
+  probe,
+  routine,
+  condition,
+  outside,
+  composite
+};
 
 }  // namespace detail
 

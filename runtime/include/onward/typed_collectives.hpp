@@ -27,8 +27,8 @@ template <class T>
 using plain_element = std::remove_cv_t<element_of<T>>;
 
 template <class Op, class T>
-concept combines = std::is_invocable_r_v<plain_element<T>, const Op&, const plain_element<T>&,
-                                         const plain_element<T>&>;
+concept combines = std::is_invocable_r_v < plain_element<T>,
+const Op&, const plain_element<T>&, const plain_element<T>& > ;
 
 template <class Out, class In>
 concept result_for = receivable<Out> && std::same_as<plain_element<In>, plain_element<Out>>;
@@ -36,7 +36,7 @@ concept result_for = receivable<Out> && std::same_as<plain_element<In>, plain_el
 /// One block for each rank, of any sizes.
 template <class T>
 concept blocks = std::ranges::range<T> && lasting<T> && !sendable<T> &&
-    lasting_data<std::ranges::range_reference_t<T>>;
+                 lasting_data<std::ranges::range_reference_t<T>>;
 
 template <class T>
 constexpr std::optional<scalar_type> scalar_of() noexcept {
@@ -168,7 +168,8 @@ routine alltoall(const communicator& comm, In&& all_in, Out&& all_out,
 template <detail::lasting_data In, detail::result_for<In> Out, detail::combines<In> Op>
 routine reduce(const communicator& comm, In&& in, Out&& out, Op op, int root,
                call_site site = call_site::here()) {
-  return reduce(comm, buffer(in), buffer(out), detail::reduction_for<In>(std::move(op)), root, site);
+  return reduce(comm, buffer(in), buffer(out), detail::reduction_for<In>(std::move(op)), root,
+                site);
 }
 
 template <detail::lasting_data In, detail::result_for<In> Out, detail::combines<In> Op>

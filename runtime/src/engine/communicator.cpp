@@ -20,7 +20,8 @@ engine& engine_of(const communicator& comm) noexcept { return *access::state(com
 void throw_ragged_message(const status& message, std::size_t element_size) {
   throw error(errc::invalid_argument, "receive", message.source,
               "the message with tag " + std::to_string(message.tag) + " has " +
-                  std::to_string(message.size) + " bytes, which is no whole number of elements of " +
+                  std::to_string(message.size) +
+                  " bytes, which is no whole number of elements of " +
                   std::to_string(element_size) + "; receive it with the type that was sent");
 }
 

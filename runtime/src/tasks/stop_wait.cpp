@@ -69,6 +69,8 @@ void stop_wait::withdraw() noexcept {
   engine_->source_of_type<stop_queue>().finish(*this, errc::cancelled);
 }
 
-error stop_wait::error() const { return engine_->explain(failure_, "stop", any_source, any_source); }
+error stop_wait::error() const {
+  return engine_->explain(failure_, "stop", any_source, any_source);
+}
 
 }  // namespace onward::detail
