@@ -33,6 +33,45 @@ struct reduce_input {
   const_buffer in;
 };
 
+/// The last predefined operation on a predefined type. A reduction of a few numbers takes less time
+/// than looking these up, and programs repeat the same one.
+class recent_reduction {
+ public:
+  /// Whether the call is a repeat, with buffers that need no closer look.
+  [[nodiscard]] bool covers(const reduce_arguments& given) const noexcept {
+    return op_ && given.op == op_handle_ && given.type == type_handle_ && given.count > 0 &&
+           given.send != nullptr && given.receive != nullptr && given.receive != MPI_IN_PLACE;
+  }
+  void remember(const reduce_arguments& given, const reduce_input& checked) {
+    if (concurrent || checked.op.calls_user_code() || !checked.type.predefined() ||
+        !checked.type.shape.contiguous(2) || checked.type.shape.size() == 0) {
+      return;
+    }
+    op_handle_ = given.op;
+    type_handle_ = given.type;
+    op_ = checked.op;
+    element_size_ = checked.type.shape.size();
+  }
+
+  [[nodiscard]] const reduction& op() const noexcept { return op_; }
+  [[nodiscard]] std::size_t element_size() const noexcept { return element_size_; }
+
+ private:
+  MPI_Op op_handle_{};
+  MPI_Datatype type_handle_{};
+  reduction op_;
+  std::size_t element_size_ = 0;
+};
+
+constinit recent_reduction last_allreduce;
+
+[[gnu::noinline]] void allreduce_afresh(const communicator& comm, const reduce_arguments& given,
+                                        call_site site) {
+  const reduce_input x(given, true);
+  last_allreduce.remember(given, x);
+  blocking::allreduce(comm, x.in, x.out, x.op, site);
+}
+
 routine reduce_of(collective_call& call, const reduce_arguments& given, int root) {
   const reduce_input x(call, given, call.comm().rank() == call.root(root));
   return reduce(call.comm(), x.in, x.out, x.op, root);
@@ -92,8 +131,11 @@ ONWARD_MPI(Allreduce, const void* send, void* receive, int count, MPI_Datatype t
            MPI_Comm comm) {
   return guarded(on_comm(comm), [&](call_site site) {
     const communicator& c = comm_of(comm).native;
-    const reduce_input x({send, receive, count, type, op}, true);
-    blocking::allreduce(c, x.in, x.out, x.op, site);
+    const reduce_arguments given{send, receive, count, type, op};
+    if (!last_allreduce.covers(given)) return allreduce_afresh(c, given, site);
+    const std::size_t size = count * last_allreduce.element_size();
+    blocking::allreduce(c, {send == MPI_IN_PLACE ? receive : send, size}, {receive, size},
+                        last_allreduce.op(), site);
   });
 }
 

@@ -1,7 +1,6 @@
 add_library(onward_collectives OBJECT
   alltoall.cpp
   barrier.cpp
-  board_rounds.cpp
   board_setup.cpp
   broadcast.cpp
   checks.cpp

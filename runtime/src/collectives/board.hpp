@@ -67,7 +67,7 @@ class board {
     row_ = slots_ + (round_ % slot_depth) * members_.size();
   }
   /// `all_met`: every rank wrote and read, so all have finished the round before.
-  void close_round(bool all_met) noexcept {
+  [[gnu::always_inline]] void close_round(bool all_met) noexcept {
     progress_[rank_].stamp.store(round_, std::memory_order_release);
     if (all_met) {
       // Nobody needs waking: a writer that waits for room is past a later round of the other sort.
@@ -98,8 +98,8 @@ class board {
 
   void wake(int rank) noexcept { host_.wake(members_[rank]); }
   void wake_all() noexcept {
-    for (int other = 0; other < size(); ++other) {
-      if (other != rank_) wake(other);
+    for (const int peer : members_) {
+      if (peer != members_[rank_]) host_.wake(peer);
     }
   }
 

@@ -62,77 +62,103 @@ class board_wait final : public condition {
   }
   bool test() noexcept override { return event_.happened(); }
 
+  /// For a caller that holds the engine. It keeps the first failure in `failure`.
+  void block_outside_engine(std::exception_ptr& failure) noexcept {
+    engine_->lock().leave();
+    wait();
+    engine_->lock().enter();
+    if (failed() && !failure) failure = std::make_exception_ptr(error());
+  }
+
  private:
-  board_event event_;
+  board_event event_{};
 };
 
-template <class Plan>
+/// How far a plan has got.
 class board_rounds {
  public:
-  board_rounds(board& shared, Plan& plan, std::uint32_t signature) noexcept
-      : board_(shared), plan_(plan), signature_(signature) {}
+  /// Before it gives up on a stamp, it looks at it `looks` times.
+  board_rounds(board& shared, std::uint32_t signature, int looks = 1) noexcept
+      : board_(shared), signature_(signature), looks_(looks) {}
 
-  /// Goes as far as it can. Returns false when done, and true if it needs `event` to happen first.
+  /// Goes as far as it can. Returns false when done, and true if it needs awaited() to happen.
   /// It does not look at that rank again in this step, so a rank that has failed is passed over.
-  [[gnu::always_inline]] bool blocked_by(board_event& event) noexcept {
-    const int rank = board_.rank();
-    const int writer = plan_.writer();
-    const int reader = plan_.reader();
-    const bool writes = writer == everyone ? reader != rank : writer == rank;
-    const bool reads = reader == everyone ? writer != rank : reader == rank;
-    do {
-      if (step_ == step::open) {
-        board_.open_round(plan_.payload_size(index_), signature_);
-        next_rank_ = 0;
-        slowest_ = UINT64_MAX;
-        step_ = step::write;
-      }
-      if (step_ == step::write) {
-        if (writes) {
-          if (!board_.has_room() && room_blocked_by(event)) return true;
-          plan_.write(index_, board_.payload_of(rank));
-          board_.post();
-          reader == everyone ? board_.wake_all() : board_.wake(reader);
-        }
-        next_rank_ = writer == everyone ? 0 : writer;
-        step_ = step::read;
-      }
-      if (reads) {
-        for (const int end = writer == everyone ? board_.size() : writer + 1; next_rank_ < end;) {
-          const int other = next_rank_++;
-          if (other == rank) continue;
-          event = {&board_.stamp_of(other), board_.stamp(), board_.stamp(), other};
-          if (!event.happened()) return true;
-        }
-        plan_.read(index_, board_);
-      }
-      board_.close_round(writer == everyone && reader == everyone);
-      step_ = step::open;
-    } while (++index_ < plan_.rounds());
+  template <class Plan>
+  bool blocked(Plan& plan) noexcept {
+    for (; index_ < plan.rounds(); ++index_) {
+      if (blocked_in_round(plan)) return true;
+    }
     return false;
+  }
+
+  /// The same for the present round alone.
+  template <class Plan>
+  [[gnu::always_inline]] bool blocked_in_round(Plan& plan) noexcept {
+    const int rank = board_.rank();
+    const int writer = plan.writer();
+    const int reader = plan.reader();
+    if (step_ == step::open) {
+      board_.open_round(plan.payload_size(index_), signature_);
+      next_rank_ = 0;
+      slowest_ = UINT64_MAX;
+      step_ = step::write;
+    }
+    if (step_ == step::write) {
+      if (writer == everyone ? reader != rank : writer == rank) {
+        if (!board_.has_room() && blocked_for_room()) return true;
+        plan.write(index_, board_.payload_of(rank));
+        board_.post();
+        reader == everyone ? board_.wake_all() : board_.wake(reader);
+      }
+      next_rank_ = writer == everyone ? 0 : writer;
+      step_ = step::read;
+    }
+    if (reader == everyone ? writer != rank : reader == rank) {
+      for (const int end = writer == everyone ? board_.size() : writer + 1; next_rank_ < end;) {
+        const int other = next_rank_++;
+        if (other != rank && !soon(stamp_event(other))) return true;
+      }
+      plan.read(index_, board_);
+    }
+    board_.close_round(writer == everyone && reader == everyone);
+    step_ = step::open;
+    return false;
+  }
+
+  [[nodiscard]] board_event awaited() const noexcept {
+    return step_ == step::write ? room_event(next_rank_ - 1) : stamp_event(next_rank_ - 1);
   }
 
  private:
   enum class step : std::uint8_t { open, write, read };
 
-  bool room_blocked_by(board_event& event) noexcept {
-    const std::uint64_t needed = board_.round_to_outlive();
+  [[nodiscard]] board_event stamp_event(int rank) const noexcept {
+    return {&board_.stamp_of(rank), board_.stamp(), board_.stamp(), rank};
+  }
+  [[nodiscard]] board_event room_event(int rank) const noexcept {
+    return {&board_.progress_of(rank), board_.round_to_outlive(), UINT64_MAX, rank};
+  }
+  [[nodiscard, gnu::always_inline]] bool soon(const board_event& event) const noexcept {
+    for (int left = looks_; !event.happened();) {
+      if (--left == 0) return false;
+    }
+    return true;
+  }
+
+  [[gnu::always_inline]] bool blocked_for_room() noexcept {
     while (next_rank_ < board_.size()) {
-      const int other = next_rank_++;
-      const std::uint64_t finished = board_.progress_of(other).load(std::memory_order_acquire);
-      slowest_ = std::min(slowest_, std::max(finished, needed));
-      if (finished < needed) {
-        event = {&board_.progress_of(other), needed, UINT64_MAX, other};
-        return true;
-      }
+      const board_event event = room_event(next_rank_++);
+      const bool passed = soon(event);
+      slowest_ = std::min(slowest_, passed ? event.word->load() : event.least);
+      if (!passed) return true;
     }
     board_.note_finished_by_all(slowest_);
     return false;
   }
 
   board& board_;
-  Plan& plan_;
   std::uint32_t signature_;
+  int looks_;
   std::size_t index_ = 0;
   std::uint64_t slowest_ = 0;
   int next_rank_ = 0;
@@ -141,17 +167,28 @@ class board_rounds {
 
 template <class Plan>
 routine run_on_board(const communicator& comm, const collective& call, Plan& plan) {
-  board_rounds<Plan> rounds(*call.shared(), plan, call.signature());
+  board_rounds rounds(*call.shared(), call.signature());
   board_wait wait(engine_of(comm), call.site);
-  for (board_event event{}; rounds.blocked_by(event);) {
-    wait.expect(*call.shared(), event);
+  while (rounds.blocked(plan)) {
+    wait.expect(*call.shared(), rounds.awaited());
     co_await wait;
   }
 }
 
-/// Blocks until `event` has happened, and keeps the first failure. The caller holds the engine.
-void block_until(engine& owner, const board& shared, const board_event& event, board_wait& wait,
-                 std::exception_ptr& failure) noexcept;
+/// The rest of a blocking collective, with a record for diagnosis. The caller holds the engine.
+template <class Plan>
+[[gnu::noinline]] void finish_on_board(const communicator& comm, collective_terms terms,
+                                       call_site site, board_rounds rounds, bool stuck, Plan plan) {
+  collective_state& state = *access::state(comm).collectives;
+  board_wait wait(state.owner, site);
+  const collective call(comm, state, wait, terms, collective::take_board{});
+  std::exception_ptr failure;
+  for (; stuck || rounds.blocked(plan); stuck = false) {
+    wait.expect(*state.shared, rounds.awaited());
+    wait.block_outside_engine(failure);
+  }
+  if (failure) std::rethrow_exception(failure);
+}
 
 /// Runs a plan to its end with no coroutine. Returns false, having done nothing, if there is no
 /// board or it is not free.
@@ -159,31 +196,32 @@ template <class Plan>
 [[gnu::always_inline]] inline bool try_blocking_on_board(const communicator& comm,
                                                          const collective_terms& terms,
                                                          call_site site, Plan plan) {
-  // A rank that always arrives last never waits, but its other operations need progress too.
+  // A peer that has a core answers sooner than the engine can go round its sources.
+  constexpr int looks_with_a_core = 4096;
+  // A rank that never has to wait must still advance its other operations.
   constexpr std::uint64_t collectives_between_polls = 64;
 
   communicator_state& whole = access::state(comm);
   engine& owner = *whole.owner;
-  std::exception_ptr failure;
-  bool poll_is_due = false;
   {
     const engine::guard hold(owner);
     collective_state* state = whole.collectives.get();
     if (state == nullptr || !collective::can_take_board(*state)) return false;
-    board_wait wait(owner, site);
-    const collective call(comm, *state, wait, terms, collective::take_board{});
-    board_rounds<Plan> rounds(*state->shared, plan, call.signature());
-    for (board_event event{}; rounds.blocked_by(event);) {
-      block_until(owner, *state->shared, event, wait, failure);
+    const std::uint64_t sequence = state->started;
+    board_rounds rounds(*state->shared, signature_of(terms.kind, sequence, terms.digest()),
+                        owner.map().crowded ? 1 : looks_with_a_core);
+    const bool single = plan.rounds() == 1;
+    if (!single || rounds.blocked_in_round(plan)) {
+      finish_on_board(comm, terms, site, rounds, single, plan);
+      return true;
     }
-    poll_is_due = call.sequence % collectives_between_polls == 0 || !state->queue.empty();
+    // Nothing else has run meanwhile, so this one never had to appear as pending.
+    ++state->started;
+    ++state->finished;
+    state->log->add_finished({whole.context, sequence, terms.size, site, terms.root, terms.kind});
+    if (sequence % collectives_between_polls != 0) return true;
   }
-  if (poll_is_due) [[unlikely]] {
-    owner.progress();
-  }
-  if (failure) [[unlikely]] {
-    std::rethrow_exception(failure);
-  }
+  owner.progress();
   return true;
 }
 

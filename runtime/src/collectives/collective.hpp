@@ -76,7 +76,19 @@ struct collective_terms {
   void add_block_size(std::size_t bytes) noexcept {
     block_digest = block_digest * 1000003U + static_cast<std::uint32_t>(bytes);
   }
+  /// Of the root and the sizes.
+  [[nodiscard]] std::uint32_t digest() const noexcept {
+    return static_cast<std::uint32_t>((size * 0x9e3779b97f4a7c15U) >> 32U) + block_digest +
+           static_cast<std::uint32_t>(root);
+  }
 };
+
+/// What a collective's stamps on a board carry.
+inline std::uint32_t signature_of(collective_kind kind, std::uint64_t sequence,
+                                  std::uint32_t digest) noexcept {
+  return digest + (static_cast<std::uint32_t>(kind) << 27U) +
+         (static_cast<std::uint32_t>(sequence) << 14U);
+}
 
 /// One rank's part in one collective: its place in the communicator's order, and its record. It is
 /// made and destroyed inside the engine. A body that is not ready() must first await prepare().
@@ -104,8 +116,7 @@ class collective : public pending_collective {
 
   ~collective() {
     unlink();
-    collective_log& log = *state_.log;
-    log.finished[log.finished_count++ % log.finished.size()] = *this;
+    state_.log->add_finished(*this);
     if (sequence == unordered) return;
     ++state_.finished;
     if (way_ != way::messages) state_.board_in_use = false;
@@ -126,10 +137,8 @@ class collective : public pending_collective {
     return way_ == way::board ? state_.shared.get() : nullptr;
   }
 
-  /// A digest of the terms and the sequence number.
   [[nodiscard]] std::uint32_t signature() const noexcept {
-    return digest_ + (static_cast<std::uint32_t>(kind) << 27U) +
-           (static_cast<std::uint32_t>(sequence) << 14U);
+    return signature_of(kind, sequence, digest_);
   }
 
   // Messages. A block of another size than expected fails the routine.
@@ -155,8 +164,7 @@ class collective : public pending_collective {
                            &whole},
         comm_(comm),
         state_(state),
-        digest_(static_cast<std::uint32_t>((terms.size * 0x9e3779b97f4a7c15U) >> 32U) +
-                terms.block_digest + static_cast<std::uint32_t>(terms.root)),
+        digest_(terms.digest()),
         suits_board_(terms.suits_board),
         way_(how) {
     state.log->pending.push_back(*this);
@@ -169,7 +177,7 @@ class collective : public pending_collective {
 
   const communicator& comm_;
   collective_state& state_;
-  std::uint32_t digest_;  // Of the root and the sizes; if unordered, the user's tag.
+  std::uint32_t digest_;  // Of the terms; if unordered, the user's tag.
   bool suits_board_ = false;
   way way_;
 };

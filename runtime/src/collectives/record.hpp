@@ -66,6 +66,10 @@ struct collective_log {
   /// sends can finish a collective that its peers disagree with.
   std::array<collective_record, 8> finished;
   std::uint64_t finished_count = 0;
+
+  void add_finished(const collective_record& call) noexcept {
+    finished[finished_count++ % finished.size()] = call;
+  }
 };
 
 const collective_log& collectives_of(engine& owner);

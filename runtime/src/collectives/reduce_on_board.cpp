@@ -57,24 +57,15 @@ class strip_combiner {
   alignas(64) std::array<std::array<std::byte, strip>, levels> spare_;
 };
 
-[[gnu::noinline]] void combine_in_strips(const board& shared, const reduction& op,
-                                         std::size_t offset, const std::byte* mine, std::byte* out,
-                                         std::size_t size) noexcept {
+}  // namespace
+
+void combine_in_strips(const board& shared, const reduction& op, std::size_t offset,
+                       const std::byte* mine, std::byte* out, std::size_t size) noexcept {
   strip_combiner strips(shared, op);
   const std::size_t strip = strip_combiner::strip - strip_combiner::strip % op.element_size();
   for (std::size_t done = 0; done < size; done += strip) {
     strips.run(offset + done, mine + done, out + done, std::min(strip, size - done));
   }
-}
-
-}  // namespace
-
-void combine_payloads(const board& shared, const reduction& op, std::size_t offset,
-                      const std::byte* mine, std::byte* out, std::size_t size) noexcept {
-  if (shared.size() > 2) return combine_in_strips(shared, op, offset, mine, out, size);
-  const bool lower = shared.rank() == 0;
-  const std::byte* theirs = shared.payload_of(lower ? 1 : 0) + offset;
-  op.combine(lower ? mine : theirs, lower ? theirs : mine, out, size / op.element_size());
 }
 
 std::byte* reduce_shares_plan::own_result(std::size_t piece) noexcept {
@@ -100,8 +91,8 @@ void reduce_shares_plan::read(std::size_t round, const board& shared) noexcept {
   const std::size_t base = pieces_.offset(piece);
   if (round % 2 == 0) {
     const std::size_t begin = share_offset(piece, rank_);
-    combine_payloads(shared, *operands_.op, begin, operands_.in + base + begin, own_result(piece),
-                     share_offset(piece, rank_ + 1) - begin);
+    combine_in_strips(shared, *operands_.op, begin, operands_.in + base + begin, own_result(piece),
+                      share_offset(piece, rank_ + 1) - begin);
     return;
   }
   for (int other = 0; gets_result_ && other < ranks_; ++other) {

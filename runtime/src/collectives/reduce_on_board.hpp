@@ -13,8 +13,8 @@ namespace onward::detail {
 
 /// Combines `size` bytes from each rank by the bracketing. Other ranks' operands are at `offset` in
 /// their payloads. `out` may be `mine`.
-void combine_payloads(const board& shared, const reduction& op, std::size_t offset,
-                      const std::byte* mine, std::byte* out, std::size_t size) noexcept;
+void combine_in_strips(const board& shared, const reduction& op, std::size_t offset,
+                       const std::byte* mine, std::byte* out, std::size_t size) noexcept;
 
 /// The buffers have no shape.
 struct reduce_operands {
@@ -46,10 +46,15 @@ class reduce_whole_plan {
   void write(std::size_t round, std::byte* payload) const noexcept {
     std::memcpy(payload, operands_.in + pieces_.offset(round), pieces_.length(round));
   }
-  void read(std::size_t round, const board& shared) const noexcept {
-    const std::size_t offset = pieces_.offset(round);
-    combine_payloads(shared, *operands_.op, 0, operands_.in + offset, operands_.out + offset,
-                     pieces_.length(round));
+  [[gnu::always_inline]] void read(std::size_t round, const board& shared) const noexcept {
+    const reduction& op = *operands_.op;
+    const std::byte* mine = operands_.in + pieces_.offset(round);
+    std::byte* out = operands_.out + pieces_.offset(round);
+    const std::size_t size = pieces_.length(round);
+    if (shared.size() > 2) return combine_in_strips(shared, op, 0, mine, out, size);
+    const bool lower = shared.rank() == 0;
+    const std::byte* theirs = shared.payload_of(lower ? 1 : 0);
+    op.combine(lower ? mine : theirs, lower ? theirs : mine, out, size / op.element_size());
   }
 
  private:
