@@ -1,7 +1,9 @@
 // Passes each rank's host name round a ring, and prints how many ranks and hosts there are.
+// With an argument, it then goes on talking for 100 s.
 #include <mpi.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { most_ranks = 64 };
 
@@ -27,5 +29,10 @@ int main(int argc, char** argv) {
   }
   if (strcmp(names[size], names[0]) != 0) MPI_Abort(MPI_COMM_WORLD, 3);
   if (rank == 0) printf("%d ranks on %d hosts\n", size, hosts);
+  fflush(stdout);
+  for (int round = 0; argc > 1 && round < 10000; ++round) {
+    MPI_Barrier(MPI_COMM_WORLD);
+    usleep(10000);
+  }
   return MPI_Finalize();
 }

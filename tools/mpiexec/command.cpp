@@ -51,6 +51,19 @@ bool holds_onward(const std::string& prefix) {
          ::access((prefix + redirect_module).c_str(), R_OK) == 0;
 }
 
+std::string explain_loader_error(const std::string& last_words) {
+  if (last_words.find("in static TLS block") != std::string::npos) {
+    return ": give it -x GLIBC_TUNABLES=glibc.rtld.optional_static_tls=1048576, or, if Onward's "
+           "mpicc built it, --no-redirect";
+  }
+  constexpr std::string_view marker = "undefined symbol: ";
+  const std::size_t at = last_words.rfind(marker);
+  if (at == std::string::npos) return "";
+  const words rest = split(last_words.substr(at + marker.size()), ", \n");
+  if (rest.empty() || lower(rest[0]).find("mpi") == std::string::npos) return "";
+  return ": it needs " + rest[0] + ", which Onward does not provide";
+}
+
 rank_command::rank_command(const program& what, const run_settings& settings) {
   const auto assign = [this](std::string_view text) {
     const std::size_t equals = text.find('=');

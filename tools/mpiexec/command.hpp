@@ -13,6 +13,10 @@ std::string own_prefix();
 
 bool holds_onward(const std::string& prefix);
 
+/// What to add to the report of a rank whose last words came from the loader, if redirecting its
+/// MPI library is the cause. Otherwise empty.
+std::string explain_loader_error(const std::string& last_words);
+
 struct rank_identity {
   int rank;
   int size;

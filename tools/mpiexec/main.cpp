@@ -66,10 +66,8 @@ int run_as_agent(const std::string& engine_name) {
   }
   if (result.signal == stand_down_signal) return result.status;
   if (result.cut_short) {
-    // Status 1 is often only a rank's answer to a death elsewhere, whose host should speak first.
-    if (result.status == exit_status::failed) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(300));
-    }
+    // An abort is often only an answer to a death elsewhere, whose host should give the status.
+    if (result.aborted) std::this_thread::sleep_for(std::chrono::milliseconds(300));
     engine->abort(result.status, "");
   }
   engine->finalize();

@@ -55,16 +55,6 @@ std::vector<int> programs_of(const job_plan& plan, std::vector<int> ranks) {
   return ranks;
 }
 
-// The loader's last words name the function, but not who lacks it.
-std::string explain_missing_symbol(const std::string& last_errors) {
-  constexpr std::string_view marker = "undefined symbol: ";
-  const std::size_t at = last_errors.rfind(marker);
-  if (at == std::string::npos) return "";
-  const words rest = split(last_errors.substr(at + marker.size()), ", \n");
-  if (rest.empty() || lower(rest[0]).find("mpi") == std::string::npos) return "";
-  return ": it needs " + rest[0] + ", which Onward does not provide";
-}
-
 class supervisor {
  public:
   supervisor(const job_plan& plan, signal_queue& signals, uplink others,
@@ -354,6 +344,7 @@ class supervisor {
     drain_output(self);
     self.aborted = true;
     if (result_.cut_short) return;
+    result_.aborted = true;
     // The rank may only be reporting that a peer has died, and then that death is the cause.
     for (rank_process& each : ranks_) {
       each.died_first = each.pid != 0 && process_tree::is_exiting(each.pid);
@@ -383,7 +374,7 @@ class supervisor {
     } else {
       text += " exited with status " + std::to_string(code);
       const std::string missing =
-          code == exit_status::not_found ? explain_missing_symbol(self.err.tail()) : "";
+          code == exit_status::not_found ? explain_loader_error(self.err.tail()) : "";
       text += missing.empty() && left_early ? " without calling MPI_Finalize" : missing;
     }
     const int status = killed ? 128 + code : std::max(code, exit_status::failed);

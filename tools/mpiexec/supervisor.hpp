@@ -9,6 +9,7 @@ namespace onward::mpiexec {
 struct job_result {
   int status = 0;
   bool cut_short = false;  // Other hosts must be told to stop.
+  bool aborted = false;    // By a rank's own request.
   int signal = 0;          // What mpiexec itself was sent.
 };
 
