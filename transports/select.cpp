@@ -94,7 +94,8 @@ class selected_network final : public network {
     verbs_opening opening = open_verbs(map.size);
     verbs_ = std::move(opening.opened);
     if (!verbs_ && !allows("tcp")) {
-      refuse_to_start("ONWARD_TRANSPORTS=" + allowed_ + " needs verbs, but " + opening.problem);
+      refuse_to_start("ONWARD_TRANSPORTS=" + allowed_ + " needs verbs, which " + host_name() +
+                      " cannot use: " + opening.problem);
     }
     if (!verbs_ && opening.worth_mentioning) mention_fallback(opening.problem);
     launcher_.put("verbs", verbs_ ? verbs_->address() : std::string());

@@ -10,11 +10,18 @@ void set_nonblocking(int descriptor) {
   check(::fcntl(descriptor, F_SETFL, ::fcntl(descriptor, F_GETFL) | O_NONBLOCK), "fcntl");
 }
 
-adapter::adapter(port where, options settings, std::size_t peers)
+adapter::adapter(port where, options settings, const pool_plan& plan)
     : api_(load_library()),
       port_(std::move(where)),
       options_(std::move(settings)),
+      plan_(plan),
       inline_request_(std::min(options_.max_inline, inline_ceiling)) {
+  if (plan_.first_bytes() > options_.pin_limit) {
+    throw unusable(options_.pin_limit_name + " allows " + size_text(options_.pin_limit) +
+                   " of locked memory; raise it to at least " +
+                   size_text(2 * (plan_.first_bytes() + plan_.queue_bytes())) +
+                   ", or better to unlimited");
+  }
   // Before Linux 5.12, a fork could take a registered page from the parent. The library's remedy
   // fails if something else has registered memory first, and there is no other.
   const bool fork_safe = api_.is_fork_initialized() == IBV_FORK_UNNEEDED;
@@ -23,7 +30,7 @@ adapter::adapter(port where, options settings, std::size_t peers)
   ibv_context* context = port_.context.get();
   set_nonblocking(context->async_fd);
   domain_ = own(api_.alloc_pd(context), api_.dealloc_pd, "ibv_alloc_pd");
-  pin_pool(peers);
+  pool_.emplace(api_, domain(), plan_);
   cache_.emplace(api_, domain(), cache_limits(fork_safe));
 
   channel_ =
@@ -41,28 +48,6 @@ adapter::adapter(port where, options settings, std::size_t peers)
     shared_queue_ = own(api_.create_srq(domain(), &request), api_.destroy_srq, "ibv_create_srq");
   }
   create_queue_pair();  // Better to find out now, while TCP can still take over.
-}
-
-void adapter::pin_pool(std::size_t peers) {
-  plan_ = pool_plan::fit(peers, port_.limits, options_.pin_limit);
-  const auto first_size = [&] {
-    return plan_.bytes(std::min(plan_.peers, pool_plan::prepaid_peers));
-  };
-  if (first_size() > options_.pin_limit) {
-    const std::string need = size_text(2 * (first_size() + plan_.queue_bytes()));
-    throw unusable(options_.pin_limit_name + " allows " + size_text(options_.pin_limit) +
-                   " of locked memory; raise it to at least " + need + ", or better to unlimited");
-  }
-  // The kernel may allow less than the limit says: other libraries pin memory too.
-  while (!pool_) {
-    try {
-      pool_.emplace(api_, domain(), plan_);
-    } catch (const unusable&) {
-      const std::size_t refused = first_size();
-      plan_ = pool_plan::fit(peers, port_.limits, refused);
-      if (first_size() >= refused) throw;
-    }
-  }
 }
 
 registration_cache::limits adapter::cache_limits(bool fork_safe) const noexcept {

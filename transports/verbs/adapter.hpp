@@ -19,7 +19,7 @@ class adapter {
   /// The most that is ever sent inline, whatever is granted.
   static constexpr std::uint32_t inline_ceiling = 1024;
 
-  adapter(port where, options settings, std::size_t peers);
+  adapter(port where, options settings, const pool_plan& plan);
   adapter(const adapter&) = delete;
   adapter& operator=(const adapter&) = delete;
 
@@ -59,7 +59,6 @@ class adapter {
   void clear_completion_events() noexcept;
 
  private:
-  void pin_pool(std::size_t peers);
   [[nodiscard]] registration_cache::limits cache_limits(bool fork_safe) const noexcept;
 
   const library& api_;

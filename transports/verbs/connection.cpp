@@ -314,12 +314,18 @@ void connection::fail(std::string cause) noexcept {
   if (queue_.handle && device_.api().modify_qp(queue_pair(), &stop, IBV_QP_STATE) != 0) queue_ = {};
 }
 
-void connection::report_failure() noexcept {
+void connection::sever() noexcept {
+  fail("the rank has failed");
   phase_ = phase::dead;
-  unlink();
+  if (linked()) unlink();
   bulk_.clear();
   bulk_posted_ = 0;
   exposed_.clear();
+}
+
+void connection::report_failure() noexcept {
+  if (phase_ == phase::dead) return;
+  sever();
   // Goodbyes are said once every rank is in its last fence. From then on, leaving is no failure.
   if (peer_left_ || farewell_ != farewell::none) return;
   context_.sink->on_failure(peer_, failure_ + " (" + describe_route() + ")");

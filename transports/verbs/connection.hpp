@@ -43,6 +43,7 @@ class connection final : public channel, public list_hook {
   void conceal(std::uint64_t transfer, const region_token& token) noexcept override;
   bool start_bulk(std::uint64_t local, std::uint64_t remote, const region_token& token,
                   bytes source) noexcept override;
+  void sever() noexcept override;
   [[nodiscard]] std::string stall_reason() const override;
 
   [[nodiscard]] int peer() const noexcept { return peer_; }

@@ -25,6 +25,10 @@ struct pool_plan {
   [[nodiscard]] std::size_t bytes(std::size_t connected) const noexcept {
     return (send_buffers + receive_buffers(connected)) * buffer_size;
   }
+  /// Its size at start-up.
+  [[nodiscard]] std::size_t first_bytes() const noexcept {
+    return bytes(peers < prepaid_peers ? peers : prepaid_peers);
+  }
   /// An estimate of what a real adapter locks for the queues.
   [[nodiscard]] std::size_t queue_bytes() const noexcept;
 

@@ -18,7 +18,7 @@ void report_port(const port& each, verbs_report& report) {
 }
 
 void report_choice(const port& best, const options& settings, verbs_report& report) {
-  adapter device(best, settings, 1);
+  adapter device(best, settings, pool_plan::fit(1, best.limits, 0));
   report.facts.push_back("jobs use " + best.name() + ", with " +
                          std::to_string(device.create_queue_pair().inline_limit) +
                          " bytes inline and up to " + size_text(settings.pin_limit) + " pinned (" +

@@ -54,7 +54,10 @@ registration_cache::entry* registration_cache::find(page_range pages, rights gra
 
 registration_cache::entry* registration_cache::create(page_range pages, rights wanted) {
   refusal_ = 0;
-  if (bytes_ - idle_bytes_ + pages.size() > limits_.bytes) return nullptr;
+  // Destinations are pinned first, and are of no use unless sources can be pinned too.
+  const std::size_t in_use = bytes_ - idle_bytes_;
+  const bool shares = wanted == rights::destination && in_use != 0;
+  if (in_use + pages.size() > (shares ? limits_.bytes / 2 : limits_.bytes)) return nullptr;
   while (bytes_ + pages.size() > limits_.bytes || count_ >= limits_.count) {
     if (idle_.empty()) return nullptr;
     retire(idle_.front());

@@ -33,8 +33,8 @@ bool same_secret(const job_secret& a, const job_secret& b) noexcept {
 
 class endpoint final : public verbs_transport, private switchboard {
  public:
-  endpoint(const port& where, const options& settings, int ranks)
-      : device_(where, settings, static_cast<std::size_t>(ranks - 1)),
+  endpoint(const port& where, const options& settings, const pool_plan& plan, int ranks)
+      : device_(where, settings, plan),
         by_rank_(static_cast<std::size_t>(ranks)),
         events_(::epoll_create1(EPOLL_CLOEXEC)),
         alarm_(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
@@ -384,6 +384,21 @@ class endpoint final : public verbs_transport, private switchboard {
   bool noted_silence_ = false;
 };
 
+/// Creation can fail well within the stated limits, if only because other libraries pin memory too.
+std::unique_ptr<verbs_transport> open_largest(const port& where, const options& settings,
+                                              int ranks) {
+  const auto peers = static_cast<std::size_t>(ranks - 1);
+  for (pool_plan plan = pool_plan::fit(peers, where.limits, settings.pin_limit);;) {
+    try {
+      return std::make_unique<endpoint>(where, settings, plan, ranks);
+    } catch (const unusable&) {
+      const std::size_t refused = plan.bytes(plan.peers);
+      plan = pool_plan::fit(peers, where.limits, refused);
+      if (plan.bytes(plan.peers) >= refused) throw;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace verbs
 
@@ -396,7 +411,7 @@ verbs_opening open_verbs(int ranks, const verbs::options& settings) {
     result.worth_mentioning = !ports.empty() || !settings.device.empty();
     const verbs::port best = verbs::choose_port(ports, settings);
     result.problem = best.name() + ": ";
-    result.opened = std::make_unique<verbs::endpoint>(best, settings, ranks);
+    result.opened = verbs::open_largest(best, settings, ranks);
     result.problem.clear();
   } catch (const verbs::unusable& failure) {
     result.problem += failure.what();

@@ -33,9 +33,7 @@ struct window {
   std::uint16_t credits = 0;
 
   [[nodiscard]] constexpr unsigned threshold() const noexcept { return (credits + 1U) / 2; }
-  [[nodiscard]] constexpr unsigned buffers() const noexcept {
-    return credits + credits / threshold();
-  }
+  [[nodiscard]] constexpr unsigned buffers() const noexcept { return credits + 2U; }
 };
 
 /// One side's half of a connection.
