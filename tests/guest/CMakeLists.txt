@@ -1,0 +1,22 @@
+add_executable(real_pages real_pages.cpp)
+target_link_libraries(real_pages PRIVATE onward)
+
+# The guest may write under its working directory, so it gets an empty one.
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/scratch)
+
+function(add_guest_test name driver)
+  add_test(NAME guest.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/scratch
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rdma-guest --driver ${driver} --timeout 900 --
+                   env "SUITE_EXCEPT=${too_slow}" ONWARD_PEERS=${ONWARD_MPI_PEERS}
+                   ${CMAKE_CURRENT_SOURCE_DIR}/check-adapter ${PROJECT_BINARY_DIR} ${ARGN})
+  set_tests_properties(guest.${name} PROPERTIES LABELS guest TIMEOUT 1200 SKIP_RETURN_CODE 77)
+endfunction()
+
+# These cases of the suite move too much for an emulated processor. The fake device runs them.
+set(too_slow "flood|reverse_|sends_before")
+
+add_guest_test(rxe rxe suite pages cramped fallback)
+add_guest_test(siw siw suite pages)
+if(NOT ONWARD_SANITIZE)
+  add_guest_test(imb rxe imb)
+endif()

@@ -1,0 +1,167 @@
+// A strict fake RDMA adapter, built as a stand-in for libibverbs.so.1, so that the transport runs
+// on it unchanged. It allows only what the verbs contract promises and records each breach:
+//
+// - Queues have exactly the depth asked for, and a send slot is freed only when a completion at or
+//   after it is polled.
+// - A buffer is read when its work is done, not when it is posted.
+// - A registration keeps its pages when the address is mapped again.
+// - Receiver-not-ready, an overrun, a bad key, a wrong attribute mask, an event that is never
+//   acknowledged, and an object that is leaked or destroyed while in use are all breaches.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace onward::fake {
+
+struct device_spec {
+  std::string name = "fake0";
+  ibv_transport_type transport = IBV_TRANSPORT_IB;
+  bool ethernet = false;
+  bool needs_grh = false;
+  ibv_port_state state = IBV_PORT_ACTIVE;
+  ibv_mtu mtu = IBV_MTU_4096;
+  std::uint8_t speed = 32;
+  std::vector<ibv_gid_entry> gids = {};  // By default, one made from the LID.
+  int max_qp_wr = 16384;
+  int max_cqe = 65536;
+  bool shared_queues = true;
+  std::uint32_t max_inline = 256;  // Asking for more fails creation.
+  std::uint32_t max_message = 1U << 30;
+  std::size_t lock_limit = SIZE_MAX;  // Like RLIMIT_MEMLOCK.
+  /// Whether to refuse the nth call, counted from 1.
+  std::function<bool(std::size_t nth)> refuses_registration = {};
+  std::function<bool(std::size_t nth)> refuses_post = {};
+  std::function<bool(std::size_t nth)> refuses_queue_pair = {};
+};
+
+/// Of reliable connections only.
+struct counts {
+  std::size_t work_requests = 0;
+  std::size_t doorbells = 0;
+  std::size_t signalled = 0;
+  std::size_t inlined = 0;
+  std::size_t bytes_sent = 0;
+  std::size_t bytes_written = 0;
+  std::size_t registrations = 0;  // Calls, refused or not.
+  std::size_t queue_pairs = 0;    // Likewise.
+  std::size_t regions = 0;
+  std::size_t pinned = 0;
+  std::size_t most_regions = 0;
+  std::size_t most_pinned = 0;
+};
+
+struct packet {
+  struct {
+    ibv_qp_type type;
+    ibv_wr_opcode opcode;
+    std::uint32_t from_qp;
+    std::uint32_t to_qp;
+    std::uint32_t first_psn;
+    ibv_mtu mtu;
+    std::uint32_t key;  // The remote key, or a datagram's queue key.
+    std::uint32_t size;
+    std::uint64_t address;
+  } head{};
+  std::vector<std::byte> data;
+};
+
+class device;
+
+/// What joins devices.
+class medium {
+ public:
+  virtual ~medium() = default;
+  /// Returns the status with which the sender's request ends.
+  virtual ibv_wc_status carry(device& from, const ibv_ah_attr& to, const packet& load) = 0;
+  /// Work has been posted.
+  virtual void on_doorbell(device& /*rung*/) {}
+  /// The device's owner is about to look for completions.
+  virtual void on_look(device& /*looking*/) {}
+  /// A descriptor, not blocking, that eight bytes written to it make readable.
+  virtual int open_bell();
+  virtual void on_breach(const std::string& what) = 0;
+};
+
+struct queue_pair;
+struct completion_queue;
+struct completion_channel;
+struct region;
+
+class device {
+ public:
+  device(device_spec wanted, std::uint16_t own_lid, medium& wires);
+  ~device();
+  device(const device&) = delete;
+  device& operator=(const device&) = delete;
+
+  /// Carries out the next request of one queue pair, which `choice` picks. False if there is none.
+  bool transmit(std::uint64_t choice);
+  /// Likewise completes a request that has been carried out.
+  bool complete(std::uint64_t choice);
+  ibv_wc_status receive(const packet& load);
+
+  void raise(ibv_event_type type, ibv_qp* subject = nullptr);
+  /// Call just before the pages of this range leave the address space. The registrations that
+  /// cover them go on using those pages, as real ones do.
+  void detach_pages(const void* data, std::size_t size);
+
+  [[nodiscard]] const ibv_gid_entry* gid_at(std::uint32_t index) const;
+
+  // For the connection manager.
+  ibv_context* opened_context() { return &context_; }
+  /// Takes a queue pair from its initial state straight to sending.
+  void join(std::uint32_t own, const device& peer, std::uint32_t theirs, bool may_send_first);
+  void hang_up(std::uint32_t own);
+  /// Records a breach unless `kept`, and returns `kept`.
+  bool require(bool kept, const char* duty);
+
+  device_spec spec;
+  const std::uint16_t lid;
+  counts counted;
+
+ private:
+  friend struct verbs_calls;
+
+  struct context : ibv_context {
+    fake::device* owner;
+  };
+  struct handle : ibv_device {
+    fake::device* owner;
+  };
+
+  /// Where this part of a registration really is, or null after a breach.
+  std::byte* resolve(std::uint32_t key, std::uint64_t address, std::size_t size, int access);
+  ibv_wc_status place_send(queue_pair& target, const packet& load);
+  void push(completion_queue& queue, const ibv_wc& done, std::size_t slots);
+  void stop(queue_pair& queue);
+
+  medium& medium_;
+  handle handle_{};
+  context context_{};
+  int opened_ = 0;
+  int objects_ = 0;
+  int unacknowledged_ = 0;
+  std::uint32_t next_number_ = 0x100;
+  std::deque<ibv_async_event> events_;
+  std::map<std::uint32_t, queue_pair*> queue_pairs_;
+  std::map<std::uint32_t, region*> regions_;
+};
+
+/// Sets what ibv_get_device_list returns. With none, and FAKE_VERBS_DIRECTORY set, each process
+/// has one device, and they are joined through files in that directory.
+void plug_in(std::vector<device*> devices);
+const std::vector<device*>& plugged_in();
+
+/// Sets what ibv_is_fork_initialized returns.
+void set_fork_status(ibv_fork_status status);
+
+}  // namespace onward::fake

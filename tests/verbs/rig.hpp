@@ -1,0 +1,63 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <span>
+
+#include <gtest/gtest.h>
+
+#include "rdma_fabric.hpp"
+#include "simulator/cluster.hpp"
+
+namespace onward::verbs_test {
+
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = kib * kib;
+
+void fill(std::span<std::byte> data, std::uint64_t seed);
+bool holds(std::span<const std::byte> data, std::uint64_t seed);
+testing::AssertionResult mentions(std::string_view text, std::string_view part);
+
+/// A job on fake devices, and its messages. The test fails if a device's rules are broken.
+class rig {
+ public:
+  explicit rig(const std::vector<host>& hosts, std::uint64_t seed = 1,
+               std::function<void(detail::job_map&)> alter_map = {});
+  rig(int ranks, const host& each, std::uint64_t seed = 1)
+      : rig(std::vector<host>(static_cast<std::size_t>(ranks), each), seed) {}
+  ~rig();
+
+  /// These start an operation on memory of the caller's.
+  operation& send(int from, int to, std::span<const std::byte> data, int tag = 0);
+  operation& receive(int at, int from, std::span<std::byte> data, int tag = 0);
+  /// These start one on memory of the rig's, with bytes that depend on the ranks and the tag.
+  operation& send(int from, int to, std::size_t size, int tag = 0);
+  operation& receive(int at, int from, std::size_t size, int tag = 0);
+
+  /// Runs until all is still. Succeeds if every operation has then completed with the right bytes,
+  /// and forgets them.
+  testing::AssertionResult finish();
+  testing::AssertionResult transfer(int from, int to, std::size_t size);
+  /// Lets this much time pass, a second at a time.
+  void wait(duration time);
+
+  simulator::cluster& job() { return *job_; }
+  const fake::counts& counted(int rank) { return fabric.device(rank).counted; }
+
+  rdma_fabric fabric;
+
+ private:
+  struct expectation {
+    std::span<const std::byte> data;
+    std::uint64_t seed;
+  };
+
+  std::optional<simulator::cluster> job_;
+  std::deque<std::vector<std::byte>> memory_;
+  std::vector<expectation> expected_;
+  std::deque<send_operation> sends_;
+  std::deque<receive_operation> receives_;
+  std::vector<operation*> started_;
+};
+
+}  // namespace onward::verbs_test
