@@ -1,44 +1,40 @@
-// The cases of mpi_cases.c, through Onward's C++ interface.
+// The cases of mpi_cases.c, as coroutines on Onward's C++ interface.
 
 #include <vector>
 
 #include <onward/collectives.hpp>
 #include <onward/job.hpp>
+#include <onward/task.hpp>
 
 #include "driver.h"
 
 namespace {
 
 using onward::communicator;
+using onward::task;
 
 const communicator* world;
 
-void finish(onward::operation&& op) {
-  op.wait();
-  if (op.failed()) throw op.error();
+template <task<> (*body)(trial*, long)>
+void as_kernel(trial* t, long repeats) {
+  onward::run(body(t, repeats));
 }
 
-template <class Operation>
-void finish_all(std::vector<Operation>& pending) {
-  for (Operation& op : pending) finish(std::move(op));
-  pending.clear();
-}
-
-void ping_pong(trial* t, long repeats) {
+task<> ping_pong(trial* t, long repeats) {
   const int peer = 1 - t->rank;
   for (long i = 0; i < 2 * repeats; ++i) {
     ++t->serial;
     if (i % 2 == t->rank) {
       stamp(t->out, t->size, t->serial);
-      finish(world->send({t->out, t->size}, peer));
+      co_await world->send({t->out, t->size}, peer);
     } else {
-      finish(world->receive({t->in, t->size}, peer, 0));
+      co_await world->receive({t->in, t->size}, peer, 0);
       check(t->in, t->size, t->serial);
     }
   }
 }
 
-void stream(trial* t, long repeats) {
+task<> stream(trial* t, long repeats) {
   const std::size_t step = whole_lines(t->size);
   std::vector<onward::send_operation> sends;
   std::vector<onward::receive_operation> receives;
@@ -51,44 +47,47 @@ void stream(trial* t, long repeats) {
         stamp(t->out + i * step, t->size, t->serial + i);
         sends.emplace_back(world->send({t->out + i * step, t->size}, 1)).start_in_burst();
       }
-      finish_all(sends);
-      finish(world->receive({}, 1, 0));
+      for (auto& op : sends) co_await op;
+      sends.clear();
+      co_await world->receive({}, 1, 0);
     } else {
       for (int i = 0; i < stream_window; ++i) {
         receives.emplace_back(world->receive({t->in + i * step, t->size}, 0, 0)).start();
       }
-      finish_all(receives);
+      for (auto& op : receives) co_await op;
+      receives.clear();
       for (int i = 0; i < stream_window; ++i) check(t->in + i * step, t->size, t->serial + i);
-      finish(world->send({}, 0));
+      co_await world->send({}, 0);
     }
   }
 }
 
-void match(trial* t, long repeats) {
+task<> match(trial* t, long repeats) {
   const int count = static_cast<int>(t->size);
   std::vector<onward::receive_operation> receives;
   receives.reserve(t->size);
   while (repeats-- > 0) {
     ++t->serial;
     if (t->rank == 0) {
-      finish(world->receive({}, 1, 0));
+      co_await world->receive({}, 1, 0);
       for (int tag = count - 1; tag >= 0; --tag) {
         stamp(t->out, item_bytes, t->serial + tag);
-        finish(world->send({t->out, item_bytes}, 1, tag));
+        co_await world->send({t->out, item_bytes}, 1, tag);
       }
     } else {
       for (int tag = 0; tag < count; ++tag) {
         receives.emplace_back(world->receive({t->in + tag * item_bytes, item_bytes}, 0, tag))
             .start();
       }
-      finish(world->send({}, 0));
-      finish_all(receives);
+      co_await world->send({}, 0);
+      for (auto& op : receives) co_await op;
+      receives.clear();
       for (int i = 0; i < count; ++i) check(t->in + i * item_bytes, item_bytes, t->serial + i);
     }
   }
 }
 
-void reverse(trial* t, long repeats) {
+task<> reverse(trial* t, long repeats) {
   const int count = static_cast<int>(t->size);
   std::vector<onward::send_operation> sends;
   sends.reserve(t->size);
@@ -100,65 +99,66 @@ void reverse(trial* t, long repeats) {
         stamp(item, item_bytes, t->serial + tag);
         sends.emplace_back(world->send({item, item_bytes}, 1, tag)).start_in_burst();
       }
-      finish_all(sends);
-      finish(world->receive({}, 1, 0));
+      for (auto& op : sends) co_await op;
+      sends.clear();
+      co_await world->receive({}, 1, 0);
     } else {
       for (int tag = count - 1; tag >= 0; --tag) {
-        finish(world->receive({t->in, item_bytes}, 0, tag));
+        co_await world->receive({t->in, item_bytes}, 0, tag);
         check(t->in, item_bytes, t->serial + tag);
       }
-      finish(world->send({}, 0));
+      co_await world->send({}, 0);
     }
   }
 }
 
-void communicators(trial* t, long repeats) {
+task<> communicators(trial* t, long repeats) {
   while (repeats-- > 0) {
     std::vector<communicator> made(t->size);
-    for (communicator& one : made) finish(onward::duplicate(*world, one));
+    for (communicator& one : made) co_await onward::duplicate(*world, one);
   }
 }
 
-void barrier(trial* /*t*/, long repeats) {
-  while (repeats-- > 0) finish(onward::barrier(*world));
+task<> barrier(trial* /*t*/, long repeats) {
+  while (repeats-- > 0) co_await onward::barrier(*world);
 }
 
-void broadcast(trial* t, long repeats) {
+task<> broadcast(trial* t, long repeats) {
   while (repeats-- > 0) {
     const int root = static_cast<int>(++t->serial % t->ranks);
     if (t->rank == root) stamp(t->in, t->size, t->serial);
-    finish(onward::broadcast(*world, {t->in, t->size}, root));
+    co_await onward::broadcast(*world, {t->in, t->size}, root);
     if (t->rank != root) check(t->in, t->size, t->serial);
   }
 }
 
-void allreduce(trial* t, long repeats) {
+task<> allreduce(trial* t, long repeats) {
   const onward::reduction sum(onward::reduce_op::sum, onward::scalar_type::float64);
   while (repeats-- > 0) {
     ++t->serial;
     stamp_terms(t);
-    finish(onward::allreduce(*world, {t->out, t->size}, {t->in, t->size}, sum));
+    co_await onward::allreduce(*world, {t->out, t->size}, {t->in, t->size}, sum);
     check_sums(t);
   }
 }
 
-void allgather(trial* t, long repeats) {
+task<> allgather(trial* t, long repeats) {
   while (repeats-- > 0) {
     ++t->serial;
     stamp_blocks(t, 1);
-    finish(onward::allgather(*world, {t->out, t->size},
-                             onward::mutable_buffer{t->in, t->size * t->ranks}));
+    co_await onward::allgather(*world, {t->out, t->size},
+                               onward::mutable_buffer{t->in, t->size * t->ranks});
     check_blocks(t, 0);
   }
 }
 
-void alltoall(trial* t, long repeats) {
+task<> alltoall(trial* t, long repeats) {
   const std::size_t size = t->size * t->ranks;
   while (repeats-- > 0) {
     ++t->serial;
     stamp_blocks(t, t->ranks);
-    finish(onward::alltoall(*world, onward::const_buffer{t->out, size},
-                            onward::mutable_buffer{t->in, size}));
+    co_await onward::alltoall(*world, onward::const_buffer{t->out, size},
+                              onward::mutable_buffer{t->in, size});
     check_blocks(t, t->rank);
   }
 }
@@ -167,7 +167,7 @@ void overlap(trial* t, int absent) {
   const auto carry_out = [&](onward::operation&& op) {
     op.start();
     if (t->rank == absent) stay_away();
-    finish(std::move(op));
+    onward::run(op);
   };
   if (t->rank == 0) {
     carry_out(world->send({t->out, t->size}, 1));
@@ -189,9 +189,11 @@ int main(int argc, char** argv) {
   world = &job.world();
   const interface api {
     .library = "Onward " ONWARD_VERSION, .rank = world->rank(), .ranks = world->size(),
-    .greatest = greatest, .ping_pong = ping_pong, .stream = stream, .match = match,
-    .reverse = reverse, .communicators = communicators, .barrier = barrier, .broadcast = broadcast,
-    .allreduce = allreduce, .allgather = allgather, .alltoall = alltoall, .overlap = overlap
+    .greatest = greatest, .ping_pong = as_kernel<ping_pong>, .stream = as_kernel<stream>,
+    .match = as_kernel<match>, .reverse = as_kernel<reverse>,
+    .communicators = as_kernel<communicators>, .barrier = as_kernel<barrier>,
+    .broadcast = as_kernel<broadcast>, .allreduce = as_kernel<allreduce>,
+    .allgather = as_kernel<allgather>, .alltoall = as_kernel<alltoall>, .overlap = overlap
   };
   drive(&api, argc, argv);
 }
