@@ -148,11 +148,11 @@ void update(part_locks& locks, const request_head& head, const mutable_buffer& t
 
 bool lock_wait::test() noexcept {
   std::int32_t holders = locks_.holders.load();
-  while (mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0) {
+  while (!held_ && (mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0)) {
     const std::int32_t after = mode_ == lock_mode::exclusive ? -1 : holders + 1;
-    if (locks_.holders.compare_exchange_weak(holders, after)) return true;
+    held_ = locks_.holders.compare_exchange_weak(holders, after);
   }
-  return false;
+  return held_;
 }
 
 void release(window_state& window, part_locks& locks, lock_mode mode) noexcept {

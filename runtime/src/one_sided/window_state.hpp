@@ -128,6 +128,7 @@ class lock_wait final : public condition {
  private:
   part_locks& locks_;
   lock_mode mode_;
+  bool held_ = false;
 };
 
 void release(window_state& window, part_locks& locks, lock_mode mode) noexcept;
