@@ -34,7 +34,7 @@ add_test(NAME transports.tcp_parts COMMAND tcp_test)
 set_tests_properties(transports.tcp_parts PROPERTIES TIMEOUT 120)
 
 add_executable(delay_line tcp/delay_line.cpp)
-add_executable(without_io_uring tcp/without_io_uring.cpp)
+add_executable(refusing refusing.cpp)
 
 # The scenarios of one test run at once.
 function(add_network_test name io labels)
@@ -51,3 +51,13 @@ foreach(io epoll uring)
 endforeach()
 add_network_test(refusals auto slow io_uring_refused few_descriptors bad_settings)
 add_network_test(footprint auto slow footprint)
+
+foreach(scenario attach_is_used attach_refused attach_in_pieces no_membarrier own_namespaces
+                 tiny_dev_shm killed_at_start one_core few_descriptors tight_limits settings)
+  add_test(NAME transports.host.${scenario}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/shm/host-faults ${PROJECT_BINARY_DIR} ${scenario})
+  set_tests_properties(transports.host.${scenario} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endforeach()
+# Sanitizers need the very things that these take away, or make them slow.
+set_tests_properties(transports.host.attach_in_pieces transports.host.own_namespaces
+                     transports.host.tight_limits PROPERTIES LABELS slow)

@@ -50,25 +50,23 @@ std::optional<std::uint64_t> parse_number(std::string_view text) {
   return value << shift;
 }
 
-/// What the setting takes, if `value` is not that.
-std::string objection(const setting& entry, const std::string& value) {
+bool accepts(const setting& entry, const std::string& value) {
   const auto known = [&](const std::string& item) { return among(item, entry.choices); };
   switch (entry.type) {
     case setting_type::flag:
-      return among(value, "0,1,true,false,on,off,yes,no") ? "" : "0 or 1";
+      return among(value, "0,1,true,false,on,off,yes,no");
     case setting_type::number:
-      return parse_number(value) ? "" : "a whole number, with K, M or G after it if you like";
+      return parse_number(value).has_value();
     case setting_type::choice:
-      return known(value) ? "" : "one of " + std::string(entry.choices);
+      return known(value);
     case setting_type::list: {
       const std::vector<std::string> items = split_at_commas(value);
-      const bool good = !items.empty() && std::ranges::all_of(items, known);
-      return good ? "" : "one or more of " + std::string(entry.choices);
+      return !items.empty() && std::ranges::all_of(items, known);
     }
     case setting_type::text:
       break;
   }
-  return "";
+  return true;
 }
 
 const setting* find_setting(std::string_view name) {
@@ -93,6 +91,22 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+std::string accepted_values(const setting& entry) {
+  switch (entry.type) {
+    case setting_type::flag:
+      return "0 or 1";
+    case setting_type::number:
+      return "a whole number";
+    case setting_type::choice:
+      return "one of " + std::string(entry.choices);
+    case setting_type::list:
+      return "one or more of " + std::string(entry.choices);
+    case setting_type::text:
+      break;
+  }
+  return "text";
+}
+
 std::string setting_text(std::string_view name) {
   const setting* entry = find_setting(name);
   if (entry == nullptr) {
@@ -106,9 +120,9 @@ std::string setting_text(std::string_view name) {
   if (entry->type != setting_type::text) {
     for (char& letter : value) letter = std::tolower(static_cast<unsigned char>(letter));
   }
-  if (const std::string wanted = objection(*entry, value); !wanted.empty()) {
+  if (!accepts(*entry, value)) {
     throw error(errc::invalid_argument, "settings", error::no_peer,
-                std::string(name) + " is '" + value + "'; set it to " + wanted);
+                std::string(name) + " is '" + value + "'; set it to " + accepted_values(*entry));
   }
   return value;
 }

@@ -28,6 +28,9 @@ struct setting {
 /// The one table of settings, from settings_table.cpp.
 std::span<const setting> all_settings() noexcept;
 
+/// What a setting takes, in words.
+std::string accepted_values(const setting& entry);
+
 /// Checks every ONWARD_* variable. Throws onward::error for a bad value, and returns a warning,
 /// with the nearest known name, for each unknown name.
 std::vector<std::string> check_settings();
