@@ -66,17 +66,16 @@ class board {
     in_bulk_ = payload_size > sizeof(slot::payload);
     row_ = slots_ + (round_ % slot_depth) * members_.size();
   }
-  /// `all_met`: every rank wrote and read, so all have finished the round before.
+  /// `all_met`: every rank wrote and read, so each knows that all have finished the round before.
+  /// Then progress goes unannounced: a writer can lack room only after rounds of the other sort.
   [[gnu::always_inline]] void close_round(bool all_met) noexcept {
-    progress_[rank_].stamp.store(round_, std::memory_order_release);
     if (all_met) {
-      // Nobody needs waking: a writer that waits for room is past a later round of the other sort.
       finished_by_all_ = round_ - 1;
     } else {
+      progress_[rank_].stamp.store(round_, std::memory_order_release);
       wake_all();
     }
   }
-  [[nodiscard]] std::uint64_t round() const noexcept { return round_; }
 
   /// The round that every rank must have finished before this round's slot is written.
   [[nodiscard]] std::uint64_t round_to_outlive() const noexcept {
@@ -84,7 +83,7 @@ class board {
     return round_ > depth ? round_ - depth : 0;
   }
   [[nodiscard]] bool has_room() const noexcept { return finished_by_all_ >= round_to_outlive(); }
-  /// The last round that `rank` has finished.
+  /// A round that `rank` has finished.
   [[nodiscard]] const word& progress_of(int rank) const noexcept { return progress_[rank].stamp; }
   void note_finished_by_all(std::uint64_t round) noexcept { finished_by_all_ = round; }
 
