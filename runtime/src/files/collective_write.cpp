@@ -111,19 +111,21 @@ class two_phase_write {
   }
 
   void exchange() {
-    std::vector<std::uint64_t> sent_sizes;
-    std::vector<const_buffer> sent;
-    for (std::vector<std::byte>& message : outgoing_) {
-      sent_sizes.push_back(message.size());
-      sent.push_back(bytes_of(message));
+    const std::size_t ranks = outgoing_.size();
+    std::vector<std::uint64_t> sent_sizes(ranks);
+    std::vector<const_buffer> sent(ranks);
+    for (std::size_t to = 0; to < ranks; ++to) {
+      sent_sizes[to] = outgoing_[to].size();
+      sent[to] = bytes_of(outgoing_[to]);
     }
-    std::vector<std::uint64_t> sizes(sent_sizes.size());
+    std::vector<std::uint64_t> sizes(ranks);
     finish_step(alltoall(comm_, bytes_of(sent_sizes), bytes_of(sizes), site_));
 
     std::size_t total = 0;
     for (const std::uint64_t size : sizes) total += size;
     incoming_.resize(total);
     std::vector<mutable_buffer> received;
+    received.reserve(ranks);
     std::byte* at = incoming_.data();
     for (const std::uint64_t size : sizes) received.push_back({std::exchange(at, at + size), size});
     finish_step(alltoall(comm_, std::move(sent), std::move(received), site_));
