@@ -1,5 +1,5 @@
 /* File I/O: every way to name a position, views, and errors. */
-#define _POSIX_C_SOURCE 200809L
+
 #include <sys/stat.h>
 #include <unistd.h>
 

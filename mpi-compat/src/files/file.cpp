@@ -74,9 +74,10 @@ void need_same(const communicator& comm, std::int64_t value, const char* what, c
   std::int64_t bounds[]{value, ~value};  // The greatest complement is that of the least value.
   const mutable_buffer buffer{bounds, sizeof bounds};
   blocking::allreduce(comm, buffer, buffer, {reduce_op::maximum, scalar_type::int64}, site);
-  if (bounds[0] != ~bounds[1]) {
+  const std::int64_t least = ~bounds[1];
+  if (bounds[0] != least) {
     fail(MPI_ERR_NOT_SAME, "every rank must give the same %s, but they range from %lld to %lld",
-         what, static_cast<long long>(~bounds[1]), static_cast<long long>(bounds[0]));
+         what, static_cast<long long>(least), static_cast<long long>(bounds[0]));
   }
 }
 
