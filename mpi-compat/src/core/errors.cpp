@@ -83,7 +83,8 @@ constexpr std::array error_classes{
 // Codes are plain classes, because programs compare them with constants. So the details that
 // MPI_Error_string adds are kept here.
 thread_local int latest_code = MPI_SUCCESS;
-thread_local std::string latest_message;
+// No std::string, which would be gone by the time that an exit handler calls MPI.
+thread_local std::array<char, MPI_MAX_ERROR_STRING> latest_message;
 
 errhandler_object* file_default = nullptr;  // Holds a reference.
 
@@ -97,9 +98,9 @@ int class_of(std::error_code code) noexcept {
   return MPI_ERR_OTHER;
 }
 
-std::string describe_failure(const failure& what, const char* call) {
+std::string describe_failure(const failure& what, const char* call, bool with_rank) {
   std::string text = call;
-  if (rank_in_job >= 0) text += " on rank " + std::to_string(rank_in_job);
+  if (with_rank && rank_in_job >= 0) text += " on rank " + std::to_string(rank_in_job);
   std::string_view cause = what.what();
   // The runtime's own errors may begin with the call's name already.
   if (const std::string prefix = std::string(call) + ": "; cause.starts_with(prefix)) {
@@ -133,7 +134,8 @@ int deliver(const errhandler_object* handler, handle_bits bits, const failure& w
             const char* call) {
   if (is_fatal(handler)) die(what, call);
   latest_code = what.code();
-  latest_message = describe_failure(what, call);
+  std::snprintf(latest_message.data(), latest_message.size(), "%s",
+                describe_failure(what, call, true).c_str());
   if (handler->function == nullptr) return what.code();
   if (handler->target_kind == handle_kind::file) {
     call_handler<MPI_File>(*handler, bits, what.code());
@@ -184,7 +186,9 @@ const error_class* find_error_class(int code) noexcept {
   return nullptr;
 }
 
-std::string latest_error_message(int code) { return code == latest_code ? latest_message : ""; }
+std::string latest_error_message(int code) {
+  return code == latest_code ? latest_message.data() : "";
+}
 
 ref<errhandler_object> default_file_errhandler() {
   const critical_section guard;
@@ -193,7 +197,7 @@ ref<errhandler_object> default_file_errhandler() {
       directory_of(handle_kind::errhandler).find(to_bits(MPI_ERRORS_RETURN))));
 }
 
-void set_default_file_errhandler(ref<errhandler_object> handler) {
+void set_default_file_errhandler(const ref<errhandler_object>& handler) {
   const critical_section guard;
   handler->retain();
   if (file_default != nullptr) file_default->release();
@@ -215,7 +219,8 @@ bool is_fatal(const errhandler_object* handler) noexcept {
 }
 
 void die(const failure& what, const char* call) {
-  const std::string message = describe_failure(what, call);
+  // A running job names the rank itself.
+  const std::string message = describe_failure(what, call, running_job == nullptr);
   const int status = what.code() > 0 && what.code() < 126 ? what.code() : 1;
   if (running_job != nullptr) running_job->abort(status, message);
   std::fprintf(stderr, "onward: %s\n", message.c_str());

@@ -31,7 +31,7 @@ int raise_error(annotated* scope, const failure& what, const char* call);
 /// Ends the job because of an error.
 [[noreturn]] void die(const failure& what, const char* call);
 
-void set_default_file_errhandler(ref<errhandler_object> handler);
+void set_default_file_errhandler(const ref<errhandler_object>& handler);
 
 struct error_class {
   int code;

@@ -74,7 +74,8 @@ void report_outcome(request_slot& work, MPI_Status* status) try {
 }
 
 [[gnu::always_inline]] inline void wait_for(request_slot& work, call_site site) noexcept {
-  if (!work.done()) wait_all({&work.pending, 1}, site);
+  operation* const awaited = work.pending;
+  if (awaited != nullptr && !awaited->done()) wait_all({&awaited, 1}, site);
 }
 
 bool done_after_polling(const request_slot& work) {
