@@ -50,7 +50,7 @@ static inline int on_onward(void) { return test_library_is("Onward"); }
 static inline void test_begin_at_level(int level) {
   const char* expected = getenv("EXPECTED_MPI_LIBRARY");
   int provided = -1;
-  MPI_Init_thread(NULL, NULL, level, &provided);
+  MPI_Init_thread(NULL, NULL, level, &provided); /* NOLINT(modernize-use-nullptr): C */
   MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
   MPI_Comm_size(MPI_COMM_WORLD, &world_size);
   CHECK(provided >= level);
