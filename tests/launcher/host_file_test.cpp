@@ -35,8 +35,7 @@ TEST(host_file, gives_the_same_job_however_it_is_saved) {
       "a.example.org:4\r\nb:2\r\n",
       "a.example.org:4\rb:2\r",
       "a.example.org:4\nb:2",
-      "\xef\xbb\xbf"
-      "a.example.org:4\nb:2\n",
+      "\xef\xbb\xbf"s + "a.example.org:4\nb:2\n",
       "\t a.example.org\tslots=4 \t\n\n\n  b \t slots = 2\n",
       "# r\xc3\xa9sum\xc3\xa9\na.example.org:4 # four\n#c:9\nb:2#two\n",
       "A.Example.ORG SLOTS=4\nB Max-Slots=2\n",

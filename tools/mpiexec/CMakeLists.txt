@@ -9,7 +9,7 @@ add_executable(mpiexec main.cpp)
 target_link_libraries(mpiexec PRIVATE onward_mpiexec_parts onward_bootstrap)
 target_compile_definitions(mpiexec PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")
 if(NOT ONWARD_SANITIZE)
-  # Loading the C++ library would take a third of an empty job's time.
+  # Loading the C++ library would be a large part of an empty job's time.
   target_link_options(mpiexec PRIVATE -static-libstdc++ -static-libgcc)
 endif()
 add_custom_command(TARGET mpiexec POST_BUILD
