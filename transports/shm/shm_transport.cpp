@@ -200,7 +200,8 @@ void shm_transport::arm() noexcept {
 }
 
 void shm_transport::disarm() noexcept {
-  board_->asleep.store(0, std::memory_order_relaxed);
+  // Not a plain store, which would hide what wakers published by fence() from the next arm().
+  board_->asleep.exchange(0, std::memory_order_relaxed);
   bell_.silence();
 }
 
