@@ -42,6 +42,8 @@ add_subdirectory(src/protocol)
 
 add_subdirectory(src/engine)
 
+add_subdirectory(src/diagnosis)
+
 add_subdirectory(src/job)
 
 add_subdirectory(src/tasks)

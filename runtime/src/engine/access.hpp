@@ -17,6 +17,14 @@ struct access {
   static errc failure(const operation& op) noexcept { return op.failure_; }
   static void forget_continuation(operation& op) noexcept { op.forget_continuation(); }
   static operation* awaited(const routine& op) noexcept { return op.awaited_; }
+  static bool has_continuation(const operation& op) noexcept { return op.continuation_ != nullptr; }
+  /// The routine that is suspended on `op`, or null.
+  static const routine* suspended_routine(const operation& op) noexcept {
+    if (op.continuation_ != &routine::continue_body) return nullptr;
+    return static_cast<const routine*>(op.continuation_context_);
+  }
+  /// The receiver, in the communicator.
+  static int destination(const send_operation& op) noexcept { return op.rank_; }
 
   template <class Operation>
   static const match_key& key(const Operation& op) noexcept {

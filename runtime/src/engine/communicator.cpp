@@ -3,6 +3,7 @@
 #include <string>
 
 #include "engine/access.hpp"
+#include "engine/engine.hpp"
 
 namespace onward::detail {
 
@@ -12,6 +13,8 @@ communicator make_communicator(engine& owner, std::uint64_t context,
   static_cast<communicator_view&>(*state) = {&owner, context, group->data(), rank,
                                              static_cast<int>(group->size())};
   state->group = std::move(group);
+  const engine::guard hold(owner);
+  owner.remember(state);
   return communicator(std::move(state));
 }
 

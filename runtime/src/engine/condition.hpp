@@ -14,6 +14,8 @@ class condition : public operation {
   [[nodiscard]] onward::error error() const final;
 
   virtual bool test() noexcept = 0;
+  /// For reports. A condition whose test() takes something must tell without taking it.
+  virtual bool would_pass() noexcept { return test(); }
   /// The rank in the job that it waits for at present, or any_source.
   [[nodiscard]] int peer() const noexcept { return peer_; }
 

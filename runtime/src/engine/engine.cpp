@@ -125,6 +125,20 @@ std::uint64_t engine::new_context() noexcept {
   return self_context + 2 * (1 + contexts_made_++ * ranks + static_cast<std::uint64_t>(map_.rank));
 }
 
+void engine::remember(const std::shared_ptr<const communicator_state>& made) {
+  if (communicators_.size() >= 2 * communicators_after_sweep_) {
+    std::erase_if(communicators_, [](const auto& entry) { return entry.second.expired(); });
+    communicators_after_sweep_ = communicators_.size();
+  }
+  communicators_[made->context] = made;
+}
+
+std::shared_ptr<const std::vector<int>> engine::group_of(std::uint64_t context) const {
+  const auto found = communicators_.find(context);
+  const auto state = found != communicators_.end() ? found->second.lock() : nullptr;
+  return state ? state->group : nullptr;
+}
+
 void engine::fail_peer(int peer, const std::string& cause) noexcept {
   if (!protocol_.fail_peer(peer, cause)) return;
   while (!conditions_.empty()) complete(conditions_.pop_front(), errc::peer_failed);

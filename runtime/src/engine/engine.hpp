@@ -21,6 +21,7 @@
 namespace onward::detail {
 
 class waiter;
+struct communicator_state;
 
 /// What current_engine() returns; or null.
 void set_current_engine(engine* owner) noexcept;
@@ -136,12 +137,18 @@ class engine {
   [[nodiscard]] bool application_lane_ready() const noexcept {
     return !lanes_[static_cast<unsigned>(lane::application)].empty();
   }
+  [[nodiscard]] bool continuations_ready() const noexcept {
+    return !lanes_[0].empty() || !lanes_[1].empty() || !lanes_[2].empty();
+  }
 
   void watch(condition& op) noexcept { conditions_.push_back(op); }
   [[nodiscard]] const list<condition>& conditions() const noexcept { return conditions_; }
 
   /// A context that no other call, on any rank, ever returns.
   std::uint64_t new_context() noexcept;
+  /// For reports: who is in each communicator. group_of() is null once that has been freed.
+  void remember(const std::shared_ptr<const communicator_state>& made);
+  [[nodiscard]] std::shared_ptr<const std::vector<int>> group_of(std::uint64_t context) const;
 
   /// Fails everything that waits for `peer`, now and later.
   void fail_peer(int peer, const std::string& cause) noexcept;
@@ -174,6 +181,8 @@ class engine {
   host_memory* shared_memory_;
   protocol protocol_;
   std::uint64_t contexts_made_ = 0;
+  std::map<std::uint64_t, std::weak_ptr<const communicator_state>> communicators_;
+  std::size_t communicators_after_sweep_ = 0;
   communicator world_;
   communicator self_;
   std::map<std::type_index, std::shared_ptr<event_source>> own_sources_;

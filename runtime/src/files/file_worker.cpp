@@ -83,6 +83,7 @@ file_worker::~file_worker() {
 
 void file_worker::submit(file_transfer& transfer) noexcept {
   ++outstanding_;
+  ++engine_.outside_waits;
   busy_ = true;
   {
     const std::lock_guard exclusive(mutex_);
@@ -99,7 +100,9 @@ void file_worker::wait_until_idle() {
 bool file_worker::poll() noexcept {
   if (!any_finished_.load(std::memory_order_acquire)) return false;
   const std::lock_guard exclusive(mutex_);
-  for (; !finished_.empty(); --outstanding_) finished_.pop_front().finish();
+  for (; !finished_.empty(); --outstanding_, --engine_.outside_waits) {
+    finished_.pop_front().finish();
+  }
   busy_ = outstanding_ != 0;
   any_finished_ = false;
   eventfd_t rings = 0;

@@ -103,6 +103,7 @@ job::state::state(job_options options) : process_(::getpid()) {
     detail::publish_place(*launcher_);
     fence();
     map_ = detail::survey_job(*launcher_, fence);
+    watchdog_.emplace(map_, *launcher_);  // On several hosts, join() has the fence that it needs.
     network_->join(map_, fence);
     start_engine(options);
   } catch (const error&) {
@@ -127,6 +128,7 @@ void job::state::start_engine(job_options options) {
   helper_.emplace(*engine_, *waiter_,
                   detail::helper_thread::options{detail::setting_flag("ONWARD_BACKGROUND_PROGRESS"),
                                                  launcher_->lifeline(), on_launcher_lost});
+  watchdog_->start(*engine_, *waiter_, options.concurrent_threads);
 }
 
 bool job::state::owned_by_this_process() const noexcept { return ::getpid() == process_; }
@@ -136,6 +138,7 @@ void job::state::finish(call_site site) {
   try {
     wait_for_the_others(site);
     detail::set_current_engine(nullptr);
+    watchdog_.reset();
     helper_.reset();
     close_transports(site);
     launcher_->finalize();

@@ -9,6 +9,7 @@
 #include <onward/job.hpp>
 
 #include "bootstrap/launcher.hpp"
+#include "diagnosis/watchdog.hpp"
 #include "engine/engine.hpp"
 #include "job/helper_thread.hpp"
 #include "job/waiter.hpp"
@@ -41,6 +42,7 @@ class job::state {
   std::optional<detail::engine> engine_;
   std::optional<detail::waiter> waiter_;
   std::optional<detail::helper_thread> helper_;
+  std::optional<detail::diagnosis::watchdog> watchdog_;
 };
 
 }  // namespace onward

@@ -124,6 +124,10 @@ class lock_wait final : public condition {
   }
 
   bool test() noexcept override;
+  bool would_pass() noexcept override {
+    const std::int32_t holders = locks_.holders.load();
+    return mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0;
+  }
 
  private:
   part_locks& locks_;

@@ -77,6 +77,10 @@ class protocol final : public frame_sink {
   void for_each_under_way(const std::function<void(operation&)>& visit) const;
   static send_step step(const send_operation& op) noexcept { return op.step_; }
   static completion level(const send_operation& op) noexcept { return op.level_; }
+  /// Whether only a lack of credit keeps a message of this size to a peer from going eagerly.
+  [[nodiscard]] bool eager_given_credit(int rank, std::size_t size) const noexcept {
+    return size <= peers_.find(rank)->link->max_body && credit_cost(size) <= credit_window_;
+  }
   /// Whether a pending receive or probe still lacks its match.
   static bool is_posted(const match_operation& op) noexcept { return op.sequence_ != 0; }
 

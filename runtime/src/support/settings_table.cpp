@@ -20,6 +20,11 @@ constexpr setting table[] = {
     {"ONWARD_MAX_UNMATCHED", number, "4M", "",
      "How many messages may wait at one rank for a receive before the job ends with an error."},
 
+    {"ONWARD_DEADLOCK", choice, "abort", "abort,report,ignore",
+     "What a proven deadlock leads to: a report and the end of the job, a report alone, or nothing."},
+    {"ONWARD_PATIENCE_MS", number, "1000", "",
+     "How long a rank is blocked before a deadlock is looked for. A stall note takes ten times that."},
+
     {"ONWARD_SHM_ATTACH", choice, "auto", "auto,always,never",
      "Whether large messages within a host go by cross-memory attach, where the kernel allows it."},
 

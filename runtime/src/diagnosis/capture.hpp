@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <span>
+
+#include "diagnosis/snapshot.hpp"
+#include "job/waiter.hpp"
+
+namespace onward::detail::diagnosis {
+
+// Both need the engine's lock, and neither makes progress.
+
+/// A blocked application can do nothing before this has grown.
+std::uint64_t activity_of(engine& owner);
+
+/// `waits` has one entry for each thread that is blocked. `running` says that there is another
+/// which may call in.
+snapshot take_snapshot(engine& owner, std::span<const blocked_wait* const> waits, bool running,
+                       std::chrono::steady_clock::time_point now);
+
+}  // namespace onward::detail::diagnosis

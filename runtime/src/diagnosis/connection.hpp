@@ -1,0 +1,96 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <chrono>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+#include <asio/awaitable.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/steady_timer.hpp>
+#include <asio/use_awaitable.hpp>
+
+#include "diagnosis/control_socket.hpp"
+#include "net/handshake.hpp"
+
+namespace onward::detail::diagnosis {
+
+/// One call on the control plane. Every step throws once the deadline has passed, so neither a
+/// stopped rank nor a stranger can hold it for long.
+class connection {
+ public:
+  connection(const asio::any_io_executor& executor, unique_fd socket)
+      : socket_(std::make_shared<descriptor>(executor, socket.get())), deadline_(executor) {
+    socket.release();
+  }
+
+  [[nodiscard]] int native_handle() { return socket_->native_handle(); }
+
+  void expire_after(std::chrono::milliseconds limit) {
+    deadline_.expires_after(limit);
+    deadline_.async_wait([socket = std::weak_ptr(socket_)](std::error_code cancelled) {
+      if (const auto alive = socket.lock(); alive && !cancelled) alive->close(cancelled);
+    });
+  }
+  void expire_never() { deadline_.cancel(); }
+
+  asio::awaitable<void> write(std::span<const std::byte> data) {
+    while (!data.empty()) {
+      const ssize_t sent = ::send(native_handle(), data.data(), data.size(), MSG_NOSIGNAL);
+      data = data.subspan(transferred(sent));
+      if (sent < 0) co_await socket_->async_wait(descriptor::wait_write, asio::use_awaitable);
+    }
+  }
+  asio::awaitable<void> read(std::span<std::byte> data) {
+    while (!data.empty()) {
+      const ssize_t got = ::recv(native_handle(), data.data(), data.size(), 0);
+      data = data.subspan(transferred(got));
+      if (got < 0) co_await socket_->async_wait(descriptor::wait_read, asio::use_awaitable);
+    }
+  }
+
+  asio::awaitable<void> send(std::string message) {
+    const auto size = static_cast<std::uint32_t>(message.size());
+    message.insert(0, reinterpret_cast<const char*>(&size), sizeof size);
+    co_await write(std::as_bytes(std::span(message)));
+  }
+  asio::awaitable<std::string> receive() {
+    std::uint32_t size = 0;
+    co_await read(std::as_writable_bytes(std::span(&size, 1)));
+    if (size > max_message_size) throw std::runtime_error("the message is too long");
+    std::string message(size, '\0');
+    co_await read(std::as_writable_bytes(std::span(message)));
+    co_return message;
+  }
+
+  asio::awaitable<void> authenticate(net::handshake proof) {
+    auto progress = net::handshake::progress::waiting;
+    while (progress == net::handshake::progress::waiting) {
+      co_await write(proof.output());
+      const std::span<std::byte> wanted = proof.input();
+      co_await read(wanted);
+      progress = proof.received(wanted.size());
+    }
+    if (progress != net::handshake::progress::proven) throw std::runtime_error("not of this job");
+    co_await write(proof.output());
+  }
+
+ private:
+  using descriptor = asio::posix::stream_descriptor;
+
+  static std::size_t transferred(ssize_t result) {
+    if (result > 0) return static_cast<std::size_t>(result);
+    if (result < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
+    throw std::runtime_error("the connection has ended");
+  }
+
+  std::shared_ptr<descriptor> socket_;  // The deadline's handler may run after this is gone.
+  asio::steady_timer deadline_;
+};
+
+}  // namespace onward::detail::diagnosis

@@ -1,0 +1,62 @@
+#pragma once
+
+// Where the control plane listens within a host, and what it speaks. `onward status` shares this.
+//
+// A connection carries one request. Its first byte says who calls. A rank then proves that it
+// knows the job's secret; a user is known by the kernel's word. After that come messages, each a
+// 32-bit length and that many bytes.
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "diagnosis/snapshot.hpp"
+#include "support/unique_fd.hpp"
+#include "transport/network.hpp"
+
+namespace onward::detail::diagnosis {
+
+/// These change with the layout of snapshots, so that other versions are turned away.
+enum class caller : char { rank = 'r', user = 'u' };
+
+/// The first byte of a rank's message.
+enum class request : char {
+  notice = 'n',   ///< The rest is the snapshot of a rank that has long been still.
+  observe = 'o',  ///< Answer with a snapshot.
+  flush = 'f',    ///< A report is coming: flush the program's output.
+  halt = 'h',     ///< The same, and the job is about to be ended.
+};
+
+/// A user sends no message, and gets two: an empty one at once, and then this.
+struct job_status {
+  int size = 0;
+  survey ranks;  // Those that answered.
+
+  static auto fields(auto& s) { return std::tie(s.size, s.ranks); }
+};
+
+inline constexpr std::uint32_t max_message_size = 1U << 30U;
+
+/// A name in the abstract namespace of Unix sockets, which leaves nothing in the file system.
+struct socket_name {
+  std::string job;
+  int rank = 0;
+
+  static std::optional<socket_name> parse(std::string_view text);
+  [[nodiscard]] std::string text() const;
+};
+
+/// A public name for a job, from which its secret cannot be worked out.
+std::string job_name(const job_secret& secret);
+
+/// Both are nonblocking, and empty with errno set if they fail.
+unique_fd listen_at(const socket_name& name);
+unique_fd connect_to(const socket_name& name);
+
+/// The process at the other end of a Unix socket, if it belongs to this user.
+std::optional<pid_t> own_process_behind(int socket) noexcept;
+
+}  // namespace onward::detail::diagnosis

@@ -1,0 +1,136 @@
+#include "diagnosis/wording.hpp"
+
+#include <algorithm>
+
+#include "engine/communicator_state.hpp"
+
+namespace onward::detail::diagnosis {
+namespace {
+
+using std::to_string;
+
+std::string and_more(const envelope& message) {
+  return message.count > 1 ? " (and " + to_string(message.count - 1) + " more)" : "";
+}
+
+std::string describe_collective(const snapshot& rank, const collective_call& call) {
+  std::string text = call.name;
+  if (call.root >= 0) text += ", root " + to_string(call.root);
+  if (call.size != 0) text += ", " + counted(call.size, "byte");
+  text += call.ordered ? ", collective " + to_string(call.sequence + 1) + " on " : ", on ";
+  return text + name_communicator(rank, call.context);
+}
+
+/// Tags within a collective mean nothing to the user.
+std::string tag_and_size(const envelope& message, const char* bound) {
+  return (is_collective(message.context) ? ", within a collective" : ", " + name_tag(message.tag)) +
+         ", " + bound + counted(message.size, "byte");
+}
+
+}  // namespace
+
+std::string name_ranks(std::span<const int> ranks) {
+  constexpr int max_ranges = 8;
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  for (int ranges = 0; !ranks.empty(); ++ranges) {
+    if (ranges == max_ranges) return text + " and " + to_string(ranks.size()) + " more";
+    const int step = ranks.size() > 1 ? ranks[1] - ranks[0] : 1;
+    std::size_t length = 1;
+    while (length < ranks.size() && ranks[length] - ranks[length - 1] == step) ++length;
+    if (step != 1 && length < 4) length = 1;
+
+    text += (ranges == 0 ? "" : ", ") + to_string(ranks.front());
+    if (length > 1) text += '-' + to_string(ranks[length - 1]);
+    if (length > 1 && step != 1) text += " in steps of " + to_string(step);
+    ranks = ranks.subspan(length);
+  }
+  return text;
+}
+
+std::string name_rank(int rank) { return rank < 0 ? "any rank" : "rank " + to_string(rank); }
+
+std::string name_tag(int tag) { return tag < 0 ? "any tag" : "tag " + to_string(tag); }
+
+std::string counted(std::uint64_t count, const char* noun) {
+  return to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
+}
+
+std::string name_duration(std::uint64_t milliseconds) {
+  const std::uint64_t seconds = milliseconds / 1000;
+  if (seconds < 60) return to_string(seconds) + '.' + to_string(milliseconds / 100 % 10) + " s";
+  if (seconds < 3600) return to_string(seconds / 60) + " min " + to_string(seconds % 60) + " s";
+  return to_string(seconds / 3600) + " h " + to_string(seconds / 60 % 60) + " min";
+}
+
+std::string name_communicator(const snapshot& rank, std::uint64_t context) {
+  context &= ~std::uint64_t{1};
+  if (context == world_context) return "the world communicator";
+  if (context == self_context) return "the self communicator";
+  std::string text = "communicator " + to_string(context / 2);
+  const auto facts = rank.communicators.find(context);
+  if (facts == rank.communicators.end()) return text;
+  return text + " (" + counted(facts->second.size, "rank") + ", led by " +
+         name_rank(facts->second.first_member) + ')';
+}
+
+std::vector<const pending_operation*> obstacles(const snapshot& rank,
+                                                const blocked_thread& thread) {
+  // The steps of a routine go by its call. Those of a task have their own.
+  const auto is_step_of = [](const pending_operation& step, const pending_operation& op) {
+    if (!op.has_steps() || step.unlocks == freedom::none) return false;
+    return op.kind == operation_kind::composite ||
+           (step.call == op.call && (op.collective < 0 || step.collective == op.collective));
+  };
+  std::vector<const pending_operation*> found;
+  for (const pending_operation& op : thread.operations) {
+    const auto belongs = [&](const pending_operation& step) { return is_step_of(step, op); };
+    if (!op.has_steps() || std::ranges::none_of(rank.others, belongs)) found.push_back(&op);
+  }
+  for (const pending_operation& step : rank.others) {
+    const auto owns = [&](const pending_operation& op) { return is_step_of(step, op); };
+    if (std::ranges::any_of(thread.operations, owns)) found.push_back(&step);
+  }
+  return found;
+}
+
+const collective_call* collective_of(const snapshot& rank, const pending_operation& op) noexcept {
+  const auto index = static_cast<std::size_t>(op.collective);
+  return index < rank.collectives.size() ? &rank.collectives[index] : nullptr;
+}
+
+std::string describe(const snapshot& rank, const pending_operation& op, const std::string& peer) {
+  if (const collective_call* call = collective_of(rank, op))
+    return describe_collective(rank, *call);
+  const envelope& message = op.message;
+  const std::string rest = ", on " + name_communicator(rank, message.context) + and_more(message);
+  switch (op.kind) {
+    case operation_kind::send:
+      return "send to " + peer + tag_and_size(message, "") + rest;
+    case operation_kind::receive:
+      return "receive from " + peer + tag_and_size(message, "up to ") + rest;
+    case operation_kind::probe:
+      return "probe for a message from " + peer + ", " + name_tag(message.tag) + rest;
+    case operation_kind::condition:
+      return "a signal from " + peer + and_more(message);
+    case operation_kind::routine:
+    case operation_kind::composite:
+      return "an operation of several steps" + and_more(message);
+    default:
+      return "an event outside the job" + and_more(message);
+  }
+}
+
+std::string describe(const snapshot& rank, const pending_operation& op) {
+  std::string peer = name_rank(op.message.peer);
+  if (op.peer_in_communicator >= 0 && op.peer_in_communicator != op.message.peer) {
+    peer += " (" + to_string(op.peer_in_communicator) + " in its communicator)";
+  }
+  return describe(rank, op, peer);
+}
+
+std::string describe(const snapshot& rank, const envelope& unmatched) {
+  return "message from " + name_rank(unmatched.peer) + tag_and_size(unmatched, "") + ", on " +
+         name_communicator(rank, unmatched.context) + and_more(unmatched);
+}
+
+}  // namespace onward::detail::diagnosis
