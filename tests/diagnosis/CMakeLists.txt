@@ -1,0 +1,38 @@
+# Diagnosis in real jobs. tests/simulator judges the analysis itself.
+add_executable(diagnosis_scenarios scenarios.c)
+target_include_directories(diagnosis_scenarios PRIVATE ../mpi)
+target_link_libraries(diagnosis_scenarios PRIVATE onward_mpi_mpich Threads::Threads)
+
+add_executable(diagnosis_native_scenarios native_scenarios.cpp)
+target_link_libraries(diagnosis_native_scenarios PRIVATE onward)
+
+add_executable(diagnosis_knock knock.cpp)
+target_link_libraries(diagnosis_knock PRIVATE onward_parts)
+
+function(add_diagnosis_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMMAND;ENVIRONMENT;LABELS")
+  add_test(NAME diagnosis.${name} COMMAND ${arg_COMMAND})
+  set_tests_properties(diagnosis.${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77
+    LABELS "${arg_LABELS}" ENVIRONMENT "BUILD=${PROJECT_BINARY_DIR};${arg_ENVIRONMENT}")
+endfunction()
+
+set(here ${CMAKE_CURRENT_SOURCE_DIR})
+set(hydra ${ONWARD_MPI_PEERS}/mpich/bin/mpiexec.hydra)
+foreach(part deadlocks live)
+  add_diagnosis_test(${part}.shm COMMAND ${here}/reports ${part} ENVIRONMENT ONWARD_TRANSPORTS=shm)
+  add_diagnosis_test(${part}.tcp COMMAND ${here}/reports ${part} ENVIRONMENT ONWARD_TRANSPORTS=tcp
+                     LABELS slow)
+  if(EXISTS ${hydra})
+    add_diagnosis_test(${part}.hydra COMMAND ${here}/reports ${part} ${hydra} LABELS outside)
+  endif()
+endforeach()
+add_diagnosis_test(status COMMAND ${here}/status)
+add_diagnosis_test(doctor COMMAND ${here}/doctor)
+if(EXISTS ${hydra})
+  add_diagnosis_test(hosts COMMAND ${here}/../launcher/cluster 3 ${here}/hosts ${hydra}
+                     LABELS outside)
+endif()
+
+# The control plane's thread reads what the application's threads write.
+set_tests_properties(diagnosis.live.shm PROPERTIES LABELS threads)
+add_dependencies(threads_tests diagnosis_scenarios diagnosis_native_scenarios mpiexec)

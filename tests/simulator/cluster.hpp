@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "simulator/dice.hpp"
+#include "simulator/fabric.hpp"
+
+namespace onward::simulator {
+
+/// Many real engines in one thread, which take turns in a seeded order. Nothing here may block:
+/// start operations, run the cluster, and look at done(). Operations must be done before they are
+/// destroyed; abandon() sees to that after a run that got stuck.
+class cluster {
+ public:
+  /// `wires` outlives the cluster. Ranks are dealt to `hosts` hosts in blocks.
+  cluster(int size, fabric& wires, std::uint64_t seed, const detail::protocol_limits& limits = {},
+          int hosts = 1);
+  ~cluster();
+
+  [[nodiscard]] int size() const noexcept { return static_cast<int>(members_.size()); }
+  detail::engine& engine(int rank) noexcept;
+  const communicator& world(int rank) noexcept { return engine(rank).world(); }
+
+  /// A frozen rank gets no turn, like a process that is stopped, or away with no helper thread.
+  void freeze(int rank) noexcept;
+  void thaw(int rank) noexcept;
+  [[nodiscard]] bool frozen(int rank) const noexcept;
+
+  /// A rank's own code, called after each turn of its engine. Returns whether it did anything.
+  std::function<bool(int rank)> application;
+
+  /// Gives most ranks a turn, and the fabric a tick. Returns false once nothing more can happen.
+  bool step();
+  /// Steps until then. Throws std::runtime_error if that takes so long that it never will.
+  void settle();
+
+  /// Fails or cancels whatever `pending` still waits for, by telling each rank that its peers
+  /// are dead. Call it after settle(); the cluster is of no use afterwards.
+  void abandon(const std::vector<operation*>& pending);
+
+  /// The engines' fatal errors and the fabric's complaints. A sound run has none.
+  [[nodiscard]] std::vector<std::string> complaints() const;
+
+ private:
+  struct member;
+
+  bool take_turn(member& rank);
+
+  fabric& fabric_;
+  dice dice_;
+  std::vector<std::unique_ptr<member>> members_;
+  std::vector<member*> order_;
+  std::vector<std::string> fatal_errors_;
+};
+
+}  // namespace onward::simulator
