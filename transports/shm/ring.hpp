@@ -7,12 +7,14 @@
 // plain bytes, at places that both sides work out alike. The reader's position is shared too, but
 // the writer looks at it only when what it last saw leaves no room.
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
+#include "support/processor.hpp"
 #include "transport/transport.hpp"
 
 namespace onward::detail::shm {
@@ -57,9 +59,10 @@ class ring_view {
   static constexpr std::size_t max_body(std::uint32_t data_size) noexcept { return data_size / 2; }
 
  protected:
-  [[nodiscard]] slot& next_slot() const noexcept {
-    return ring_->slots[at_.frames % ring_memory::slot_count];
+  [[nodiscard]] slot& slot_after(std::uint32_t frames) const noexcept {
+    return ring_->slots[(at_.frames + frames) % ring_memory::slot_count];
   }
+  [[nodiscard]] slot& next_slot() const noexcept { return slot_after(0); }
   /// Where the next body starts: it does not wrap, so it may skip the ring's end.
   [[nodiscard]] std::uint32_t start_of_body(std::uint32_t size) const noexcept {
     const std::uint32_t left = data_size_ - (at_.data & (data_size_ - 1));
@@ -82,6 +85,24 @@ class ring_writer : public ring_view {
  public:
   using ring_view::ring_view;
 
+  /// Publishes a frame that fits its slot, if it can do so without a call or a look at the reader.
+  template <std::size_t HeadSize>
+  [[gnu::always_inline]] bool try_write_small(const std::byte* head,
+                                              const frame_body& body) noexcept {
+    constexpr std::size_t room = std::min(sizeof(slot::payload) - HeadSize, small_copy_limit);
+    if (body.size > room || body.buffer.shape != nullptr ||
+        at_.frames - seen_.frames >= ring_memory::slot_count) {
+      return false;
+    }
+    slot& to = next_slot();
+    for (std::size_t i = 0; i != HeadSize; i += 8) copy_word(to.payload.data() + i, head + i);
+    copy_small(to.payload.data() + HeadSize, body.contiguous(), body.size);
+    publish(to, HeadSize, body.size);
+    // In a stream, stores would otherwise queue up behind each slot's wait for its line.
+    prefetch_to_write(&slot_after(4));
+    return true;
+  }
+
   /// Publishes a frame, or returns false if there is no room.
   bool try_write(bytes head, const frame_body& body) noexcept {
     const bool fits_slot = head.size() + body.size <= sizeof(slot::payload);
@@ -96,17 +117,35 @@ class ring_writer : public ring_view {
     // The reader spins on the slot and takes the line back at each look, so the body goes first,
     // and the stores to the slot follow each other closely.
     slot& to = next_slot();
-    body.copy_to(fits_slot ? to.payload.data() + head.size() : body_at(start));
-    for (std::size_t i = 0; i < head.size(); i += 8) {
-      std::memcpy(to.payload.data() + i, head.data() + i, 8);
-    }
-    to.flag.store(std::uint64_t{after.frames} << 32U | size << 8U | head.size(),
-                  std::memory_order_release);
-    at_ = after;
+    fill(fits_slot ? to.payload.data() + head.size() : body_at(start), body);
+    for (std::size_t i = 0; i < head.size(); i += 8) copy_word(&to.payload[i], &head[i]);
+    publish(to, head.size(), size);
+    at_.data = after.data;
     return true;
   }
 
  private:
+  static void copy_word(std::byte* to, const std::byte* from) noexcept {
+    std::uint64_t word = 0;
+    std::memcpy(&word, from, sizeof word);
+    word = loaded_alone(word);
+    std::memcpy(to, &word, sizeof word);
+  }
+
+  void publish(slot& to, std::size_t head_size, std::size_t body_size) noexcept {
+    to.flag.store(std::uint64_t{++at_.frames} << 32U | body_size << 8U | head_size,
+                  std::memory_order_release);
+  }
+
+  /// The reader's core holds these lines from the last lap. Asking for them all at once hides the
+  /// time that each takes to come. For long bodies memcpy does better by itself.
+  static void fill(std::byte* to, const frame_body& body) noexcept {
+    if (body.size <= 4096) {
+      for (std::size_t i = 0; i < body.size; i += line_size) prefetch_to_write(to + i);
+    }
+    body.copy_to(to);
+  }
+
   [[nodiscard]] bool has_room(position after) const noexcept {
     return after.frames - seen_.frames <= ring_memory::slot_count &&
            after.data - seen_.data <= data_size_;
@@ -136,6 +175,9 @@ class ring_reader : public ring_view {
       const std::uint32_t start = start_of_body(size);
       body = body_at(start);
       at_.data = start + whole_lines(size);
+      // They travel while the frame is matched.
+      const std::size_t early = std::min<std::size_t>(size, 1024);
+      for (std::size_t i = 0; i < early; i += line_size) __builtin_prefetch(body + i);
     }
     ++at_.frames;
     take(bytes(from.payload.data(), head_size), bytes(body, size));

@@ -37,6 +37,16 @@ class shm_transport::outlet final : public channel {
   }
 
   send_result try_send(bytes head, const frame_body& body, urgency /*when*/) noexcept override {
+    constexpr std::size_t usual_head = 24;
+    if (head.size() != usual_head || full_ ||
+        !ring_.try_write_small<usual_head>(head.data(), body)) {
+      return send_any(head, body);
+    }
+    owner_.wake(*reader_, for_frames);
+    return send_result::committed;
+  }
+
+  [[gnu::noinline]] send_result send_any(bytes head, const frame_body& body) noexcept {
     const bool written = ring_.try_write(head, body);
     if (written == full_) [[unlikely]] {
       full_ = !written;
@@ -157,7 +167,7 @@ bool shm_transport::drain(inlet& from) noexcept {
       std::memcpy(&transfer, body.data(), sizeof transfer);
       sink_->on_bulk_received(from.peer, transfer);
     });
-  } while (--budget != 0 && from.ring.has_frame());
+  } while (!sink_->satisfied() && --budget != 0 && from.ring.has_frame());
   wake(*from.writer, for_room);
   return true;
 }

@@ -112,7 +112,7 @@ class ONWARD_API operation : public detail::list_hook {
   /// Drops the continuation, which will then never run. Needs the engine's lock.
   void forget_continuation() noexcept;
   /// Every final class that uses a buffer or a queue calls this first in its destructor.
-  void settle() noexcept {
+  [[gnu::always_inline]] void settle() noexcept {
     if (const phase_t now = phase(); now != phase_t::done && now != phase_t::fresh) abandon();
   }
   /// The work of cancel(): called inside the engine, on a pending operation.

@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "engine/engine.hpp"
+#include "support/processor.hpp"
 
 namespace onward::detail {
 
@@ -17,7 +18,7 @@ class waiter::patience {
  public:
   enum class advice : std::uint8_t { spin, yield, sleep };
 
-  explicit patience(bool crowded) noexcept : spins_(crowded ? 0 : 4096) {}
+  explicit patience(bool crowded) noexcept : spins_(crowded ? 0 : 1024) {}
 
   void reset() noexcept { polls_ = 0; }
 
@@ -69,7 +70,10 @@ void waiter::wait(blocked_wait& what) noexcept {
       continue;
     }
     const patience::advice advice = idle.next(what);
-    if (advice == patience::advice::spin) continue;
+    if (advice == patience::advice::spin) {
+      relax();
+      continue;
+    }
     if (advice == patience::advice::sleep) {
       if (sleep(what)) idle.reset();
       continue;

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 
 #include <onward/detail/list.hpp>
 #include <onward/message.hpp>
+
+#include "support/processor.hpp"
 
 namespace onward::detail {
 
@@ -18,6 +22,11 @@ constexpr unsigned pattern_of(const match_key& key) noexcept {
 constexpr match_key with_wildcards(const match_key& key, unsigned pattern) noexcept {
   return {key.context, (pattern & 1U) != 0 ? any_source : key.source,
           (pattern & 2U) != 0 ? any_tag : key.tag};
+}
+
+/// A key's source and tag, as they lie in memory.
+inline std::uint64_t address_word(const match_key& key) noexcept {
+  return std::bit_cast<std::uint64_t>(std::array{loaded_alone(key.source), loaded_alone(key.tag)});
 }
 
 /// An intrusive hash table in which entries with one key keep the order of their insertion.
@@ -61,18 +70,16 @@ class match_table {
  private:
   static constexpr unsigned first_bits = 4;
 
-  [[nodiscard]] std::size_t capacity() const noexcept { return std::size_t{1} << bits_; }
+  [[nodiscard]] std::size_t capacity() const noexcept { return std::size_t{1} << (64 - shift_); }
 
   [[nodiscard]] list<Entry>& bucket(const match_key& key) const noexcept {
     constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
-    const std::uint64_t address = std::uint64_t{static_cast<std::uint32_t>(key.tag)} << 32U |
-                                  static_cast<std::uint32_t>(key.source);
-    return buckets_[((key.context * golden + address) * golden) >> (64 - bits_)];
+    return buckets_[((key.context * golden + address_word(key)) * golden) >> shift_];
   }
 
   [[gnu::noinline]] void grow() noexcept {
     const std::size_t old_capacity = capacity();
-    bits_ += 1;
+    --shift_;
     const auto old = std::exchange(buckets_, std::make_unique<list<Entry>[]>(capacity()));
     for (std::size_t i = 0; i != old_capacity; ++i) {
       while (!old[i].empty()) {
@@ -83,7 +90,7 @@ class match_table {
   }
 
   std::size_t size_ = 0;
-  unsigned bits_ = first_bits;
+  unsigned shift_ = 64 - first_bits;
   std::unique_ptr<list<Entry>[]> buckets_ = std::make_unique<list<Entry>[]>(capacity());
 };
 

@@ -28,6 +28,20 @@ class posted_table {
     return wildcards_ == 0 ? oldest : find_among_wildcards(key, oldest);
   }
 
+  // Shortcuts for when no operation has a wildcard.
+
+  [[nodiscard]] bool has_wildcards() const noexcept { return wildcards_ != 0; }
+  /// Null also if the oldest is of another kind.
+  [[nodiscard]] match_operation* find_exactly(const match_key& key,
+                                              operation_kind kind) const noexcept {
+    match_operation* oldest = table_.find(key);
+    return oldest != nullptr && oldest->kind_ == kind ? oldest : nullptr;
+  }
+  void remove_exact(match_operation& op) noexcept {
+    op.sequence_ = 0;
+    table_.erase(op);
+  }
+
   [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
   template <class Visitor>
   void for_each(Visitor visit) const {

@@ -50,9 +50,8 @@ peer_state& protocol::add_peer(int rank) noexcept {
   return added;
 }
 
-void protocol::on_other_frame(peer_state& from, bytes head, bytes body) noexcept {
-  if (from.failed() || dispatch(from, head, body)) return;
-  engine_.on_fatal("rank " + std::to_string(from.rank) + " sent a frame that breaks the protocol" +
+void protocol::on_broken_frame(int from) noexcept {
+  engine_.on_fatal("rank " + std::to_string(from) + " sent a frame that breaks the protocol" +
                    "; check that every host has the same version of Onward");
 }
 
@@ -70,7 +69,13 @@ bool protocol::dispatch(peer_state& from, bytes head, bytes body) noexcept {
     case frame_kind::eager:
     case frame_kind::envelope: {
       const bool eager = prefix.kind == frame_kind::eager;
-      if (!read_head(head, message) || pattern_of(message.key) != 0) return false;
+      if (short_head plain;
+          eager && prefix.level == completion::committed && read_head(head, plain)) {
+        message = {prefix, plain.key, 0, body.size()};
+      } else if (!read_head(head, message)) {
+        return false;
+      }
+      if (pattern_of(message.key) != 0) return false;
       if (body.size() != (eager ? message.size : 0)) return false;
       on_message({message.key, message.size, message.transfer, from.rank, prefix.level, eager},
                  body);

@@ -101,7 +101,7 @@ class protocol final : public frame_sink {
     return known != nullptr ? *known : add_peer(rank);
   }
   peer_state& add_peer(int rank) noexcept;
-  void on_other_frame(peer_state& from, bytes head, bytes body) noexcept;
+  void on_broken_frame(int from) noexcept;
   bool dispatch(peer_state& from, bytes head, bytes body) noexcept;
   [[nodiscard]] bool doomed(const match_key& key, int rank) const noexcept;
 
@@ -137,6 +137,7 @@ class protocol final : public frame_sink {
   void on_all_committed(send_operation& op) noexcept;
 
   // receive.cpp
+  [[gnu::noinline]] void on_any_frame(int from, bytes head, bytes body) noexcept;
   void on_message(incoming message, bytes data) noexcept;
   void hand_over(const incoming& message, bytes data, arrival* held) noexcept;
   void deliver(receive_operation& op, const incoming& message, bytes data) noexcept;

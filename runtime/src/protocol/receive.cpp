@@ -6,6 +6,7 @@
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
 #include "protocol/protocol.hpp"
+#include "support/processor.hpp"
 
 namespace onward::detail {
 namespace {
@@ -20,29 +21,40 @@ void store(const mutable_buffer& to, std::size_t offset, bytes data) noexcept {
 
 }  // namespace
 
+/// The usual frame is a few bytes that a receive waits for. That case makes no call, and so needs
+/// no stack frame; all others go the general way.
 void protocol::on_frame(int from, bytes head, bytes body) noexcept {
+  peer_state* sender = peers_.find(from);
+  if (sender == nullptr || head.size() != sizeof(short_head) || body.size() > small_copy_limit ||
+      posted_.has_wildcards() || first_failed_ != nullptr) [[unlikely]] {
+    return on_any_frame(from, head, body);
+  }
+  short_head message;
+  std::memcpy(&message.prefix, head.data(), sizeof message.prefix);
+  std::memcpy(&message.key, head.data() + sizeof message.prefix, sizeof message.key);
+  auto* op =
+      static_cast<receive_operation*>(posted_.find_exactly(message.key, operation_kind::receive));
+  const std::size_t owed = sender->credit_owed + credit_cost(body.size());
+  if (op == nullptr || message.prefix.kind != frame_kind::eager || op->data_.shape != nullptr ||
+      op->data_.size < body.size() || owed >= credit_batch_) [[unlikely]] {
+    return on_any_frame(from, head, body);
+  }
+  copy_small(op->data_.data, body.data(), body.size());
+  op->message_size_ = body.size();
+  ++sender->frames_consumed;
+  sender->credit += message.prefix.credit;
+  sender->credit_owed = owed;
+  posted_.remove_exact(*op);
+  satisfied_ = posted_.size() == 0;
+  engine_.complete(*op);
+}
+
+void protocol::on_any_frame(int from, bytes head, bytes body) noexcept {
   peer_state& sender = peer(from);
   ++sender.frames_consumed;
-  short_head message{};
-  if (head.size() == sizeof message) std::memcpy(&message, head.data(), sizeof message);
-  if (message.prefix.kind != frame_kind::eager || pattern_of(message.key) != 0) [[unlikely]] {
-    return on_other_frame(sender, head, body);
-  }
-  sender.credit += sender.failed() ? 0 : message.prefix.credit;
-
-  match_operation* waiting = posted_.find(message.key);
-  if (waiting == nullptr || access::kind(*waiting) != operation_kind::receive) {
-    return on_message({message.key, body.size(), 0, from, completion::committed, true}, body);
-  }
-  // The common case of deliver(), without its detours.
-  auto& op = static_cast<receive_operation&>(*waiting);
-  posted_.remove(op);
-  op.key_ = message.key;
-  op.peer_ = from;
-  op.message_size_ = body.size();
-  store(op.data_, 0, body.first(std::min(body.size(), op.data_.size)));
-  finish(op);
-  free_credit(sender, body.size());
+  const std::uint64_t completions = engine_.completions();
+  if (!sender.failed() && !dispatch(sender, head, body)) on_broken_frame(from);
+  satisfied_ = posted_.size() == 0 && engine_.completions() != completions;
 }
 
 void protocol::on_message(incoming message, bytes data) noexcept {

@@ -16,8 +16,13 @@ namespace onward::detail {
                                !to.congested() && op.level_ == completion::committed &&
                                limits_.lowest_level == completion::committed;
   if (short_and_clear) [[likely]] {
-    const short_head head{prefix_for(to, frame_kind::eager), op.key_};
-    const send_result result = to.link->try_send(bytes_of(head), {op.data_, 0, size}, when);
+    // A short_head, stored in the same words in which the transport will load it.
+    const std::array head{
+        loaded_alone(std::bit_cast<std::uint64_t>(prefix_for(to, frame_kind::eager))),
+        loaded_alone(op.key_.context), loaded_alone(address_word(op.key_))};
+    const frame_body body{
+        {loaded_alone(op.data_.data), size, loaded_alone(op.data_.shape)}, 0, size};
+    const send_result result = to.link->try_send(bytes_of(head), body, when);
     if (taken(result)) [[likely]] {
       to.credit -= credit_cost(size);
       to.credit_owed = 0;

@@ -121,8 +121,14 @@ class frame_sink {
   /// The channel is dead for good, and the transport has let go of all memory it was given for it.
   virtual void on_failure(int peer, std::string_view cause) noexcept = 0;
 
+  /// After on_frame: that frame was the last one awaited. Looking for another may cost a cache miss
+  /// while the application waits, so a transport may end its poll here.
+  [[nodiscard]] bool satisfied() const noexcept { return satisfied_; }
+
  protected:
   ~frame_sink() = default;
+
+  bool satisfied_ = false;
 };
 
 class transport : public event_source {
