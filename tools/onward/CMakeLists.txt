@@ -11,10 +11,10 @@ target_link_libraries(onward_tool PRIVATE onward_command CLI11::CLI11)
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS ONWARD_VERSION="${PROJECT_VERSION}")
 
-# `status` and `doctor` look into the runtime, so they are linked with its parts.
+# These commands look into the runtime, so they are linked with its parts.
 find_package(nlohmann_json REQUIRED)
 add_library(onward_inspection STATIC doctor.cpp host_check.cpp path_check.cpp running_jobs.cpp
-                                     status.cpp)
+                                     settings.cpp status.cpp)
 target_include_directories(onward_inspection PRIVATE ${PROJECT_SOURCE_DIR}/transports)
 target_link_libraries(onward_inspection PRIVATE onward_parts nlohmann_json::nlohmann_json)
 target_compile_options(onward_inspection PRIVATE -O0)

@@ -113,8 +113,6 @@ class engine {
   }
   /// How many operations wait for a timer or for another thread. They keep this rank live.
   int outside_waits = 0;
-  /// How many tasks have started and not ended. Any wait may resume them.
-  int running_tasks = 0;
 
   /// Every operation passes through these two. begin() may be left out for one that completes
   /// within its start().

@@ -22,7 +22,6 @@ engine& current_engine() {
 task_base::~task_base() {
   if (started() && !done()) {
     const engine::guard hold(*engine_);
-    if (phase() == phase_t::pending) --engine_->running_tasks;
     forget_continuation();
     // What it awaits may live outside the frame, and must not resume it later.
     if (awaited_ != nullptr) {
@@ -38,7 +37,6 @@ void task_base::start() noexcept {
   {
     const engine::guard hold(*engine_);
     engine::begin(*this);
-    ++engine_->running_tasks;
   }
   body_.resume();
 }
@@ -69,7 +67,6 @@ void task_base::withdraw() noexcept {
 void task_base::finish() noexcept {
   const errc failure = promise_->exception_ ? code_of(error()) : errc{};
   const engine::guard hold(*engine_);
-  --engine_->running_tasks;
   engine_->complete(*this, failure);
 }
 
