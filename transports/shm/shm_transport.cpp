@@ -146,7 +146,11 @@ channel& shm_transport::channel_to(int peer) {
 bool shm_transport::poll() noexcept {
   bool moved = false;
   for (inlet& from : inlets_) {
-    if (from.ring.has_frame()) moved = drain(from);
+    if (from.ring.has_frame()) {
+      moved = drain(from);
+    } else {
+      from.ring.fetch_ahead();
+    }
   }
   if (board_->writers.load(std::memory_order_relaxed) != writers_known_ || !notices_.empty())
       [[unlikely]] {
