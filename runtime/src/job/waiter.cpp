@@ -126,8 +126,8 @@ void waiter::rouse() noexcept {
 
 /// Returns whether anything happened.
 bool waiter::sleep(blocked_wait& what) noexcept {
-  std::vector<pollfd> descriptors;
-  if (!prepare_to_sleep(descriptors)) return true;
+  watched_.clear();
+  if (!prepare_to_sleep(watched_)) return true;
   // Another thread may have run since the caller looked.
   const bool resumable = what.resumes_coroutines && engine_depth == 1;
   if (what.over() || (resumable && engine_.application_lane_ready())) {
@@ -138,6 +138,7 @@ bool waiter::sleep(blocked_wait& what) noexcept {
   if (spare_bells_.empty()) spare_bells_.emplace_back(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   unique_fd bell = std::move(spare_bells_.back());
   spare_bells_.pop_back();
+  std::vector<pollfd> descriptors = std::move(watched_);  // Other threads may sleep meanwhile.
   descriptors.push_back({bell.get(), POLLIN, 0});
   add_bell(bell.get());
   if (what.thread == 0) what.thread = ::gettid();
@@ -152,6 +153,7 @@ bool waiter::sleep(blocked_wait& what) noexcept {
 
   sleeping_.fetch_sub(1, std::memory_order_relaxed);
   what.asleep = false;
+  watched_ = std::move(descriptors);
   if (remove_bell(bell.get())) {
     rouse();  // Disarming would leave the other sleepers deaf.
   } else {

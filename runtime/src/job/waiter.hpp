@@ -100,6 +100,7 @@ class waiter final : public sleepers {
   std::atomic<int> sleeping_ = 0;
   std::vector<int> bells_to_ring_;  // One eventfd for each sleeper that has not been roused.
   std::vector<unique_fd> spare_bells_;
+  std::vector<pollfd> watched_;  // Kept for its memory.
 };
 
 }  // namespace onward::detail
