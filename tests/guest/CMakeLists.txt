@@ -13,7 +13,7 @@ function(add_guest_test name driver)
 endfunction()
 
 # These cases of the suite move too much for an emulated processor. The fake device runs them.
-set(too_slow "flood|reverse_|sends_before")
+set(too_slow "flood|reverse_|sends_before|all_to_all_16")
 
 add_guest_test(rxe rxe suite pages cramped fallback)
 add_guest_test(siw siw suite pages)

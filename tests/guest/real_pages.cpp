@@ -1,5 +1,5 @@
-// What only a real driver can show: that pinned pages and the pin limit behave as the fake device
-// says. A job of two ranks, which run the cases named on the command line.
+// What only a real driver can show: that pinned pages, the pin limit and empty writes behave as
+// the fake device says. A job of two ranks, which run the cases named on the command line.
 
 #include <malloc.h>
 #include <sys/mman.h>
@@ -10,6 +10,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <deque>
+#include <map>
 #include <numeric>
 #include <span>
 #include <string>
@@ -106,14 +107,24 @@ void remap(onward::job& job) {
   }
 }
 
+/// Long enough for the transport to check, by an empty write, that the peer is still there.
+void idle(onward::job& job) {
+  std::vector<std::uint64_t> buffer(length);
+  carry(job, buffer.data(), "nothing");
+  for (int i = 0; i < 60; ++i, ::usleep(100'000)) job.poll();
+  carry(job, buffer.data(), "a pause");
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+  const std::map<std::string, void (*)(onward::job&)> cases{
+      {"exchange", exchange}, {"remap", remap}, {"idle", idle}};
   onward::job job;
   require(job, job.world().size() == 2 && argc > 1, "usage: mpiexec -n 2 real_pages CASE...");
   for (const std::string name : std::span(argv + 1, argc - 1)) {
-    require(job, name == "exchange" || name == "remap", "the cases are exchange and remap");
-    name == "exchange" ? exchange(job) : remap(job);
+    require(job, cases.contains(name), "the cases are exchange, remap and idle");
+    cases.at(name)(job);
     if (job.world().rank() == 0) std::printf("ok     %s\n", name.c_str());
   }
 }
