@@ -12,7 +12,6 @@ target_link_libraries(fake_manager PUBLIC fake_verbs)
 set_target_properties(fake_manager PROPERTIES OUTPUT_NAME rdmacm SOVERSION 1
                                               LIBRARY_OUTPUT_DIRECTORY ${fake_directory}/manager)
 
-if(TARGET onward_simulator)
 add_library(verbs_rig STATIC rdma_fabric.cpp rig.cpp)
 target_link_libraries(verbs_rig PUBLIC fake_verbs onward_simulator GTest::gtest)
 # Nothing calls it by name: it is there for dlopen to find.
@@ -34,7 +33,6 @@ if(NOT ONWARD_SANITIZE)
   add_test(NAME verbs.counts COMMAND verbs_counts)
   set_tests_properties(verbs.counts PROPERTIES TIMEOUT 300)
 endif()
-endif() # TARGET
 
 # The suite that every transport must pass, as real jobs.
 function(add_fake_device_suite name settings labels exceptions)
