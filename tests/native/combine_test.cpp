@@ -117,6 +117,29 @@ TASK_TEST(combine, a_dropped_task_lets_go_of_its_buffers) {
   EXPECT_EQ(got, 7);
 }
 
+// This is what a task that has been cancelled does to all that it awaits later.
+TASK_TEST(combine, cancelling_before_the_start_reaches_operands_that_have_started) {
+  int never = 0;
+  auto first = r.comm.receive(never);
+  auto second = r.comm.receive(never);
+  first.start();
+  second.start();
+  auto limited = onward::with_timeout(first, 1h);
+  auto caught = onward::as_result(second);
+  limited.cancel();
+  caught.cancel();
+  EXPECT_THROW(onward::run(limited), onward::error);
+  EXPECT_TRUE(first.done());
+  const auto outcome = co_await caught;
+  EXPECT_EQ(outcome.code(), onward::errc::cancelled);
+  EXPECT_TRUE(second.done());
+
+  auto unstarted = onward::when_all(r.comm.send(r.rank, r.rank), r.comm.send(r.rank, r.rank));
+  unstarted.cancel();
+  EXPECT_EQ(unstarted.error_code(), onward::errc::cancelled);
+  EXPECT_FALSE(r.comm.probe().try_now());
+}
+
 onward::task<> note_time(onward::timer::clock::time_point due, int id, std::vector<int>& order) {
   co_await onward::sleep_until(due);
   EXPECT_GE(onward::timer::clock::now(), due);

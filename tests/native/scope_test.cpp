@@ -55,6 +55,21 @@ TASK_TEST(scope, a_deadline_on_join_cancels_the_tasks) {
   EXPECT_EQ(sum, 5);
 }
 
+TASK_TEST(scope, a_join_that_is_cancelled_before_its_start_still_ends_the_tasks) {
+  long sum = 0;
+  onward::scope tasks;
+  tasks.spawn(add_message(r.comm, 0, sum));
+  auto joining = tasks.join();
+  joining.cancel();
+  const auto outcome = co_await onward::as_result(joining);
+  EXPECT_EQ(outcome.code(), onward::errc::cancelled);
+  co_await r.comm.send(5, r.rank);
+  co_await r.comm.send(6, r.rank);
+  int got = 0;
+  co_await r.comm.receive(got);
+  EXPECT_EQ(got, 5);
+}
+
 onward::task<> leave_early(ring r, long& sum) {
   const std::vector<char> unwanted(large);
   onward::scope tasks;

@@ -107,13 +107,12 @@ class [[nodiscard]] limited final : public tuple_group<Trigger, Operation> {
   ~limited() { this->leave_parts(); }
 
   [[nodiscard]] onward::error error() const override {
-    if (!subject().failed()) return group::error();
     const onward::error cause = subject().error();
     if (!triggered()) return cause;
     return {Reason, cause.operation(), cause.peer(), make_error_code(Reason).message()};
   }
   result_of<Operation> await_resume() {
-    if (triggered() || !subject().started()) throw error();
+    if (triggered()) throw error();
     return std::get<1>(this->operations_).await_resume();
   }
 
@@ -138,7 +137,6 @@ class [[nodiscard]] caught final : public tuple_group<Operation> {
 
   result<value_of<Operation>> await_resume() {
     auto& op = std::get<0>(this->operations_);
-    if (!op.started()) return this->error();
     if (op.failed()) return op.error();
     return take_value(op);
   }

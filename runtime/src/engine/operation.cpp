@@ -18,7 +18,9 @@ void drive(detail::engine& owner, detail::blocked_wait& wait) noexcept {
 
 void operation::cancel() noexcept {
   const detail::engine::guard hold(*engine_);
-  if (phase() == phase_t::pending) withdraw();
+  // Even before its own start, a composite may stand for operations that are under way.
+  const bool may_have_parts = !started() && kind_ == detail::operation_kind::composite;
+  if (phase() == phase_t::pending || may_have_parts) withdraw();
   if (phase() == phase_t::fresh) engine_->complete(*this, errc::cancelled);
 }
 

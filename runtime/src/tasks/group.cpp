@@ -13,6 +13,7 @@ void group::start_parts(std::span<part> parts) noexcept {
     engine::begin(*this);
     parts_ = parts;
     left_ = parts.size() + 1;
+    if (ending_ && !parts.empty()) parts.front().op->cancel();
   }
   for (part& each : parts) {
     // Outside the lock, as a task's start runs the user's code.
@@ -42,6 +43,7 @@ void group::count_down() noexcept {
 
 void group::withdraw() noexcept {
   if (std::exchange(ending_, true)) return;
+  if (!started()) return start();  // Which now starts no part, but waits for those under way.
   for (const part& each : parts_.first(begun_)) each.op->cancel();
 }
 

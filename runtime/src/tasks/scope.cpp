@@ -106,6 +106,7 @@ void scope::join_operation::start() noexcept {
 void scope::join_operation::withdraw() noexcept {
   withdrawn_ = true;
   scope_->cancel();
+  if (!started()) start();
 }
 
 error scope::join_operation::error() const {
