@@ -23,6 +23,32 @@ static void run_epoch(int kind, int count, MPI_Group others, int target, MPI_Win
   }
 }
 
+/* Nothing runs in the background, so a target that spins on its own part must serve from there. */
+static void spin_on_own_part(int with_requests, int awaited, MPI_Win win) {
+  MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
+  if (world_rank == 1) {
+    /* Two round trips, of which the barrier before can have served only one. */
+    int ignored = 0;
+    MPI_Fetch_and_op(NULL, &ignored, MPI_INT, 0, 0, MPI_NO_OP, win);
+    MPI_Win_flush(0, win);
+    MPI_Accumulate(&awaited, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_REPLACE, win);
+  }
+  for (int found = 0; world_rank == 0 && found != awaited;) {
+    if (with_requests) {
+      MPI_Request request;
+      MPI_Rget_accumulate(NULL, 0, MPI_INT, &found, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_NO_OP, win,
+                          &request);
+      MPI_Wait(&request, MPI_STATUS_IGNORE);
+    } else {
+      MPI_Fetch_and_op(NULL, &found, MPI_INT, 0, 0, MPI_NO_OP, win);
+      MPI_Win_unlock_all(win);
+      MPI_Win_lock_all(MPI_MODE_NOCHECK, win);
+    }
+  }
+  MPI_Win_unlock_all(win);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int main(void) {
   test_begin();
   int pids[64];
@@ -63,6 +89,8 @@ int main(void) {
       MPI_Barrier(MPI_COMM_WORLD);
     }
   }
+  spin_on_own_part(0, ++round, win);
+  spin_on_own_part(1, ++round, win);
   MPI_Win_free(&win);
   MPI_Group_free(&others);
   MPI_Group_free(&world);

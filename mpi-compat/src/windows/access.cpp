@@ -69,6 +69,8 @@ void issue(MPI_Win win, int rank, std::optional<MPI_Request*> request, call_site
   work.set_site(site);
   if (request) {
     **request = start_request(w, std::move(work), site);
+    // A program may spin on this and a wait, which has nothing to do if the access was direct.
+    the_job().poll();
   } else {
     w.native.launch(std::move(work));
   }

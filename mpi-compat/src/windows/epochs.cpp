@@ -196,9 +196,13 @@ ONWARD_MPI(Win_unlock_all, MPI_Win win) {
     window_object& w = window_of(win);
     if (!w.locked_all) fail(MPI_ERR_RMA_SYNC, "MPI_Win_lock_all has not been called");
     w.locked_all = false;
-    if (!w.locked_all_for_real) return run_epoch(w.native.flush(), site);
-    run_for_every_rank(w, site,
-                       [&](int rank) { return w.native.unlock(rank, lock_mode::shared, site); });
+    if (w.locked_all_for_real) {
+      run_for_every_rank(w, site,
+                         [&](int rank) { return w.native.unlock(rank, lock_mode::shared, site); });
+    } else {
+      run_epoch(w.native.flush(), site);
+    }
+    the_job().poll();
   });
 }
 
