@@ -83,4 +83,18 @@ TASK_TEST(collectives, a_window_takes_typed_data) {
   co_await window.close();
 }
 
+TASK_TEST(collectives, a_window_keeps_the_communicator_that_it_opens_on) {
+  onward::window window;
+  onward::communicator passing = r.comm;
+  auto opening = window.allocate(passing, sizeof(int));
+  passing = {};
+  co_await opening;
+  co_await window.put(onward::buffer(r.rank), {r.next, 0, sizeof(int)});
+  co_await window.fence();
+  int got = -1;
+  co_await window.get(onward::buffer(got), {r.rank, 0, sizeof(int)});
+  EXPECT_EQ(got, r.previous);
+  co_await window.close();
+}
+
 }  // namespace

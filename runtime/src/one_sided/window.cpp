@@ -56,7 +56,7 @@ std::uint64_t lay_out_together(std::vector<part_description>& parts) noexcept {
   return end;
 }
 
-routine open_window(const communicator& comm, window_state& window, window_flavour flavour,
+routine open_window(communicator comm, window_state& window, window_flavour flavour,
                     std::byte* memory, part_description mine) {
   routine& self = co_await this_routine{};
   communicator own;
