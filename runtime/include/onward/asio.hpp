@@ -39,7 +39,8 @@ class asio_driver {
 
   /// Runs an operation or task, and completes with void(std::error_code), or with
   /// void(std::error_code, T) if it has a result; after a failure that is T{}. Every kind of
-  /// per-operation cancellation calls cancel().
+  /// per-operation cancellation calls cancel(). While the executor runs, call this only from its
+  /// handlers, also with use_future: another thread must post the call.
   template <awaitable Operation, class Token>
   requires(!std::is_reference_v<Operation>) auto async(Operation&& op, Token&& token) {
     using value = result_of<Operation>;
