@@ -27,6 +27,7 @@ class scripted_channel final : public channel {
     std::array<std::byte, largest_body> copied{};
     body.copy_to(copied.data());
     if (answer == send_result::full) return answer;
+    note_transfer(head);
     if (answer == send_result::committed && queued == 0) return answer;
     ++queued;
     return send_result::queued;
@@ -46,6 +47,19 @@ class scripted_channel final : public channel {
   bool takes_bulk = false;
   std::size_t queued = 0;
   std::vector<std::uint64_t> bulk_sends;
+  std::vector<std::uint64_t> send_ids;  // The transfers that the engine has named to this peer.
+  std::vector<std::uint64_t> receive_ids;
+
+ private:
+  void note_transfer(bytes head) {
+    if (message_head message{}; head.size() == sizeof message) {
+      std::memcpy(&message, head.data(), sizeof message);
+      send_ids.push_back(message.transfer);
+    } else if (go_head go{}; head.size() == sizeof go) {
+      std::memcpy(&go, head.data(), sizeof go);
+      receive_ids.push_back(go.destination);
+    }
+  }
 };
 
 class scripted_network final : public network, public transport {
@@ -72,6 +86,7 @@ class victim {
   }
 
   void run() {
+    for (int peer = 1; peer < job_size; ++peer) open_transfers(peer);
     while (input_.remaining_bytes() > 0 && !ended_) {
       step(pick(1, job_size - 1));
       engine_.progress();
@@ -89,15 +104,27 @@ class victim {
 
   // Usually a number that could be right, so that the fuzzer gets past the first check.
   std::uint64_t plausible(std::uint64_t likely) {
-    return pick(0, 15) == 15 ? input_.ConsumeIntegral<std::uint64_t>() : likely;
+    return pick(0, 63) == 63 ? input_.ConsumeIntegral<std::uint64_t>() : likely;
   }
-  std::uint64_t transfer_id() {
-    const auto generation = static_cast<std::uint64_t>(pick(1, 2));
-    return plausible(generation << 32U | static_cast<unsigned>(pick(1, 3)));
+  std::uint64_t recent(const std::vector<std::uint64_t>& ids) {
+    const auto age = static_cast<std::size_t>(pick(0, 1));
+    return plausible(ids.empty() ? 0 : ids[ids.size() - 1 - age % ids.size()]);
   }
 
-  mutable_buffer new_buffer() {
-    std::vector<std::byte>& memory = buffers_.emplace_back(pick(0, 3 * largest_body));
+  // A short run would seldom get as far as a rendezvous by itself.
+  void open_transfers(int peer) {
+    const communicator& world = engine_.world();
+    net_.channel_to(peer).takes_bulk = peer == 1;
+    start(sends_.emplace_back(world.send(new_buffer(largest_body + 1), peer, 0)));
+    start(receives_.emplace_back(world.receive(new_buffer(1), peer, 0)));
+    const match_key key{access::state(world).context, peer, 0};
+    const message_head envelope{{frame_kind::envelope}, key, 1, 2 * largest_body};
+    const engine::guard hold(engine_);
+    net_.sink().on_frame(peer, bytes_of(envelope), {});
+  }
+
+  mutable_buffer new_buffer(int least = 0) {
+    std::vector<std::byte>& memory = buffers_.emplace_back(pick(least, 3 * largest_body));
     return {memory.data(), memory.size()};
   }
   void start(operation& op) {
@@ -109,7 +136,7 @@ class victim {
     const communicator& world = engine_.world();
     const int tag = pick(0, 1);
     scripted_channel& link = net_.channel_to(peer);
-    switch (pick(0, 9)) {
+    switch (pick(0, 15)) {
       case 0:
         return start(sends_.emplace_back(
             world.send(new_buffer(), peer, tag, static_cast<completion>(pick(0, 2)))));
@@ -128,44 +155,52 @@ class victim {
       case 5:
         return deliver_bulk(peer);
       case 6:
-        return deliver(peer, input_.ConsumeBytes<std::byte>(pick(0, max_head_size)));
+        if (pick(0, 7) != 0) return;
+        return deliver(peer, input_.ConsumeBytes<std::byte>(pick(0, max_head_size)), 0);
       default:
-        return deliver(peer, likely_head(peer, tag));
+        return deliver_likely_frame(peer, tag, link);
     }
   }
 
-  std::vector<std::byte> likely_head(int peer, int tag) {
+  // A frame that is nearly right, since the first wrong one ends the run.
+  void deliver_likely_frame(int peer, int tag, const scripted_channel& link) {
     const frame_prefix prefix{
         static_cast<frame_kind>(pick(1, 8)), static_cast<completion>(pick(0, 2)),
         static_cast<std::uint16_t>(pick(0, 1)), static_cast<std::uint32_t>(plausible(0))};
     const match_key key{plausible(access::state(engine_.world()).context), peer, tag};
-    const std::uint64_t id = transfer_id();
-    const std::uint64_t size = plausible(pick(0, 3 * largest_body));
-    const auto copy_of = [](const auto& head) {
-      return std::vector<std::byte>(bytes_of(head).begin(), bytes_of(head).end());
-    };
+    const std::uint64_t size = plausible(pick(0, largest_body));
+    const std::uint64_t own_id = pick(0, 1);
     switch (prefix.kind) {
       case frame_kind::eager:
-        if (prefix.level == completion::committed) return copy_of(short_head{prefix, key});
-        [[fallthrough]];
+        if (prefix.level == completion::committed) {
+          return deliver(peer, bytes_of(short_head{prefix, key}), size);
+        }
+        return deliver(peer, bytes_of(message_head{prefix, key, own_id, size}), size);
       case frame_kind::envelope:
       case frame_kind::retract:
-        return copy_of(message_head{prefix, key, id, size});
+        return deliver(peer, bytes_of(message_head{prefix, key, own_id, 3 * size}), 0);
       case frame_kind::go:
-        return copy_of(go_head{prefix, id, transfer_id(), size, {}});
+        if (link.send_ids.empty()) return;
+        return deliver(peer, bytes_of(go_head{prefix, recent(link.send_ids), own_id, size, {}}), 0);
+      case frame_kind::data:
+        if (link.receive_ids.empty()) return;
+        return deliver(peer, bytes_of(transfer_head{prefix, recent(link.receive_ids)}), size);
       default:
-        return copy_of(transfer_head{prefix, id});
+        if (link.send_ids.empty()) return;
+        return deliver(peer, bytes_of(transfer_head{prefix, recent(link.send_ids)}), 0);
     }
   }
 
-  void deliver(int peer, const std::vector<std::byte>& head) {
-    const std::vector<std::byte> body(pick(0, largest_body));
+  // Each part gets an allocation of its exact size, so that a read beyond it is caught.
+  void deliver(int peer, bytes head, std::uint64_t body_size) {
+    const std::vector<std::byte> exact_head(head.begin(), head.end());
+    const std::vector<std::byte> body(plausible(body_size) % (largest_body + 1));
     const engine::guard hold(engine_);
-    net_.sink().on_frame(peer, head, body);
+    net_.sink().on_frame(peer, exact_head, body);
   }
 
   void deliver_bulk(int peer) {
-    const std::uint64_t id = transfer_id();
+    const std::uint64_t id = recent(net_.channel_to(peer).receive_ids);
     const engine::guard hold(engine_);
     std::ranges::fill(net_.sink().bulk_destination(peer, id), std::byte{1});
     net_.sink().on_bulk_received(peer, id);
