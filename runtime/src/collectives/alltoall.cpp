@@ -10,54 +10,50 @@ namespace onward {
 namespace detail {
 namespace {
 
-/// In each round a rank writes one piece for every other rank, in the order of their distance.
+/// In each round a rank writes one piece for every other rank.
 class alltoall_plan {
  public:
-  alltoall_plan(const communicator& comm, const blocks<const_buffer>& in,
-                const blocks<mutable_buffer>& out) noexcept
-      : in_(in),
-        out_(out),
-        pieces_{in.size_of(0), piece_for(comm.size())},
-        rank_(comm.rank()),
-        size_(comm.size()) {}
+  static constexpr bool writes_parts = true;
 
-  /// Each round makes all ranks meet, so long blocks do better as messages, which stream.
+  alltoall_plan(const board& shared, const blocks<const_buffer>& in,
+                const blocks<mutable_buffer>& out) noexcept
+      : board_(shared),
+        in_(in),
+        out_(out),
+        pieces_{in.size_of(0), board::max_part(shared.size())} {}
+
+  /// Each round makes all ranks meet, so among many, long blocks do better as messages.
   static bool suits(int ranks, std::size_t block) noexcept {
-    return ranks > 1 && block <= 4 * piece_for(ranks);
+    return ranks == 2 || (ranks > 2 && block <= 4 * board::max_part(ranks));
   }
 
   static int writer() noexcept { return everyone; }
   static int reader() noexcept { return everyone; }
   [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
   [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
-    return pieces_.length(round) * (size_ - 1);
+    return pieces_.length(round) * (board_.size() - 1);
   }
-  void write(std::size_t round, std::byte* payload) const noexcept {
+  void write(std::size_t round, std::byte* /*payload*/) const noexcept {
     const std::size_t length = pieces_.length(round);
-    for (int distance = 1; distance < size_; ++distance) {
-      const int to = rank_ + distance - (rank_ + distance < size_ ? 0 : size_);
-      pack(in_[to], pieces_.offset(round), payload + (distance - 1) * length, length);
+    for (int to = 0; to < board_.size(); ++to) {
+      if (to == board_.rank()) continue;
+      pack(in_[to], pieces_.offset(round), board_.part_of(board_.rank(), to, length), length);
     }
   }
-  void read(std::size_t round, const board& shared) const noexcept {
+  void read(std::size_t round, const board& /*shared*/) const noexcept {
     const std::size_t length = pieces_.length(round);
-    for (int distance = 1; distance < size_; ++distance) {
-      const int from = rank_ - distance + (rank_ < distance ? size_ : 0);
-      unpack(out_[from], pieces_.offset(round), shared.payload_of(from) + (distance - 1) * length,
+    for (int from = 0; from < board_.size(); ++from) {
+      if (from == board_.rank()) continue;
+      unpack(out_[from], pieces_.offset(round), board_.part_of(from, board_.rank(), length),
              length);
     }
   }
 
  private:
-  static std::size_t piece_for(int ranks) noexcept {
-    return board::max_payload / (ranks - 1) / 64 * 64;
-  }
-
+  const board& board_;
   const blocks<const_buffer>& in_;
   const blocks<mutable_buffer>& out_;
   pieces pieces_;
-  int rank_;
-  int size_;
 };
 
 // Bruck's algorithm: a block that has to go d ranks ahead makes one hop for each bit of d.
@@ -131,7 +127,7 @@ routine alltoall_body(communicator comm, collective_terms terms, blocks<const_bu
   if (!call.ready()) co_await call.prepare();
   copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
   if (call.shared() != nullptr) {
-    alltoall_plan plan(comm, in, out);
+    alltoall_plan plan(*call.shared(), in, out);
     co_await run_on_board(comm, call, plan);
   } else if (terms.kind == collective_kind::alltoall && comm.size() > 7 && terms.size <= 512) {
     co_await alltoall_in_hops(comm, call, in, out);

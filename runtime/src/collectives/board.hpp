@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "support/mapping.hpp"
 #include "transport/host_memory.hpp"
@@ -16,6 +17,10 @@ namespace onward::detail {
 /// stamps it, and readers wait for the stamps. A small payload shares its stamp's cache line. Slots
 /// are used in rotation, so a rank that only writes can run ahead, and once it has stamped its slot
 /// it owes nothing.
+///
+/// Where all ranks write and each byte has one reader, large payloads are traded instead: each pair
+/// of ranks has two cells, and a rank writes the one that it last read. Those cache lines are with
+/// it already, which makes an exchange a fifth faster.
 class board {
  public:
   /// Every rank may read every slot, which stops being cheap somewhere beyond this.
@@ -25,8 +30,12 @@ class board {
 
   using word = std::atomic<std::uint64_t>;
 
+  /// The most that one rank can write for each other rank in one round.
+  static std::size_t max_part(int ranks) noexcept { return max_payload / (ranks - 1) / 64 * 64; }
+
   static std::size_t bytes_for(int ranks) noexcept {
-    return ranks * (sizeof(slot) * (slot_depth + 1) + max_payload * bulk_depth) + sizeof(slot);
+    return ranks * (sizeof(slot) * (slot_depth + 1) + max_payload * (bulk_depth + 1)) +
+           sizeof(slot);
   }
 
   /// `memory` maps `block`, which the last rank to leave gives back. `members` outlives the board.
@@ -39,7 +48,8 @@ class board {
         rank_(rank),
         slots_(reinterpret_cast<slot*>(memory_.data())),
         progress_(slots_ + members.size() * slot_depth),
-        bulk_(reinterpret_cast<std::byte*>(progress_ + members.size() + 1)) {
+        bulk_(reinterpret_cast<std::byte*>(progress_ + members.size() + 1)),
+        cells_(bulk_ + members.size() * bulk_depth * max_payload) {
     ++count_;
   }
   ~board() {
@@ -60,10 +70,12 @@ class board {
   [[nodiscard]] int rank_in_job(int rank) const noexcept { return members_[rank]; }
 
   /// Begins the next round. Stamps carry `signature`, so ranks that disagree never see each other.
-  void open_round(std::size_t payload_size, std::uint32_t signature) noexcept {
+  void open_round(std::size_t payload_size, std::uint32_t signature, bool tradable) noexcept {
     ++round_;
     stamp_ = round_ << 32U | signature;
     in_bulk_ = payload_size > sizeof(slot::payload);
+    traded_ = in_bulk_ && tradable;
+    if (traded_) swapped_ = !swapped_;
     row_ = slots_ + (round_ % slot_depth) * members_.size();
   }
   /// `all_met`: every rank wrote and read, so each knows that all have finished the round before.
@@ -87,9 +99,18 @@ class board {
   [[nodiscard]] const word& progress_of(int rank) const noexcept { return progress_[rank].stamp; }
   void note_finished_by_all(std::uint64_t round) noexcept { finished_by_all_ = round; }
 
+  /// Among more than two ranks, a tradable round uses part_of() instead.
   [[nodiscard]] std::byte* payload_of(int rank) const noexcept {
     if (!in_bulk_) return row_[rank].payload;
+    if (traded_) return cells_ + (swapped_ ? rank ^ 1 : rank) * max_payload;
     return bulk_ + (rank * bulk_depth + round_ % bulk_depth) * max_payload;
+  }
+  /// Where `from` puts its `length` bytes for `to`.
+  [[nodiscard]] std::byte* part_of(int from, int to, std::size_t length) const noexcept {
+    if (traded_ && swapped_) std::swap(from, to);
+    const int index = to < from ? to : to - 1;
+    return traded_ ? cells_ + from * max_payload + index * cell_size_
+                   : payload_of(from) + index * length;
   }
   [[nodiscard]] const word& stamp_of(int rank) const noexcept { return row_[rank].stamp; }
   [[nodiscard]] std::uint64_t stamp() const noexcept { return stamp_; }
@@ -122,12 +143,16 @@ class board {
   slot* slots_;
   slot* progress_;  // One for each rank, and then the count of those that have left.
   std::byte* bulk_;
+  std::byte* cells_;
+  std::size_t cell_size_ = max_part(size());
 
   std::uint64_t round_ = 0;
   std::uint64_t finished_by_all_ = 0;  // As far as this rank knows.
   std::uint64_t stamp_ = 0;
   slot* row_ = nullptr;
   bool in_bulk_ = false;
+  bool traded_ = false;
+  bool swapped_ = false;
 };
 
 }  // namespace onward::detail

@@ -7,6 +7,7 @@
 //   size_t payload_size(round)     The most that any rank writes.
 //   void write(round, payload)
 //   void read(round, board)
+//   writes_parts                   Only if it has data for each rank apart, in board::part_of.
 
 #include <algorithm>
 #include <cstddef>
@@ -97,8 +98,11 @@ class board_rounds {
     const int rank = board_.rank();
     const int writer = plan.writer();
     const int reader = plan.reader();
+    const bool all_meet = writer == everyone && reader == everyone;
     if (step_ == step::open) {
-      board_.open_round(plan.payload_size(index_), signature_);
+      constexpr bool in_parts = requires { Plan::writes_parts; };
+      board_.open_round(plan.payload_size(index_), signature_,
+                        all_meet && (in_parts || board_.size() == 2));
       next_rank_ = 0;
       slowest_ = UINT64_MAX;
       step_ = step::write;
@@ -120,7 +124,7 @@ class board_rounds {
       }
       plan.read(index_, board_);
     }
-    board_.close_round(writer == everyone && reader == everyone);
+    board_.close_round(all_meet);
     step_ = step::open;
     return false;
   }
