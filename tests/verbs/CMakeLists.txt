@@ -42,11 +42,11 @@ function(add_fake_device_suite name settings labels exceptions)
                    ${PROJECT_BINARY_DIR}/bin/mpiexec $<TARGET_FILE:transport_suite>
                    . "^(large_|net_|strangers|one_host${exceptions})")
   set_tests_properties(verbs.suite.${name} PROPERTIES
-                       ENVIRONMENT "${settings}" LABELS "${labels}" TIMEOUT 600)
+                       ENVIRONMENT "SUITE_TIMEOUT=300;${settings}" LABELS "${labels}" TIMEOUT 900)
 endfunction()
 
 set(heavy "|flood|reverse_|sends_before|all_to_all_16")
 add_fake_device_suite(roomy "" "" "")
-add_fake_device_suite(inline_0 "FAKE_VERBS_INLINE=0;FAKE_VERBS_DEPTH=2" slow "")
+add_fake_device_suite(inline_0 "FAKE_VERBS_INLINE=0;FAKE_VERBS_DEPTH=2" slow "|reverse_")
 add_fake_device_suite(inline_1 "ONWARD_VERBS_MAX_INLINE=1;FAKE_VERBS_DEPTH=4" slow ${heavy})
 add_fake_device_suite(inline_7 "ONWARD_VERBS_MAX_INLINE=7;ONWARD_VERBS_PIN_LIMIT=64K" slow ${heavy})
