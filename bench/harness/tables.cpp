@@ -89,6 +89,7 @@ std::pair<double, double> range_of_rounds(const cell& c) {
 
 /// A change counts only if every round of one run beats every round of the other.
 const char* verdict(const cell& before, const cell& after) {
+  if (before.round_medians.size() < 2 || after.round_medians.size() < 2) return "";
   const auto [old_least, old_greatest] = range_of_rounds(before);
   const auto [new_least, new_greatest] = range_of_rounds(after);
   if (new_greatest < old_least && after.median * noticeable_change < before.median) return "better";

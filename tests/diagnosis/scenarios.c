@@ -55,6 +55,10 @@ static void different_calls_later(void) {
   warm_up();
   different_calls();
 }
+static void extra_broadcast(void) {
+  if (world_rank == 0) MPI_Bcast(&value, 1, MPI_INT, 0, WORLD);
+  MPI_Barrier(WORLD);
+}
 static void different_roots(void) { MPI_Bcast(&value, 1, MPI_INT, 1 - world_rank, WORLD); }
 static void different_sizes(void) {
   MPI_Allreduce(MPI_IN_PLACE, buffer, world_rank == 1 ? 4 : 2, MPI_INT, MPI_SUM, WORLD);
@@ -220,6 +224,7 @@ static const struct {
     SCENARIO(near_miss),
     SCENARIO(different_calls),
     SCENARIO(different_calls_later),
+    SCENARIO(extra_broadcast),
     SCENARIO(different_roots),
     SCENARIO(different_sizes),
     SCENARIO(skipped_collective),

@@ -3,6 +3,7 @@
 // The whole native API, but for <onward/asio.hpp> and <onward/mpi.hpp>.
 
 #include <onward/combine.hpp>
+#include <onward/file.hpp>
 #include <onward/job.hpp>
 #include <onward/layout.hpp>
 #include <onward/scope.hpp>

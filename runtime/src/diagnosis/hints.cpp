@@ -228,8 +228,10 @@ std::string reliance_on_buffering(const hindrances& waits) {
 
 std::vector<std::string> likely_causes(const survey& still, std::span<const int> stuck) {
   const hindrances waits = hindrances_of(still, stuck);
-  std::vector<std::string> causes = {near_miss(waits), disagreement(attendance_of(still)),
-                                     reliance_on_buffering(waits), absentees(still, waits),
+  // Once ranks are out of step, the counts by which one seems absent mean nothing.
+  const std::string out_of_step = disagreement(attendance_of(still));
+  std::vector<std::string> causes = {near_miss(waits), out_of_step, reliance_on_buffering(waits),
+                                     out_of_step.empty() ? absentees(still, waits) : "",
                                      wait_for_the_departed(still, waits)};
   std::erase(causes, "");
   return causes;

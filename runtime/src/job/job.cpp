@@ -188,9 +188,11 @@ job::~job() {
     return;
   }
   if (std::uncaught_exceptions() != 0 && !state_->finished()) {
-    abort(1, "an exception is leaving the scope of onward::job; catch it inside to see its cause");
+    abort(1,
+          "an exception is leaving the scope of onward::job; catch it inside, and pass its text to "
+          "abort()");
   }
-  finish();
+  finish({"the destructor of onward::job"});
 }
 
 const communicator& job::world() const noexcept { return state_->engine().world(); }

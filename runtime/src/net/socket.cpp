@@ -88,12 +88,7 @@ std::string describe_error(int code) {
 }
 
 std::chrono::seconds silence_limit() {
-  const std::uint64_t seconds = setting_number("ONWARD_TCP_TIMEOUT").value_or(0);
-  if (seconds < 3 || seconds > 900) {
-    throw error(errc::invalid_argument, "start-up", error::no_peer,
-                "ONWARD_TCP_TIMEOUT=" + std::to_string(seconds) + ": give 3 to 900 seconds");
-  }
-  return std::chrono::seconds(seconds);
+  return std::chrono::seconds(setting_number("ONWARD_TCP_TIMEOUT").value());
 }
 
 void keep_alive(int socket, std::chrono::seconds limit) noexcept {

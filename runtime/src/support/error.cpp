@@ -7,6 +7,11 @@
 namespace onward {
 namespace {
 
+std::string preposition(std::string_view operation) {
+  if (operation == "send" || operation == "put") return " to";
+  return operation == "receive" || operation == "get" ? " from" : " with";
+}
+
 class category final : public std::error_category {
  public:
   [[nodiscard]] const char* name() const noexcept override { return "onward"; }
@@ -43,8 +48,9 @@ error::error(std::error_code code, const char* operation, int peer, const std::s
     : std::system_error(code),
       operation_(operation),
       peer_(peer),
-      text_(operation + (peer == no_peer ? "" : " with rank " + std::to_string(peer)) + ": " +
-            cause) {}
+      text_(operation +
+            (peer == no_peer ? "" : preposition(operation) + " rank " + std::to_string(peer)) +
+            ": " + cause) {}
 
 error detail::as_error(const std::exception_ptr& thrown, const char* operation) {
   try {

@@ -55,8 +55,13 @@ bool accepts(const setting& entry, const std::string& value) {
   switch (entry.type) {
     case setting_type::flag:
       return among(value, "0,1,true,false,on,off,yes,no");
-    case setting_type::number:
-      return parse_number(value).has_value();
+    case setting_type::number: {
+      const std::optional<std::uint64_t> number = parse_number(value);
+      const std::string_view range = entry.choices;
+      return number &&
+             (range.empty() || (number >= parse_number(range.substr(0, range.find(' '))) &&
+                                number <= parse_number(range.substr(range.rfind(' ') + 1))));
+    }
     case setting_type::choice:
       return known(value);
     case setting_type::list: {
@@ -96,7 +101,7 @@ std::string accepted_values(const setting& entry) {
     case setting_type::flag:
       return "0 or 1";
     case setting_type::number:
-      return "a whole number";
+      return entry.choices.empty() ? "a whole number" : std::string(entry.choices);
     case setting_type::choice:
       return "one of " + std::string(entry.choices);
     case setting_type::list:

@@ -21,7 +21,7 @@ struct setting {
   std::string_view name;
   setting_type type;
   std::string_view fallback;  // Empty if the default is worked out at run time.
-  std::string_view choices;   // With commas between.
+  std::string_view choices;   // With commas between. For a number, any range: "3 to 900".
   std::string_view help;
 };
 

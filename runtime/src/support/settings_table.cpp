@@ -32,7 +32,7 @@ constexpr setting table[] = {
      "How TCP sockets are driven."},
     {"ONWARD_TCP_INTERFACES", text, "", "",
      "The interfaces to use between hosts, by name or subnet, with commas between; ^ first excludes."},
-    {"ONWARD_TCP_TIMEOUT", number, "30", "",
+    {"ONWARD_TCP_TIMEOUT", number, "30", "3 to 900",
      "The seconds for which another host may stay silent before its ranks count as failed."},
 
     {"ONWARD_VERBS_DEVICE", text, "", "",
