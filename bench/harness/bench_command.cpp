@@ -156,6 +156,10 @@ int run_bench(const arguments& a) {
     network = place.isolated ? "a namespace with only loopback" : "the host's";
   run.machine.emplace_back("network", network);
 
+  if (const int busy = competing_threads(); busy > 0 && busy + 2 > place.cores) {
+    fmt::print(stderr, "onward: other threads keep the cores busy, so expect noisy figures\n");
+  }
+
   int stop_signal = 0;
   try {
     measure(std::move(libraries), points, options, run);

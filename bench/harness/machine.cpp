@@ -2,8 +2,10 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <ctime>
+#include <limits>
 
 #include <fmt/core.h>
 
@@ -44,11 +46,19 @@ int usable_cores() {
   return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+int competing_threads() {
+  int least = std::numeric_limits<int>::max();
+  for (int look = 0; look < 5; ++look) {
+    usleep(5000);
+    const int running = std::stoi(split(read_file("/proc/loadavg"), ' ').at(3));  // "RUNNING/ALL"
+    least = std::min(least, std::max(running - 1, 0));
+  }
+  return least;
+}
+
 std::vector<std::pair<std::string, std::string>> describe_machine() {
   utsname system{};
   uname(&system);
-  double load = 0;
-  getloadavg(&load, 1);
   const double bytes = static_cast<double>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   return {
       {"host", system.nodename},
@@ -57,7 +67,7 @@ std::vector<std::pair<std::string, std::string>> describe_machine() {
       {"cores", std::to_string(usable_cores())},
       {"memory", fmt::format("{:.0f} GiB", bytes / (1 << 30))},
       {"kernel", fmt::format("{} {} {}", system.sysname, system.release, system.machine)},
-      {"load", fmt::format("{:.2f}", load)},
+      {"load", fmt::format("{} other threads running", competing_threads())},
       {"settings", settings_in_force()},
   };
 }

@@ -61,5 +61,7 @@ results load_results(const std::string& path);
 std::vector<std::pair<std::string, std::string>> describe_machine();
 /// The cores that this process may use.
 int usable_cores();
+/// How many other threads want a core right now. The load average would still remember a build.
+int competing_threads();
 
 }  // namespace onward::bench
