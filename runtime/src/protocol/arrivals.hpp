@@ -17,7 +17,7 @@ struct incoming {
   std::uint64_t transfer;  // In the sender's table, or 0 if the sender expects no answer.
   int peer;
   completion level;
-  bool eager;  // Its data came with it.
+  bool eager;             // Its data came with it.
   std::uint64_t ack = 0;  // The control frame that told the sender of its delivery, if any.
 };
 
