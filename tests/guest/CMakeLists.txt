@@ -7,7 +7,7 @@ file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/scratch)
 function(add_guest_test name driver)
   add_test(NAME guest.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/scratch
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rdma-guest --driver ${driver} --timeout 900 --
-                   env "SUITE_EXCEPT=${too_slow}" ONWARD_PEERS=${ONWARD_MPI_PEERS}
+                   env "SUITE_EXCEPT=${too_slow}" PEERS_DIRECTORY=${ONWARD_MPI_PEERS}
                    ${CMAKE_CURRENT_SOURCE_DIR}/check-adapter ${PROJECT_BINARY_DIR} ${ARGN})
   set_tests_properties(guest.${name} PROPERTIES LABELS guest TIMEOUT 1200 SKIP_RETURN_CODE 77)
 endfunction()
