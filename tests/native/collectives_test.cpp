@@ -73,6 +73,7 @@ TASK_TEST(collectives, split_gives_a_communicator) {
 
 TASK_TEST(collectives, a_window_takes_typed_data) {
   onward::window window;
+  EXPECT_THROW(static_cast<void>(window.fence()), onward::error);
   co_await window.allocate(r.comm, sizeof(int));
   const onward::remote_buffer cell{r.next, 0, sizeof(int)};
   co_await window.put(onward::buffer(r.rank), cell);

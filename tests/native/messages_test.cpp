@@ -1,6 +1,7 @@
 #include <array>
 #include <numeric>
 #include <span>
+#include <thread>
 
 #include "ranks.hpp"
 
@@ -73,6 +74,36 @@ TASK_TEST(messages, a_matched_send_waits_for_its_receive) {
   int got = -1;
   co_await onward::when_all(sending, r.comm.receive(got));
   EXPECT_EQ(got, r.previous);
+}
+
+TASK_TEST(messages, a_send_cancelled_while_claimed_ends_once_it_is_given_back) {
+  const std::vector<char> unwanted(large);
+  auto sending = r.comm.send(unwanted, r.next, 1);
+  sending.start();
+  {
+    auto claim = r.comm.probe(r.previous, 1, onward::probe_mode::claim);
+    co_await claim;
+    co_await onward::barrier(r.comm);
+    sending.cancel();
+    char behind_the_retraction = 0;
+    co_await onward::when_all(r.comm.send('x', r.next, 2),
+                              r.comm.receive(behind_the_retraction, r.previous, 2));
+  }
+  const auto outcome = co_await onward::as_result(sending);
+  EXPECT_EQ(outcome.code(), onward::errc::cancelled);
+}
+
+TASK_TEST(messages, calls_that_never_poll_do_not_keep_the_helper_away) {
+  if (std::getenv("ONWARD_BACKGROUND_PROGRESS") != nullptr) co_return;
+  std::vector<char> data(large);
+  std::vector<char> got(large);
+  auto both = onward::when_all(r.comm.send(data, r.next), r.comm.receive(got, r.previous));
+  both.start();
+  for (int calls = 0; calls < 30'000 && !both.done(); ++calls) {
+    onward::timer(onward::timer::clock::now()).cancel();
+    std::this_thread::sleep_for(1ms);
+  }
+  EXPECT_TRUE(both.done());
 }
 
 onward::task<int> at_once(int value) { co_return value; }

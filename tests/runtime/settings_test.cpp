@@ -23,19 +23,24 @@ class given {
 };
 
 TEST(settings, numbers_take_units) {
-  for (const auto& [text, value] : {std::pair{"12", 12ULL}, {" 4k ", 4096}, {"3MiB", 3ULL << 20U},
-                                    {"8G", 8ULL << 30U}, {"", 16ULL << 20U}}) {
+  for (const auto& [text, value] : {std::pair{"12", 12ULL},
+                                    {" 4k ", 4096},
+                                    {"3MiB", 3ULL << 20U},
+                                    {"8G", 8ULL << 30U},
+                                    {"", 16ULL << 20U}}) {
     const given setting("ONWARD_EAGER_MEMORY", text);
     EXPECT_EQ(setting_number("ONWARD_EAGER_MEMORY"), value) << text;
   }
 }
 
 TEST(settings, bad_values_are_refused) {
-  for (const auto& [name, value] :
-       {std::pair{"ONWARD_EAGER_MEMORY", "-1"}, {"ONWARD_EAGER_MEMORY", "1.5M"},
-        {"ONWARD_EAGER_MEMORY", "99999999999999G"}, {"ONWARD_TRANSPORTS", "shm,udp"},
-        {"ONWARD_TRANSPORTS", ","}, {"ONWARD_COMPLETION", "early"},
-        {"ONWARD_BACKGROUND_PROGRESS", "2"}}) {
+  for (const auto& [name, value] : {std::pair{"ONWARD_EAGER_MEMORY", "-1"},
+                                    {"ONWARD_EAGER_MEMORY", "1.5M"},
+                                    {"ONWARD_EAGER_MEMORY", "99999999999999G"},
+                                    {"ONWARD_TRANSPORTS", "shm,udp"},
+                                    {"ONWARD_TRANSPORTS", ","},
+                                    {"ONWARD_COMPLETION", "early"},
+                                    {"ONWARD_BACKGROUND_PROGRESS", "2"}}) {
     const given setting(name, value);
     EXPECT_THROW(check_settings(), error) << name << '=' << value;
   }

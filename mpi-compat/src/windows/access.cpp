@@ -30,7 +30,7 @@ struct target_side {
     w.check_access(rank);
     const layout& shape = committed_type(type).shape;
     const std::size_t whole = bytes_in(count, shape.size());
-    if (size > whole || (size != 0 && size % shape.size() != 0)) {
+    if (size > whole) {
       fail(MPI_ERR_TYPE, "the origin has %zu bytes and the target %zu; make their types match",
            size, whole);
     }

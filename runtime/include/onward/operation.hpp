@@ -106,7 +106,9 @@ class ONWARD_API operation : public detail::list_hook {
 
   operation(detail::engine& engine, detail::operation_kind kind, call_site site) noexcept
       : engine_(&engine), site_(site), kind_(kind) {}
-  operation(operation&& other) noexcept : operation(*other.engine_, other.kind_, other.site_) {}
+  operation(operation&& other) noexcept : operation(*other.engine_, other.kind_, other.site_) {
+    if (other.started()) other.refuse_move();
+  }
   ~operation() = default;
 
   /// Drops the continuation, which will then never run. Needs the engine's lock.
@@ -139,6 +141,7 @@ class ONWARD_API operation : public detail::list_hook {
 
   void block() noexcept;
   void abandon() noexcept;
+  [[gnu::cold]] void refuse_move() const noexcept;
 };
 
 /// Drives progress until every one of these started operations is done. Null entries are skipped.

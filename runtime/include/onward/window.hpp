@@ -30,7 +30,7 @@ enum class lock_mode : std::uint8_t { shared, exclusive };
 /// Memory that the ranks of a communicator read and write without its owner taking part.
 ///
 /// Memory that the window allocates is reached by loads and stores within a host. All other access
-/// goes as messages, which the target serves in any call to Onward, or else in the background.
+/// goes as messages, which the target serves whenever it waits or polls, or else in the background.
 /// A window must outlive its operations. A wrong rank or range throws at once.
 class ONWARD_API window {
  public:
@@ -103,6 +103,9 @@ class ONWARD_API window {
   routine end_access(std::vector<int> targets, call_site site = call_site::here());
 
  private:
+  /// Throws if the window was never opened.
+  [[nodiscard]] detail::window_state& state() const;
+
   std::unique_ptr<detail::window_state> state_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -57,6 +58,11 @@ class engine {
   /// Runs the continuations of the application lane. Call it without the lock.
   bool run_application_lane() noexcept;
 
+  /// How often poll() has run. Any thread may ask.
+  [[nodiscard]] std::uint64_t polls() const noexcept {
+    return polls_.load(std::memory_order_relaxed);
+  }
+
   [[nodiscard]] const job_map& map() const noexcept { return map_; }
   [[nodiscard]] network& net() const noexcept { return net_; }
   /// Null unless shared memory is in use.
@@ -85,6 +91,7 @@ class engine {
   /// Polls the busy sources, and now and then the others; tests the conditions; runs the
   /// lanes that belong inside. Returns whether anything happened.
   bool poll() noexcept {
+    polls_.store(polls() + 1, std::memory_order_relaxed);
     if (--polls_until_all_ <= 0) [[unlikely]] {
       return poll_all();
     }
@@ -172,6 +179,7 @@ class engine {
   std::array<list<operation>, 3> lanes_;
   list<condition> conditions_;
   std::vector<event_source*> sources_;
+  std::atomic<std::uint64_t> polls_ = 0;
   int polls_until_all_ = 0;
   waiter* waiter_ = nullptr;
   const job_map& map_;

@@ -40,6 +40,12 @@ bool operation::notify(detail::continuation run, void* context, detail::lane lan
   return true;
 }
 
+void operation::refuse_move() const noexcept {
+  engine_->on_fatal(
+      "an operation was moved after it had started, which would lose or repeat its message; keep "
+      "started operations in a std::deque, and pass them as lvalues");
+}
+
 void operation::block() noexcept {
   operation* const self = this;
   detail::blocked_wait wait({&self, 1}, detail::wait_kind::all, site_);

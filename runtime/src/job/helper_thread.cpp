@@ -47,13 +47,18 @@ void helper_thread::hurry() noexcept {
 
 void helper_thread::run() noexcept {
   ownership& lock = engine_.lock();
-  std::uint64_t seen = lock.visits();
+  std::uint64_t visits = 0;
+  std::uint64_t polls = 0;
+  const auto changed = [](std::uint64_t& seen, std::uint64_t now) {
+    return std::exchange(seen, now) != now;
+  };
   while (!stopping_.load()) {
     const bool stirred = rest();
-    const std::uint64_t visits = lock.visits();
-    const bool away = std::exchange(seen, visits) == visits && !waiter_.has_sleepers();
+    // A call that only starts something makes no progress for the rest, so polls are what counts.
+    const bool away = !changed(polls, engine_.polls()) && !waiter_.has_sleepers();
+    const bool undisturbed = !changed(visits, lock.visits()) && !stirred;
     const bool in_charge = watched_.size() > own_descriptors;
-    if (away && in_charge && !stirred) continue;
+    if (away && in_charge && undisturbed) continue;
     watched_.resize(own_descriptors);
     if (away && options_.makes_progress && lock.try_visit()) {
       // An event loop that is armed may be busy with other work. Until a source stirs it stays so.

@@ -19,7 +19,7 @@ class waiter;
 /// Drives the engine while the application stays away, and watches that the launcher lives.
 ///
 /// The application never tells it anything, as that would cost the fast path. Instead it looks at
-/// the count of the application's visits now and then, and takes over if that stood still.
+/// the count of the application's polls now and then, and takes over if that stood still.
 class helper_thread {
  public:
   struct options {

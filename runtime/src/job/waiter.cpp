@@ -98,6 +98,11 @@ void waiter::step_aside(bool changed) noexcept {
 }
 
 bool waiter::prepare_to_sleep(std::vector<pollfd>& descriptors) noexcept {
+  // A transport knows that frames wait for room only if the last one offered was refused.
+  if (engine_.messages().flush()) {
+    rouse();
+    return false;
+  }
   armed_ = true;
   for (event_source* source : engine_.sources()) source->arm();
   if (engine_.poll_all()) {

@@ -178,8 +178,7 @@ std::vector<interface_address> local_interfaces() {
     for (const std::uint8_t byte : mask->ip) prefix += std::popcount(byte);
     all.push_back({one->ifa_name, *address, prefix});
   }
-  std::stable_partition(all.begin(), all.end(),
-                        [](const auto& one) { return !one.address.v6; });
+  std::stable_partition(all.begin(), all.end(), [](const auto& one) { return !one.address.v6; });
   return all;
 }
 

@@ -112,45 +112,45 @@ namespace onward {
 using detail::at_site;
 
 routine window::flush_local(int rank, call_site site) {
-  if (rank != every_rank) state_->part(rank, "flush_local");
-  return at_site(flush_window(state_->comm, *state_, rank, false), site);
+  if (rank != every_rank) state().part(rank, "flush_local");
+  return at_site(flush_window(state().comm, state(), rank, false), site);
 }
 
 routine window::flush(int rank, call_site site) {
-  if (rank != every_rank) state_->part(rank, "flush");
-  return at_site(flush_window(state_->comm, *state_, rank, true), site);
+  if (rank != every_rank) state().part(rank, "flush");
+  return at_site(flush_window(state().comm, state(), rank, true), site);
 }
 
 routine window::fence(call_site site) {
-  return at_site(detail::fence_window(state_->comm, *state_), site);
+  return at_site(detail::fence_window(state().comm, state()), site);
 }
 
 routine window::lock(int rank, lock_mode mode, call_site site) {
-  state_->part(rank, "lock");
-  return at_site(detail::lock_part(state_->comm, *state_, rank, mode), site);
+  state().part(rank, "lock");
+  return at_site(detail::lock_part(state().comm, state(), rank, mode), site);
 }
 
 routine window::unlock(int rank, lock_mode mode, call_site site) {
-  state_->part(rank, "unlock");
-  return at_site(detail::unlock_part(state_->comm, *state_, rank, mode), site);
+  state().part(rank, "unlock");
+  return at_site(detail::unlock_part(state().comm, state(), rank, mode), site);
 }
 
 routine window::expose(std::vector<int> origins, call_site site) {
-  detail::check_ranks(*state_, origins, "expose");
-  return at_site(detail::trade_tokens(state_->comm, std::move(origins), detail::exposed_tag,
+  detail::check_ranks(state(), origins, "expose");
+  return at_site(detail::trade_tokens(state().comm, std::move(origins), detail::exposed_tag,
                                       detail::ended_tag),
                  site);
 }
 
 routine window::begin_access(std::vector<int> targets, call_site site) {
-  detail::check_ranks(*state_, targets, "begin_access");
+  detail::check_ranks(state(), targets, "begin_access");
   return at_site(
-      detail::trade_tokens(state_->comm, std::move(targets), any_tag, detail::exposed_tag), site);
+      detail::trade_tokens(state().comm, std::move(targets), any_tag, detail::exposed_tag), site);
 }
 
 routine window::end_access(std::vector<int> targets, call_site site) {
-  detail::check_ranks(*state_, targets, "end_access");
-  return at_site(detail::end_epoch(state_->comm, *state_, std::move(targets)), site);
+  detail::check_ranks(state(), targets, "end_access");
+  return at_site(detail::end_epoch(state().comm, state(), std::move(targets)), site);
 }
 
 }  // namespace onward

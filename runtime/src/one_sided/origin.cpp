@@ -164,12 +164,12 @@ using detail::request_kind;
 
 routine window::put(const_buffer from, remote_buffer to, call_site site) {
   auto plan = detail::plan_access(*this, "put", request_kind::put, to, from, {});
-  return detail::at_site(detail::run_access(state_->comm, *state_, std::move(plan)), site);
+  return detail::at_site(detail::run_access(state().comm, state(), std::move(plan)), site);
 }
 
 routine window::get(mutable_buffer to, remote_buffer from, call_site site) {
   auto plan = detail::plan_access(*this, "get", request_kind::get, from, {}, to);
-  return detail::at_site(detail::run_access(state_->comm, *state_, std::move(plan)), site);
+  return detail::at_site(detail::run_access(state().comm, state(), std::move(plan)), site);
 }
 
 routine window::accumulate(const_buffer operand, remote_buffer target, const reduction& op,
@@ -184,7 +184,7 @@ routine window::accumulate(const_buffer operand, remote_buffer target, const red
   auto plan = detail::plan_access(*this, "accumulate", kind, target, operand, before);
   plan.head.op = op.op();
   plan.head.type = op.type();
-  return detail::at_site(detail::run_access(state_->comm, *state_, std::move(plan)), site);
+  return detail::at_site(detail::run_access(state().comm, state(), std::move(plan)), site);
 }
 
 routine window::compare_and_swap(const void* expected, const void* desired, remote_buffer target,
@@ -198,13 +198,13 @@ routine window::compare_and_swap(const void* expected, const void* desired, remo
   std::array<std::byte, 2 * detail::max_swap_size> values{};
   std::memcpy(values.data(), expected, target.size);
   std::memcpy(values.data() + target.size, desired, target.size);
-  return detail::at_site(detail::run_access(state_->comm, *state_, std::move(plan), values), site);
+  return detail::at_site(detail::run_access(state().comm, state(), std::move(plan), values), site);
 }
 
 void window::launch(routine access) {
-  const detail::engine::guard hold(state_->owner());
-  auto& all = state_->launched;
-  const auto place = all.insert(all.end(), {std::move(access), state_.get()});
+  const detail::engine::guard hold(state().owner());
+  auto& all = state().launched;
+  const auto place = all.insert(all.end(), {std::move(access), &state()});
   place->place = place;
   place->work.start();
   if (!place->work.notify(&detail::forget_launched, &*place, detail::lane::background)) {

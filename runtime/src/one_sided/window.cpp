@@ -177,8 +177,8 @@ const part_description& window_state::part(int rank, const char* operation) cons
 bool fits(std::ptrdiff_t offset, std::size_t size, const layout* shape, std::size_t limit) {
   if (size == 0) return true;
   if (shape != nullptr) {
-    if (shape->size() == 0 || size % shape->size() != 0) return false;
-    const layout::run touched = shape->footprint(size / shape->size());
+    if (shape->size() == 0) return false;
+    const layout::run touched = shape->footprint((size - 1) / shape->size() + 1);
     if (__builtin_add_overflow(offset, touched.offset, &offset)) return false;
     size = touched.size;
   }
@@ -217,6 +217,12 @@ window::window(window&& other) noexcept = default;
 window& window::operator=(window&& other) noexcept = default;
 window::~window() = default;
 
+detail::window_state& window::state() const {
+  if (state_) return *state_;
+  throw error(errc::invalid_argument, "window", error::no_peer,
+              "it is not open; await open(), allocate() or open_dynamic() first");
+}
+
 routine window::open(const communicator& comm, std::span<std::byte> memory, int unit,
                      call_site site) {
   return detail::begin_opening(state_, comm, window_flavour::given, memory.data(), memory.size(),
@@ -234,45 +240,45 @@ routine window::allocate_shared(const communicator& comm, std::size_t size, int 
 
 routine window::open_dynamic(const communicator& comm, call_site site) {
   routine opening = open(comm, {}, 1, site);
-  state_->dynamic = true;
+  state().dynamic = true;
   return opening;
 }
 
 routine window::close(call_site site) {
-  return detail::at_site(detail::close_window(state_->comm, *state_), site);
+  return detail::at_site(detail::close_window(state().comm, state()), site);
 }
 
 bool window::attach(std::span<std::byte> memory) {
-  const detail::engine::guard hold(state_->owner());
-  auto& attached = state_->attached;
+  const detail::engine::guard hold(state().owner());
+  auto& attached = state().attached;
   const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
   const auto next = attached.lower_bound(start);
   const bool overlaps =
       (next != attached.end() && next->first < start + memory.size()) ||
       (next != attached.begin() && std::prev(next)->first + std::prev(next)->second > start);
-  if (!state_->dynamic || (overlaps && !memory.empty())) return false;
+  if (!state().dynamic || (overlaps && !memory.empty())) return false;
   if (!overlaps) attached.emplace(start, memory.size());
   return true;
 }
 
 bool window::detach(const void* start) {
-  const detail::engine::guard hold(state_->owner());
-  return state_->attached.erase(reinterpret_cast<std::uintptr_t>(start)) != 0;
+  const detail::engine::guard hold(state().owner());
+  return state().attached.erase(reinterpret_cast<std::uintptr_t>(start)) != 0;
 }
 
-std::size_t window::size(int rank) const { return state_->part(rank, "size").size; }
+std::size_t window::size(int rank) const { return state().part(rank, "size").size; }
 
-int window::unit(int rank) const { return state_->part(rank, "unit").unit; }
+int window::unit(int rank) const { return state().part(rank, "unit").unit; }
 
 std::byte* window::address(int rank) const {
-  state_->part(rank, "address");
-  const detail::engine::guard hold(state_->owner());
-  return state_->target(rank).data;
+  state().part(rank, "address");
+  const detail::engine::guard hold(state().owner());
+  return state().target(rank).data;
 }
 
 bool window::holds(const remote_buffer& range) const {
-  const std::size_t limit = state_->part(range.rank, "access").size;
-  return detail::fits(range.offset, range.size, range.shape, state_->dynamic ? PTRDIFF_MAX : limit);
+  const std::size_t limit = state().part(range.rank, "access").size;
+  return detail::fits(range.offset, range.size, range.shape, state().dynamic ? PTRDIFF_MAX : limit);
 }
 
 }  // namespace onward

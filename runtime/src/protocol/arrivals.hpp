@@ -31,6 +31,7 @@ struct index_entry : list_hook {
 struct arrival : list_hook, incoming {
   std::uint64_t sequence;
   std::array<index_entry*, pattern_count> entries;
+  bool retracted = false;  // While a probe had claimed it.
 
   static arrival& make(const incoming& message, bytes data);
   void destroy() noexcept;

@@ -145,6 +145,7 @@ class protocol final : public frame_sink {
   void complete_probe(probe_operation& op, const incoming& message, arrival* claimed) noexcept;
   bool on_data(peer_state& from, std::uint64_t id, bytes data) noexcept;
   void on_retract(peer_state& from, const message_head& head) noexcept;
+  void drop_retracted(arrival& message) noexcept;
   void end_rendezvous(peer_state& from, transfer& entry) noexcept;
   void finish(receive_operation& op) noexcept;
 
@@ -152,6 +153,7 @@ class protocol final : public frame_sink {
   peer_table peers_;
   posted_table posted_;
   arrival_queue unmatched_;
+  list<arrival> claimed_;
   list<peer_state> congested_;
   const peer_state* first_failed_ = nullptr;
   std::size_t credit_window_;  // Each peer's share of the eager memory.

@@ -94,6 +94,8 @@ void protocol::hand_over(const incoming& message, bytes data, arrival* held) noe
 }
 
 void protocol::give_back(arrival& message) noexcept {
+  message.unlink();
+  if (message.retracted) return drop_retracted(message);
   hand_over(message, message.data(), &message);
 }
 
@@ -111,6 +113,8 @@ void protocol::give_back(arrival& message) noexcept {
     message = unmatched_.find(op.key_);
     if (message == nullptr) return post(op);
     unmatched_.remove(*message);
+  } else {
+    message->unlink();
   }
   engine::begin(op);
   deliver(op, *message, message->data());
@@ -197,12 +201,21 @@ void protocol::finish(receive_operation& op) noexcept {
 }
 
 void protocol::on_retract(peer_state& from, const message_head& head) noexcept {
-  arrival* message = unmatched_.find_transfer(head.key, from.rank, head.transfer);
-  if (message == nullptr) return;  // A receive has it, and will answer.
-  unmatched_.remove(*message);
-  if (message->eager) free_credit(from, message->size);
-  message->destroy();
-  answer(from, frame_kind::retracted, head.transfer);
+  if (arrival* message = unmatched_.find_transfer(head.key, from.rank, head.transfer)) {
+    unmatched_.remove(*message);
+    return drop_retracted(*message);
+  }
+  // Otherwise a receive has it, and will answer; or a probe, which may yet give it back.
+  for (arrival& message : claimed_) {
+    message.retracted |= message.peer == from.rank && message.transfer == head.transfer;
+  }
+}
+
+void protocol::drop_retracted(arrival& message) noexcept {
+  peer_state& from = peer(message.peer);
+  if (message.eager) free_credit(from, message.size);
+  answer(from, frame_kind::retracted, message.transfer);
+  message.destroy();
 }
 
 bool protocol::try_probe(probe_operation& op) noexcept {
@@ -221,6 +234,7 @@ void protocol::complete_probe(probe_operation& op, const incoming& message,
   op.message_size_ = message.size;
   op.claimed_.engine_ = &engine_;
   op.claimed_.arrival_ = claimed;
+  if (claimed != nullptr) claimed_.push_back(*claimed);
   engine_.complete(op);
 }
 
