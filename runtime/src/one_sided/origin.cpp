@@ -8,7 +8,6 @@
 #include "one_sided/window_state.hpp"
 
 namespace onward::detail {
-namespace {
 
 /// A buffer with its own copy of the layout, which the caller may then free.
 class kept_buffer {
@@ -34,6 +33,8 @@ struct access_plan {
   kept_buffer operand;
   kept_buffer reply;
 };
+
+namespace {
 
 [[noreturn]] void throw_stray(const char* operation, int rank) {
   throw error(errc::invalid_argument, operation, rank,

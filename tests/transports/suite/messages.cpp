@@ -149,6 +149,12 @@ void layouts(rank_context& me) {
   }
 }
 
+void move_after_start(rank_context& me) {
+  std::vector<onward::receive_operation> growing;
+  for (int i = 0; i < 2; ++i)
+    growing.emplace_back(me.world.receive(onward::mutable_buffer{})).start();
+}
+
 void truncation(rank_context& me) {
   for (const std::size_t size : {std::size_t{64}, 20 * kib, 3 * mib}) {
     for (const std::size_t room : {std::size_t{0}, size / 2}) {
@@ -275,6 +281,7 @@ constexpr test_case message_table[] = {
     {"all_to_all_16", 16, all_to_all},
     {"third_voice", 3, third_voice},
     {"layouts", 2, layouts},
+    {"move_after_start", 2, move_after_start, "", "moved after it had started"},
     {"truncation", 2, truncation},
     {"probe", 2, probe},
     {"cancel", 2, cancel},
