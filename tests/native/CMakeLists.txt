@@ -1,5 +1,10 @@
 set(run_ranks ${PROJECT_BINARY_DIR}/bin/mpiexec -n)
 
+# A unity build makes GCC take these sources for headers, and warn about their coroutines' lambdas.
+if(CMAKE_UNITY_BUILD)
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
+
 # Unoptimised in every build: that is where coroutines overflow stacks and outlive temporaries.
 add_executable(native_test main.cpp asio_test.cpp collectives_test.cpp combine_test.cpp
                            messages_test.cpp scope_test.cpp)

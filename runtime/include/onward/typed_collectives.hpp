@@ -97,6 +97,11 @@ std::vector<Buffer> buffers_of(Blocks& all) {
   return buffers;
 }
 
+// GCC 12 warns about the frame of any coroutine in a header that holds a lambda.
+#pragma GCC diagnostic push
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
 /// Runs the collective that `make` builds around a value, and gives that value. The value lives in
 /// the frame, and the collective starts with the task, so it keeps its place among the others.
 template <class T, class Make>
@@ -105,6 +110,7 @@ task<T> yielding(T value, Make make) {
   co_await collective;
   co_return std::move(value);
 }
+#pragma GCC diagnostic pop
 
 }  // namespace detail
 
