@@ -34,6 +34,6 @@ add_outside_test(NetPIPE ABI mpich VARIANT synchronous OPTIONS -S RUNS shm.2)
 
 add_outside_test(HPCC ABI openmpi RUNS shm.4)
 
-foreach(tester xdlu xsllt xdqr xzinv xcnep)
+foreach(tester xdlu xshrd xdqr xzinv xcnep)
   add_outside_test(${tester} ABI mpich RUNS shm.4)
 endforeach()
