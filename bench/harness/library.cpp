@@ -147,10 +147,12 @@ std::optional<invocation> launch_command(const library& l, const std::string& tr
   switch (l.family) {
     case family::open_mpi:
     case family::open_mpi_ucx:
-      add_words(flags, "--allow-run-as-root --oversubscribe --mca pml");
-      add_words(flags, l.family == family::open_mpi
-                           ? "ob1"
-                           : "ucx --mca pml_ucx_tls any --mca pml_ucx_devices any");
+      add_words(flags, "--allow-run-as-root --oversubscribe");
+      if (l.family == family::open_mpi_ucx) {
+        add_words(flags, "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any");
+      } else if (transport != "auto") {
+        add_words(flags, "--mca pml ob1");
+      }
       add_words(flags, crowded ? "--bind-to none" : "--bind-to core");
       if (loopback) add_words(flags, "--mca btl_tcp_if_include lo");
       break;
@@ -167,6 +169,8 @@ std::optional<invocation> launch_command(const library& l, const std::string& tr
       environment.push_back("FI_PROVIDER_PATH=" + intel_library_path(l.prefix));
       break;
     case family::onward:
+      if (!crowded) add_words(flags, "--bind-to core");
+      break;
     case family::other:
       break;
   }

@@ -76,7 +76,7 @@ class thread {
 
     struct awaiter : std::suspend_always {
       const int* result;
-      [[nodiscard]] int await_resume() const noexcept { return *result; }
+      int await_resume() const noexcept { return *result; }
     };
     awaiter await_transform(access wanted) noexcept {
       next = wanted;

@@ -122,7 +122,8 @@ bool inbox::deliver(frame_sink& sink, bytes record) noexcept {
   position_ = head;
   segment_left_ = header.body_size;
   last_segment_ = header.kind == record_kind::last_segment;
-  return in_order;
+  return in_order && (!last_segment_ || head.offset + header.body_size ==
+                                            sink.bulk_destination(peer_, head.transfer).size());
 }
 
 }  // namespace onward::detail::tcp

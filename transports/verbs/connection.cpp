@@ -56,7 +56,7 @@ void connection::post_own_receives() {
 
 offer connection::make_offer(offer::step kind) const noexcept {
   const std::uint32_t number = queue_.handle ? queue_.handle->qp_num : 0;
-  return {context_.map->secret, context_.map->rank, peer_, number, granted_, kind, 0};
+  return {context_.password, context_.map->rank, peer_, number, granted_, kind, 0};
 }
 
 void connection::accept(const offer& theirs) noexcept {

@@ -18,6 +18,8 @@ struct connection_context {
   frame_sink* sink = nullptr;
   /// Connections that have something of their own to post, or a failure to report.
   list<connection> unsettled;
+  /// Offers carry this in the clear, so it is not the job's secret, which also guards TCP.
+  job_secret password{};
 };
 
 /// One reliable queue pair: its flow control, and its bulk transfers.

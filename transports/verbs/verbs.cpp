@@ -1,6 +1,7 @@
 // The transport itself: its connections, its polling, and its few timers.
 
 #include "verbs.hpp"
+#include "net/handshake.hpp"
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -63,6 +64,7 @@ class endpoint final : public verbs_transport, private switchboard {
 
   void join(const job_map& map, directory addresses) override {
     context_.map = &map;
+    context_.password = net::derive_secret(map.secret, net::service::verbs);
     directory_ = std::move(addresses);
   }
 
@@ -174,7 +176,7 @@ class endpoint final : public verbs_transport, private switchboard {
 
   connection* admit(const offer& theirs) noexcept override {
     const job_map* map = context_.map;
-    if (leave_by_ || !same_secret(theirs.secret, map->secret) || theirs.target != map->rank ||
+    if (leave_by_ || !same_secret(theirs.secret, context_.password) || theirs.target != map->rank ||
         theirs.source < 0 || theirs.source >= map->size || theirs.source == map->rank) {
       return nullptr;
     }

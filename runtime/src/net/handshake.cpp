@@ -83,6 +83,14 @@ std::size_t handshake::offset_of(const mac& field) const noexcept {
   return static_cast<std::size_t>(field.data() - reinterpret_cast<const std::byte*>(&talk_));
 }
 
+job_secret derive_secret(const job_secret& secret, service purpose) noexcept {
+  job_secret derived;
+  ::crypto_auth_hmacsha256(reinterpret_cast<unsigned char*>(derived.data()),
+                           reinterpret_cast<const unsigned char*>(&purpose), sizeof purpose,
+                           reinterpret_cast<const unsigned char*>(secret.data()));
+  return derived;
+}
+
 handshake::mac handshake::mac_before(const mac& field) const noexcept {
   static_assert(sizeof(job_secret) == crypto_auth_hmacsha256_KEYBYTES);
   static_assert(sizeof(mac) == crypto_auth_hmacsha256_BYTES);

@@ -12,6 +12,9 @@ namespace onward::detail::net {
 /// What a connection is for. A proof made for one service is no good for another.
 enum class service : std::uint32_t { data = 1, control, verbs };
 
+/// A secret for one service, from which the job's own cannot be worked out.
+job_secret derive_secret(const job_secret& secret, service purpose) noexcept;
+
 /// Proves to each end of a connection that the other knows the job's secret, which never crosses
 /// the wire. It does no input or output itself, and never asks for a byte beyond its own.
 ///

@@ -118,6 +118,7 @@ TEST(stream, malformed_records_are_refused) {
   EXPECT_FALSE(accepts({{{frame, 16, max_frame_body + 1}}}));
   EXPECT_FALSE(accepts({{{last_segment, 16, 8}, {1, 0}}})) << "an unknown transfer";
   EXPECT_FALSE(accepts({{{last_segment, 16, 17}}})) << "too long";
+  EXPECT_FALSE(accepts({{{last_segment, 16, 8}}})) << "too short";
   EXPECT_FALSE(accepts({{{last_segment, 16, 8}, {0, 8}}})) << "a gap";
   EXPECT_FALSE(accepts({{{segment, 16, 8}}, {{last_segment, 16, 8}}})) << "an overlap";
   EXPECT_FALSE(accepts({{{goodbye, 0, 0}}})) << "bytes after a goodbye";
