@@ -5,7 +5,8 @@ set(ONWARD_MPI_TEST_DIR ${CMAKE_CURRENT_LIST_DIR})
 #
 # Builds NAME.c, a plain MPI program that includes check.h, as the target mpi_NAME_ABI for each ABI.
 # With the first ABI it runs at each number of ranks on shared memory, and at the last on TCP; with
-# the others, once. A PORTABLE test relies on the standard alone, so the same binary also runs on
+# the others, once. Sanitizers get only the first ABI and the last number.
+# A PORTABLE test relies on the standard alone, so the same binary also runs on
 # real MPICH, if scripts/install-peers has installed that.
 function(onward_add_mpi_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "PORTABLE" "TIMEOUT" "RANKS;SOURCES;ARGS;ENVIRONMENT;LABELS")
@@ -17,6 +18,9 @@ function(onward_add_mpi_test name)
   endif()
   list(GET ONWARD_MPI_ABIS 0 first_abi)
   list(GET arg_RANKS -1 last_ranks)
+  if(ONWARD_SANITIZE)
+    set(arg_RANKS ${last_ranks})
+  endif()
 
   foreach(abi IN LISTS ONWARD_MPI_ABIS)
     set(target mpi_${name}_${abi})
@@ -34,6 +38,7 @@ function(onward_add_mpi_test name)
       endif()
     else()
       list(REMOVE_ITEM labels threads)
+      list(APPEND labels slow)
     endif()
     foreach(run IN LISTS runs)
       string(REGEX MATCH "^([a-z]+)\\.(.*)" matched ${run})

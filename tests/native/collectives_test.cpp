@@ -38,8 +38,8 @@ TASK_TEST(collectives, a_lambda_reduces_in_rank_order_on_this_thread) {
 
 TASK_TEST(collectives, blocks_may_differ_in_size) {
   const std::string mine(r.rank + 1, 'a' + r.rank);
-  std::vector<std::string> all;
-  for (int rank = 0; rank < r.comm.size(); ++rank) all.emplace_back(rank + 1, ' ');
+  std::vector<std::string> all(r.comm.size());
+  for (int rank = 0; rank < r.comm.size(); ++rank) all[rank].resize(rank + 1);
   co_await onward::gather(r.comm, mine, all, 0);
   std::string back(mine.size(), ' ');
   co_await onward::scatter(r.comm, all, back, 0);

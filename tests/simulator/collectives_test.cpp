@@ -91,7 +91,7 @@ class collective_trial {
       }
       return total;
     };
-    const words gathered = all_for(0);
+    words gathered = all_for(0);
     check(
         "allgather", [&](int rank) { return block(rank, 0); }, [&](int) { return gathered; },
         [&](auto& comm, auto in, auto out) { return allgather(comm, in, out); });

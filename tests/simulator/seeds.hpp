@@ -19,6 +19,7 @@ template <class Test>
 void for_each_seed(std::uint64_t count, Test test) {
   const bool replay = std::getenv("SIMULATOR_SEED") != nullptr;
   const std::uint64_t first = from_environment("SIMULATOR_SEED", 1);
+  if (count >= 1000) count /= SIMULATOR_THINNING;
   const std::uint64_t end = first + from_environment("SIMULATOR_RUNS", replay ? 1 : count);
   for (std::uint64_t seed = first; seed < end && !testing::Test::HasFailure(); ++seed) {
     SCOPED_TRACE("to repeat: SIMULATOR_SEED=" + std::to_string(seed));

@@ -107,7 +107,7 @@ class [[nodiscard]] limited final : public tuple_group<Trigger, Operation> {
   ~limited() { this->leave_parts(); }
 
   [[nodiscard]] onward::error error() const override {
-    const onward::error cause = subject().error();
+    onward::error cause = subject().error();
     if (!triggered()) return cause;
     return {Reason, cause.operation(), cause.peer(), make_error_code(Reason).message()};
   }

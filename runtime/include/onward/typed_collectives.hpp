@@ -93,6 +93,7 @@ reduction reduction_for(Op op) {
 template <class Buffer, class Blocks>
 std::vector<Buffer> buffers_of(Blocks& all) {
   std::vector<Buffer> buffers;
+  if constexpr (std::ranges::sized_range<Blocks&>) buffers.reserve(std::ranges::size(all));
   for (auto&& block : all) buffers.push_back(buffer(block));
   return buffers;
 }

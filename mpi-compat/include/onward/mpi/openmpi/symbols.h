@@ -1,5 +1,6 @@
 /* The objects behind the predefined handles, with their sizes. Included once for each use.
  * The communicators come first, so that their Fortran numbers are those of Open MPI. */
+/* NOLINTBEGIN(misc-definitions-in-headers): one of the uses defines them. */
 ONWARD_MPI_SYMBOL(ompi_mpi_comm_world, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_comm_self, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_comm_null, 512)
@@ -100,3 +101,4 @@ ONWARD_MPI_SYMBOL(ompi_mpi_dblcplex, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_2integer, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_2real, 512)
 ONWARD_MPI_SYMBOL(ompi_mpi_2dblprec, 512)
+/* NOLINTEND(misc-definitions-in-headers) */
