@@ -244,8 +244,8 @@ TEST(switchboard, a_failure_lists_what_was_tried) {
 TEST(switchboard, strangers_are_dropped_without_a_word) {
   party low(0);
   party high(1);
-  std::vector<unique_fd> silent;
-  for (int count = 0; count < 100; ++count) silent.push_back(start_connect(low.address()));
+  std::vector<unique_fd> silent(100);
+  for (unique_fd& each : silent) each = start_connect(low.address());
   const unique_fd talker = start_connect(low.address());
   pollfd writable{talker.get(), POLLOUT, 0};
   ::poll(&writable, 1, -1);
