@@ -4,8 +4,11 @@ add_library(onward_simulator STATIC cluster.cpp execution.cpp fake_fabric.cpp ma
 target_include_directories(onward_simulator PUBLIC ..)
 target_link_libraries(onward_simulator PUBLIC onward_parts)
 # A build with sanitizers is ten times slower, so of long series it tries a tenth.
-target_compile_definitions(onward_simulator
-                           PUBLIC SIMULATOR_THINNING=$<IF:$<BOOL:${ONWARD_SANITIZE}>,10,1>)
+set(thinning 1)
+if(ONWARD_SANITIZE)
+  set(thinning 10)
+endif()
+target_compile_definitions(onward_simulator PUBLIC SIMULATOR_THINNING=${thinning})
 
 add_executable(simulator_tests board_test.cpp collectives_test.cpp deadlock_test.cpp
                                protocol_test.cpp report_test.cpp)
