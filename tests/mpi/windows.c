@@ -221,7 +221,7 @@ static void mistakes_are_named(enum flavour flavour) {
   MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win);
   CHECK_ERROR(MPI_Win_free(&win), MPI_ERR_RMA_SYNC);
   CHECK_ERROR(MPI_Put(data, 2, MPI_INT, next, at(next, 0), 1, MPI_INT, win), MPI_ERR_TYPE);
-  for (int count = 1; count <= cells; count *= cells) {
+  for (int count = 1; count <= cells; count += cells - 1) {
     /* Only the target can refuse an access to a dynamic window. */
     int code =
         MPI_Put(data, count, MPI_INT, next, at(next, cells - count + 1), count, MPI_INT, win);
