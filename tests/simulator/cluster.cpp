@@ -66,8 +66,8 @@ bool cluster::take_turn(member& rank) {
   {
     const detail::engine::guard held(*rank.engine);
     moved = rank.engine->poll_all();
+    moved |= rank.engine->run_application_lane();
   }
-  moved |= rank.engine->run_application_lane();
   if (application) moved |= application(rank.map.rank);
   return moved;
 }

@@ -52,10 +52,10 @@ engine::~engine() = default;
 bool engine::progress() noexcept {
   lock_.enter();
   hasten();
-  const bool moved = poll();
-  const bool resumable = engine_depth == 1 && application_lane_ready();
+  bool moved = poll();
+  if (engine_depth == 1) moved |= run_application_lane();
   lock_.leave(moved);
-  return (resumable && run_application_lane()) || moved;
+  return moved;
 }
 
 void engine::poll_for_caller() noexcept {
@@ -83,13 +83,6 @@ bool engine::test_conditions() noexcept {
   return moved;
 }
 
-std::pair<continuation, void*> engine::take_next(list<operation>& ready) noexcept {
-  operation& op = ready.pop_front();
-  const std::pair next(op.continuation_, op.continuation_context_);
-  op.phase_.store(operation::phase_t::done, std::memory_order_release);
-  return next;
-}
-
 bool engine::run_inner_lanes() noexcept {
   for (bool moved = false;; moved = true) {
     const bool foreground = !queue(lane::foreground).empty() && !lock_.visited();
@@ -98,22 +91,6 @@ bool engine::run_inner_lanes() noexcept {
     const auto [run, context] = take_next(ready);
     run(context);
   }
-}
-
-bool engine::run_application_lane() noexcept {
-  // A bound, so that coroutines which keep each other ready do not starve the transports.
-  constexpr int most = 1024;
-  for (int count = 0; count != most; ++count) {
-    lock_.enter();
-    if (!application_lane_ready()) {
-      lock_.leave_unchanged();
-      return count != 0;
-    }
-    const auto [run, context] = take_next(queue(lane::application));
-    lock_.leave();
-    run(context);
-  }
-  return true;
 }
 
 void engine::add_source(event_source& source) { sources_.push_back(&source); }

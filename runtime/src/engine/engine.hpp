@@ -55,8 +55,6 @@ class engine {
   bool progress() noexcept;
   /// progress(), for a caller that is likely to ask again at once: it may yield the core.
   void poll_for_caller() noexcept;
-  /// Runs the continuations of the application lane. Call it without the lock.
-  bool run_application_lane() noexcept;
 
   /// How often poll() has run. Any thread may ask.
   [[nodiscard]] std::uint64_t polls() const noexcept {
@@ -101,7 +99,20 @@ class engine {
     }
     return finish_poll() || moved;
   }
-  /// The same, with every source.
+  /// Runs the continuations of the application lane, and lets go of the lock, which must not be
+  /// nested, around each. Returns whether there were any.
+  [[gnu::always_inline]] bool run_application_lane() noexcept {
+    // A bound, so that coroutines which keep each other ready do not starve the transports.
+    int count = 0;
+    for (; count != 1024 && application_lane_ready(); ++count) {
+      const auto [run, context] = take_next(queue(lane::application));
+      lock_.leave();
+      run(context);
+      lock_.enter();
+    }
+    return count != 0;
+  }
+  /// Like poll(), with every source.
   bool poll_all() noexcept;
   /// For a caller whose polls are far apart: brings the next poll of every source nearer.
   void hasten() noexcept { polls_until_all_ -= polls_between_all / 16; }
@@ -172,7 +183,12 @@ class engine {
   }
   bool test_conditions() noexcept;
   bool run_inner_lanes() noexcept;
-  static std::pair<continuation, void*> take_next(list<operation>& ready) noexcept;
+  static std::pair<continuation, void*> take_next(list<operation>& ready) noexcept {
+    operation& op = ready.pop_front();
+    const std::pair next(op.continuation_, op.continuation_context_);
+    op.phase_.store(operation::phase_t::done, std::memory_order_release);
+    return next;
+  }
 
   ownership lock_;
   std::uint64_t completions_ = 0;

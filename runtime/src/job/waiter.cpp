@@ -57,12 +57,7 @@ void waiter::wait(blocked_wait& what) noexcept {
 
   for (patience idle(crowded_);;) {
     bool moved = engine_.poll();
-    if (resumes && engine_.application_lane_ready()) {
-      lock.leave();
-      engine_.run_application_lane();
-      lock.enter();
-      moved = true;
-    }
+    if (resumes) moved |= engine_.run_application_lane();
     if (what.over()) break;
     if (!lock.biased()) step_aside(moved);
     if (moved) {
