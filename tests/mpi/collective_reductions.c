@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "either_form.h"
 
 /* The map x -> a x + b. Composing such maps is associative, and not commutative. */
 struct map {
@@ -40,17 +41,6 @@ static struct {
   int nonblocking;
   int in_place;
 } c;
-
-#define CALL(name, nonblocking_name, ...)              \
-  do {                                                 \
-    MPI_Request request;                               \
-    if (c.nonblocking) {                               \
-      nonblocking_name(__VA_ARGS__, c.comm, &request); \
-      MPI_Wait(&request, MPI_STATUS_IGNORE);           \
-    } else {                                           \
-      name(__VA_ARGS__, c.comm);                       \
-    }                                                  \
-  } while (0)
 
 static struct map operand(int rank, int index) {
   return (struct map){2U * (unsigned)(rank + index) + 3, gap_mark, (unsigned)(rank * 31 + index)};

@@ -1,6 +1,7 @@
 /* The collectives that move data: blocking and not, in place and not, with gaps and without, at
  * sizes on both sides of each change of algorithm. */
 #include "check.h"
+#include "either_form.h"
 
 enum { untouched = -7 };
 
@@ -18,17 +19,6 @@ static struct {
   MPI_Datatype send_type;
   MPI_Datatype type;
 } c;
-
-#define CALL(name, nonblocking_name, ...)              \
-  do {                                                 \
-    MPI_Request request;                               \
-    if (c.nonblocking) {                               \
-      nonblocking_name(__VA_ARGS__, c.comm, &request); \
-      MPI_Wait(&request, MPI_STATUS_IGNORE);           \
-    } else {                                           \
-      name(__VA_ARGS__, c.comm);                       \
-    }                                                  \
-  } while (0)
 
 static int value(int from, int to, int index) {
   return from * 1000003 + to * 7919 + index + c.root;

@@ -61,10 +61,11 @@ void helper_thread::run() noexcept {
     if (away && in_charge && undisturbed) continue;
     watched_.resize(own_descriptors);
     if (away && options_.makes_progress && lock.try_visit()) {
-      // An event loop that is armed may be busy with other work. Until a source stirs it stays so.
-      const bool stays_armed = waiter_.has_bells() && !stirred;
-      if (!waiter_.has_sleepers() && !stays_armed) waiter_.rouse();
-      if (!waiter_.has_sleepers()) serve();
+      if (!waiter_.has_sleepers()) {
+        // An armed event loop may be busy with other work. Until a source stirs it stays armed.
+        if (stirred || !waiter_.has_bells()) waiter_.rouse();
+        serve();
+      }
       lock.end_visit();
     }
   }
