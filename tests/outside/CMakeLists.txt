@@ -27,7 +27,7 @@ add_outside_test(IMB-NBC ABI mpich RUNS shm.4 tcp.4)
 add_outside_test(IMB-RMA ABI mpich RUNS shm.4 tcp.4)
 add_outside_test(IMB-MT ABI mpich RUNS shm.2 tcp.2)
 
-# NetPIPE is a program for two ranks. With more, it hangs on any library.
+# NetPIPE is a program for two ranks. With more, it hangs on Intel MPI too.
 add_outside_test(NetPIPE ABI mpich RUNS shm.2 tcp.2)
 add_outside_test(NetPIPE ABI mpich VARIANT preposted OPTIONS -a RUNS shm.2)
 add_outside_test(NetPIPE ABI mpich VARIANT synchronous OPTIONS -S RUNS shm.2)
