@@ -4,11 +4,14 @@
 #include <cstdlib>
 #include <thread>
 
+#include <onward/error.hpp>
+
 #include "command.hpp"
 #include "engines.hpp"
 #include "failure.hpp"
 #include "placement.hpp"
 #include "supervisor.hpp"
+#include "support/settings.hpp"
 
 namespace onward::mpiexec {
 namespace {
@@ -32,6 +35,27 @@ void settle_prefix(options& job) {
   job.notes.push_back("ignoring --prefix " + prefix + ", which holds no Onward; using " +
                       own_prefix());
   prefix.clear();
+}
+
+// The ranks would each refuse a bad value, in the same words. Those of another Onward, or of
+// another MPI, are left to judge for themselves.
+void refuse_bad_settings(const job_plan& plan) {
+  const std::string& prefix = plan.settings.prefix;
+  if (!plan.settings.redirect_mpi || (!prefix.empty() && prefix != own_prefix())) return;
+  for (const program& what : plan.programs) {
+    for (const detail::setting& entry : detail::all_settings()) {
+      const std::string name(entry.name);
+      std::string value = variable(name.c_str());
+      for (const std::string& assignment : what.variables) {
+        if (assignment.starts_with(name + '=')) value = assignment.substr(name.size() + 1);
+      }
+      try {
+        detail::checked_value(entry, value);
+      } catch (const error& cause) {
+        throw failure(cause.what());
+      }
+    }
+  }
 }
 
 int run_here(const job_plan& plan) {
@@ -89,6 +113,7 @@ int run(const words& arguments) {
       std::ranges::none_of(job.programs, [](auto& p) { return p.hosts.empty(); });
   const job_plan plan = place_ranks(job, names_all_hosts ? host_list{} : allocated_hosts());
   if (job.wanted == options::action::dry_run) return std::fputs(describe(plan).c_str(), stdout) < 0;
+  refuse_bad_settings(plan);
   if (job.engine.empty() && std::ranges::all_of(plan.hosts, is_this_host)) return run_here(plan);
   hand_to_engine(job, plan);
 }

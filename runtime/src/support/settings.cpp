@@ -112,6 +112,21 @@ std::string accepted_values(const setting& entry) {
   return "text";
 }
 
+std::string checked_value(const setting& entry, std::string_view given) {
+  std::string value = trimmed(given);
+  if (value.empty()) value = entry.fallback;
+  if (value.empty()) return value;
+  if (entry.type != setting_type::text) {
+    for (char& letter : value) letter = std::tolower(static_cast<unsigned char>(letter));
+  }
+  if (!accepts(entry, value)) {
+    throw error(
+        errc::invalid_argument, "settings", error::no_peer,
+        std::string(entry.name) + " is '" + value + "'; set it to " + accepted_values(entry));
+  }
+  return value;
+}
+
 std::string setting_text(std::string_view name) {
   const setting* entry = find_setting(name);
   if (entry == nullptr) {
@@ -119,17 +134,7 @@ std::string setting_text(std::string_view name) {
                 std::string(name) + " is not a setting");
   }
   const char* given = std::getenv(std::string(name).c_str());
-  std::string value = trimmed(given != nullptr ? given : "");
-  if (value.empty()) value = entry->fallback;
-  if (value.empty()) return value;
-  if (entry->type != setting_type::text) {
-    for (char& letter : value) letter = std::tolower(static_cast<unsigned char>(letter));
-  }
-  if (!accepts(*entry, value)) {
-    throw error(errc::invalid_argument, "settings", error::no_peer,
-                std::string(name) + " is '" + value + "'; set it to " + accepted_values(*entry));
-  }
-  return value;
+  return checked_value(*entry, given != nullptr ? given : "");
 }
 
 std::vector<std::string> setting_list(std::string_view name) {

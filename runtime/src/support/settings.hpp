@@ -31,6 +31,9 @@ std::span<const setting> all_settings() noexcept;
 /// What a setting takes, in words.
 std::string accepted_values(const setting& entry);
 
+/// What a setting is when its variable holds `given`. Throws onward::error for a bad value.
+std::string checked_value(const setting& entry, std::string_view given);
+
 /// Checks every ONWARD_* variable. Throws onward::error for a bad value, and returns a warning,
 /// with the nearest known name, for each unknown name.
 std::vector<std::string> check_settings();
