@@ -9,9 +9,10 @@ using namespace onward::mpiexec;
 namespace {
 
 // What was understood must mean the same when it is written out again.
-void check_hosts(const host_list& hosts) {
+void check_hosts(host_list hosts) {
   std::string again;
-  for (const host_entry& host : hosts) {
+  for (host_entry& host : hosts) {
+    host.bare = false;  // It is written with its count.
     require(host.slots >= 1 && host.slots <= host.max_slots, "slots are within their bounds");
     require(!host.name.starts_with('-') && host.name.find_first_of(std::string_view(
                                                " \t\n\0,;&|$`'\"<>()*", 17)) == std::string::npos,

@@ -43,6 +43,7 @@ TEST(options, place_ranks_in_both_dialects) {
       {"-hosts a:2,b:2 p : q", "aabb"},
       {"-host b p : -host a:2 q", "baa"},
       {"-hosts a:2,b:3 -host b p", "bbb"},
+      {"-hosts a:4,b:4 -host a:1,b:1 p", "ab"},
       {"-n 1 -- -p", "z"},
   };
   for (const auto& [line, hosts] : cases) EXPECT_EQ(placed(line), hosts) << line;

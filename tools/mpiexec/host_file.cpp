@@ -165,6 +165,7 @@ host_list merge_repeats(const host_list& hosts) {
     host_entry& first = merged[found->second];
     first.slots = std::min(first.slots + host.slots, max_ranks);
     first.max_slots = std::min(first.max_slots + host.max_slots, max_ranks);
+    first.bare = false;
   }
   return merged;
 }
@@ -193,7 +194,7 @@ host_list parse_host_option(std::string_view text) {
   host_list hosts;
   for (const std::string& word : split(text, ", \t\r\n")) {
     const host_word host = parse_host_word(word, false);
-    hosts.push_back({host.name, host.slots.value_or(1)});
+    hosts.push_back({host.name, host.slots.value_or(1), max_ranks, !host.slots});
   }
   if (hosts.empty()) throw failure("the list of hosts is empty; write it as a,b or a:4,b:4");
   return merge_repeats(hosts);

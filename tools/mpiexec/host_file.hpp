@@ -13,6 +13,7 @@ struct host_entry {
   std::string name;  // In lower case; an IPv6 address has no brackets.
   int slots = 1;
   int max_slots = max_ranks;
+  bool bare = false;  // An option named it once and gave no count, so a host file's may apply.
 
   bool operator==(const host_entry&) const = default;
 };

@@ -16,7 +16,7 @@ host_list hosts_for(const program_request& part, const options& job, const host_
     if (!part.hosts.empty()) {
       const auto listed = std::ranges::find(job.hosts, host.name, &host_entry::name);
       if (listed != job.hosts.end()) {
-        host = {host.name, host.slots > 1 ? host.slots : listed->slots, listed->max_slots};
+        host = {host.name, host.bare ? listed->slots : host.slots, listed->max_slots};
       }
     }
     host.slots = std::min(job.ranks_per_host.value_or(host.slots), host.max_slots);
