@@ -214,6 +214,11 @@ static void for_status(void) {
   if (world_rank == 1) receive_from(0, 7);
 }
 
+static void late_for_a_barrier(void) {
+  if (world_rank == world_size - 1) await_release();
+  MPI_Barrier(WORLD);
+}
+
 #define SCENARIO(function) \
   { #function, function }
 static const struct {
@@ -242,6 +247,7 @@ static const struct {
     SCENARIO(stopped),
     SCENARIO(out_of_credit),
     SCENARIO(for_status),
+    SCENARIO(late_for_a_barrier),
     SCENARIO(window_lock),
     SCENARIO(window_lock_released),
 };

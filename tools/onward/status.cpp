@@ -4,12 +4,14 @@
 #include <array>
 #include <cstdio>
 #include <memory>
+#include <set>
 #include <stdexcept>
 
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
 #include "diagnosis/wording.hpp"
+#include "engine/communicator_state.hpp"
 #include "running_jobs.hpp"
 
 namespace onward::tool {
@@ -43,6 +45,19 @@ std::string list_some(const snapshot& rank, const char* label, const std::vector
   return text + (items.size() > most ? "    and more; --json lists them\n" : "");
 }
 
+/// A collective and its steps are all described as the collective, so one of them is enough.
+std::vector<pending_operation> others_worth_a_line(const snapshot& rank) {
+  std::set<int> shown;
+  for (const blocked_thread& thread : rank.threads) {
+    for (const pending_operation& op : thread.operations) shown.insert(op.collective);
+  }
+  std::vector<pending_operation> others;
+  for (const pending_operation& op : rank.others) {
+    if (op.collective < 0 || shown.insert(op.collective).second) others.push_back(op);
+  }
+  return others;
+}
+
 std::string rank_as_text(const snapshot& rank) {
   std::string text =
       name_rank(rank.rank) + " (process " + std::to_string(rank.pid) + " on " + rank.host + "): ";
@@ -56,7 +71,7 @@ std::string rank_as_text(const snapshot& rank) {
     text += thread.call + " for " + name_duration(thread.milliseconds) + '\n';
     text += list_some(rank, "waits for:  ", thread.operations);
   }
-  text += list_some(rank, "pending:    ", rank.others);
+  text += list_some(rank, "pending:    ", others_worth_a_line(rank));
   text += list_some(rank, "unreceived: ", rank.unmatched);
 
   std::map<std::string, std::vector<int>> paths;
@@ -86,7 +101,7 @@ std::string job_as_text(const running_job& job, const std::optional<job_status>&
 json number_or_null(int value) { return value < 0 ? json() : json(value); }
 
 json envelope_as_json(const envelope& message) {
-  const bool internal = message.context % 2 != 0;
+  const bool internal = detail::is_collective(message.context);
   return {{"communicator", message.context / 2},
           {"peer", number_or_null(message.peer)},
           {"tag", number_or_null(internal ? any_tag : message.tag)},
