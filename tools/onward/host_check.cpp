@@ -92,9 +92,12 @@ void examine_kernel(findings& found) {
         "1 or 0, or in a container allow process_vm_writev (--cap-add SYS_PTRACE)");
   io_uring_params parameters{};
   const detail::unique_fd ring(static_cast<int>(::syscall(SYS_io_uring_setup, 1, &parameters)));
-  offer(static_cast<bool>(ring), "io_uring",
-        "TCP uses epoll, with the same behaviour; to allow it, set kernel.io_uring_disabled to 0, "
-        "or change the container's seccomp profile");
+  // TCP uses epoll by default, so a refusal costs nothing.
+  found.push_back({fact, "kernel",
+                   ring ? "io_uring works"
+                        : "io_uring is refused, which matters only with ONWARD_TCP_IO=uring; to "
+                          "allow it, set kernel.io_uring_disabled to 0, or change the container's "
+                          "seccomp profile"});
   offer(detail::membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED) &&
             detail::membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED),
         "membarrier",
