@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 
 add_library(onward_bench_harness STATIC
             bench_command.cpp catalog.cpp files.cpp library.cpp machine.cpp plots.cpp report.cpp
-            results_file.cpp runner.cpp summary.cpp supervisor.cpp tables.cpp)
+            results_file.cpp runner.cpp summary.cpp supervisor.cpp tables.cpp text.cpp)
 target_include_directories(onward_bench_harness PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
 target_link_libraries(onward_bench_harness PRIVATE
                       onward_command fmt::fmt nlohmann_json::nlohmann_json)

@@ -10,8 +10,10 @@
 
 #include "commands.hpp"
 #include "files.hpp"
+#include "machine.hpp"
 #include "report.hpp"
 #include "runner.hpp"
+#include "text.hpp"
 
 namespace onward::bench {
 namespace {
@@ -152,8 +154,9 @@ int run_bench(const arguments& a) {
   results run{describe_machine(), a.far_above, {}, {}};
   std::string network = "between the hosts";
   for (const std::string& host : place.hosts) network += " " + host;
-  if (place.hosts.empty())
+  if (place.hosts.empty()) {
     network = place.isolated ? "a namespace with only loopback" : "the host's";
+  }
   run.machine.emplace_back("network", network);
 
   if (const int busy = competing_threads(); busy > 0 && busy + 2 > place.cores) {

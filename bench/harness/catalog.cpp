@@ -7,6 +7,8 @@
 
 #include <fmt/core.h>
 
+#include "text.hpp"
+
 namespace onward::bench {
 namespace {
 
@@ -120,8 +122,9 @@ void add_points(std::vector<point>& points, std::string_view text, const std::st
   }
   if (has_sizes && info->sized == none) throw std::runtime_error(name + " takes no size");
   for (const auto size : parse_sizes(has_sizes ? text.substr(colon + 1) : info->default_sizes)) {
-    if (info->sized == count && size == 0)
+    if (info->sized == count && size == 0) {
       throw std::runtime_error(name + " needs a count above 0");
+    }
     if (name == "allreduce" && size % sizeof(double) != 0) {
       throw std::runtime_error(fmt::format("allreduce sums doubles: {} is no multiple of 8", size));
     }
@@ -175,16 +178,6 @@ std::string describe_catalog() {
                         part.cases);
   }
   return text;
-}
-
-std::vector<std::string> split(std::string_view text, char separator) {
-  std::vector<std::string> pieces;
-  while (!text.empty()) {
-    const std::size_t length = std::min(text.find(separator), text.size());
-    if (length > 0) pieces.emplace_back(text.substr(0, length));
-    text.remove_prefix(std::min(length + 1, text.size()));
-  }
-  return pieces;
 }
 
 std::string size_label(const point& p) {

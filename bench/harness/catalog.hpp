@@ -53,9 +53,6 @@ std::vector<point> plan(const selection& wanted, const std::vector<std::string>&
 /// The cases and suites, for --list.
 std::string describe_catalog();
 
-/// Splits at each `separator`, and drops empty pieces.
-std::vector<std::string> split(std::string_view text, char separator);
-
 /// "64 KiB", "4096" or nothing, as fits the case.
 std::string size_label(const point& p);
 

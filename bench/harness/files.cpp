@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -61,8 +60,9 @@ void write_file(const std::string& path, std::string_view content) {
 void require_writable(const std::string& path) {
   const fs::path decisive = replaceable(path) ? fs::absolute(path).parent_path() : fs::path(path);
   errno = EISDIR;
-  if (fs::is_directory(path) || access(decisive.c_str(), W_OK) != 0)
+  if (fs::is_directory(path) || access(decisive.c_str(), W_OK) != 0) {
     throw file_error("write", path);
+  }
 }
 
 fs::path own_prefix() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path(); }
@@ -84,12 +84,6 @@ scratch_folder::scratch_folder(const fs::path& parent) {
 scratch_folder::~scratch_folder() {
   std::error_code ignored;
   fs::remove_all(path_, ignored);
-}
-
-std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char c) { return c < ' ' || c == 0x7f; }, ' ');
-  return text;
 }
 
 }  // namespace onward::bench

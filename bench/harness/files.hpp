@@ -33,7 +33,4 @@ class scratch_folder {
   std::filesystem::path path_;
 };
 
-/// Turns control characters into spaces, so that text from a file cannot steer a terminal.
-std::string printable(std::string text);
-
 }  // namespace onward::bench

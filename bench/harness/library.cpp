@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "files.hpp"
+#include "text.hpp"
 
 namespace onward::bench {
 namespace {

@@ -1,3 +1,5 @@
+#include "machine.hpp"
+
 #include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -10,7 +12,7 @@
 #include <fmt/core.h>
 
 #include "files.hpp"
-#include "results.hpp"
+#include "text.hpp"
 
 namespace onward::bench {
 namespace {

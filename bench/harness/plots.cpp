@@ -8,6 +8,7 @@
 
 #include "files.hpp"
 #include "supervisor.hpp"
+#include "text.hpp"
 
 namespace onward::bench {
 namespace {
@@ -207,15 +208,6 @@ std::vector<plot> draw_plots(const results& run, const std::vector<row>& rows) {
   plots.reserve(drawings.size());
   for (const drawing& d : drawings) plots.push_back(d.render(runner, folder.path()));
   return plots;
-}
-
-std::string escape_markup(const std::string& text) {
-  std::string escaped;
-  for (const char c : printable(text)) {
-    const bool special = std::string_view("<>&\"'").find(c) != std::string_view::npos;
-    escaped += special ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
-  }
-  return escaped;
 }
 
 }  // namespace onward::bench

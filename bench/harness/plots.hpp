@@ -16,7 +16,4 @@ struct plot {
 /// std::runtime_error if gnuplot is missing or fails.
 std::vector<plot> draw_plots(const results& run, const std::vector<row>& rows);
 
-/// Text that stays text inside HTML or SVG.
-std::string escape_markup(const std::string& text);
-
 }  // namespace onward::bench

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "text.hpp"
+
 namespace onward::bench {
 namespace {
 

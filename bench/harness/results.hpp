@@ -57,11 +57,4 @@ std::string to_json(const results& run);
 /// Throws std::runtime_error, naming the file and the fault, if it is damaged or too new.
 results load_results(const std::string& path);
 
-/// This host, and the settings that bear on speed.
-std::vector<std::pair<std::string, std::string>> describe_machine();
-/// The cores that this process may use.
-int usable_cores();
-/// How many other threads want a core right now. The load average would still remember a build.
-int competing_threads();
-
 }  // namespace onward::bench

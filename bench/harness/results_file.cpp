@@ -10,6 +10,7 @@
 
 #include "files.hpp"
 #include "results.hpp"
+#include "text.hpp"
 
 namespace onward::bench {
 namespace {

@@ -12,6 +12,7 @@
 #include <fmt/core.h>
 
 #include "files.hpp"
+#include "text.hpp"
 
 namespace onward::bench {
 namespace {

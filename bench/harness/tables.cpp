@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "files.hpp"
+#include "text.hpp"
 
 namespace onward::bench {
 namespace {
@@ -18,6 +18,12 @@ constexpr double noticeable_change = 1.05;
 line describe_row(const row& r) {
   return {r.where.name, size_label(r.where), r.where.transport, std::to_string(r.where.ranks),
           to_text(r.state)};
+}
+
+/// Three significant digits, and no exponent.
+std::string figure_text(double value) {
+  const int decimals = value > 0 ? 2 - static_cast<int>(std::floor(std::log10(value))) : 0;
+  return fmt::format("{:.{}f}", value, std::clamp(decimals, 0, 4));
 }
 
 /// A unit in which a figure of this magnitude is easy to read.
@@ -98,11 +104,6 @@ const char* verdict(const cell& before, const cell& after) {
 }
 
 }  // namespace
-
-std::string figure_text(double value) {
-  const int decimals = value > 0 ? 2 - static_cast<int>(std::floor(std::log10(value))) : 0;
-  return fmt::format("{:.{}f}", value, std::clamp(decimals, 0, 4));
-}
 
 table result_table(const results& run, const std::vector<row>& rows) {
   table t{{{"case", "size", "transport", "ranks", "cores", "unit"}}, 6, failure_notes(run)};

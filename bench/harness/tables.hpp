@@ -26,7 +26,4 @@ std::string to_text(const table& t);
 /// A line for each row and library.
 std::string to_csv(const results& run, const std::vector<row>& rows);
 
-/// Three significant digits, and no exponent.
-std::string figure_text(double value);
-
 }  // namespace onward::bench
