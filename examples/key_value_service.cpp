@@ -65,7 +65,8 @@ onward::task<int> count_wrong_answers(onward::communicator world) {
 int main() {
   const onward::job job;
   const int wrong = onward::run(count_wrong_answers(job.world()));
-  if (job.world().rank() == 0)
+  if (job.world().rank() == 0) {
     std::printf("%d calls, %d wrong\n", calls * job.world().size(), wrong);
+  }
   return wrong == 0 ? 0 : 1;
 }

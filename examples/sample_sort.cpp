@@ -70,7 +70,8 @@ onward::task<bool> sort_and_check(onward::communicator world) {
   };
   const auto [input, output] = co_await onward::when_all(onward::allreduce(world, before, join),
                                                          onward::allreduce(world, after, join));
-  co_return output.ascending&& output.sum == input.sum;
+  const bool good = output.ascending && output.sum == input.sum;
+  co_return good;
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <cstdio>
 
+#include <onward/task.hpp>
+
 #include "diagnosis/encoding.hpp"
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
@@ -17,11 +19,6 @@ using clock = std::chrono::steady_clock;
 
 constexpr int echo_tag = 0;
 constexpr int findings_tag = 1;
-
-void carry_out(operation&& op) {
-  op.wait();
-  op.await_resume();
-}
 
 /// The first two ranks of each host; the second is missing where there is one alone.
 std::vector<std::vector<int>> first_ranks_by_host(const job_map& map) {
@@ -46,8 +43,9 @@ std::vector<std::pair<int, int>> pairs_to_check(const job_map& map) {
     // Pairs that share no host come together, and so run at once.
     for (const std::size_t parity : {0U, 1U}) {
       for (std::size_t host = 0; host + distance < hosts.size(); ++host) {
-        if (host / distance % 2 == parity)
+        if (host / distance % 2 == parity) {
           pairs.emplace_back(hosts[host][0], hosts[host + distance][0]);
+        }
       }
     }
   }
@@ -65,14 +63,14 @@ echo_result echo(const communicator& world, int peer, std::size_t size, int roun
   echo_result result;
   for (int round = 0; round < rounds; ++round) {
     if (world.rank() > peer) {
-      carry_out(world.receive({in.data(), size}, peer, echo_tag));
-      carry_out(world.send({in.data(), size}, peer, echo_tag));
+      run(world.receive(in, peer, echo_tag));
+      run(world.send(in, peer, echo_tag));
       continue;
     }
     for (std::size_t i = 0; i < size; ++i) out[i] = static_cast<unsigned char>(i % 251 + round);
     const clock::time_point began = clock::now();
-    carry_out(world.send({out.data(), size}, peer, echo_tag));
-    carry_out(world.receive({in.data(), size}, peer, echo_tag));
+    run(world.send(out, peer, echo_tag));
+    run(world.receive(in, peer, echo_tag));
     const std::chrono::duration<double> took = clock::now() - began;
     result.best_seconds = std::min(result.best_seconds, took.count() / 2);
     result.intact &= in == out;
@@ -111,17 +109,13 @@ std::vector<finding> gather_findings(const communicator& world, const std::vecto
     if (world.rank() != source && world.rank() != 0) continue;
     std::string bytes = diagnosis::encode(own);
     if (world.rank() != 0) {
-      carry_out(world.send({bytes.data(), bytes.size()}, 0, findings_tag));
+      run(world.send(bytes, 0, findings_tag));
       continue;
     }
-    if (source != 0) {
-      probe_operation probe = world.probe(source, findings_tag);
-      probe.wait();
-      bytes.resize(probe.await_resume().size);
-      carry_out(world.receive({bytes.data(), bytes.size()}, source, findings_tag));
-    }
-    for (finding& each : diagnosis::decode<std::vector<finding>>(bytes))
+    if (source != 0) run(world.receive(resized(bytes), source, findings_tag));
+    for (finding& each : diagnosis::decode<std::vector<finding>>(bytes)) {
       all.push_back(std::move(each));
+    }
   }
   return all;
 }

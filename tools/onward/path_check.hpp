@@ -8,8 +8,8 @@
 
 namespace onward::tool {
 
-/// Every rank calls both. Rank 0 gets the findings of all, and the others none. They throw
-/// onward::error if a rank cannot be reached.
+// Every rank calls both. Rank 0 gets the findings of all, and the others none. They throw
+// onward::error if a rank cannot be reached.
 
 /// Sends checked messages between hosts, and between two ranks of each.
 std::vector<finding> check_paths(const communicator& world);

@@ -40,8 +40,9 @@ struct pmix_library {
   template <class Function>
   Function* find(const char* name) const {
     void* address = ::dlsym(handle, name);
-    if (!address)
+    if (!address) {
       pmix_failure(std::string("libpmix.so.2 lacks ") + name + "; install PMIx 3 or later");
+    }
     return reinterpret_cast<Function*>(address);
   }
 
@@ -136,8 +137,9 @@ class pmix_launcher final : public launcher {
           "no launcher started this program");
     }
     const unique_value size = fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
-    if (!size || size->type != PMIX_UINT32)
+    if (!size || size->type != PMIX_UINT32) {
       pmix_failure("the launcher did not give the job's size");
+    }
     set_identity(static_cast<int>(self_.rank), static_cast<int>(size->data.uint32));
 
     // With no completion callback this blocks, and returns the handler's number or an error.

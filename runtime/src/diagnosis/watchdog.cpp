@@ -67,8 +67,9 @@ std::optional<std::size_t> count_application_threads() {
   }
   // A listing can miss threads that come and go meanwhile, but the count of links is exact.
   struct stat folder {};
-  if (::fstat(::dirfd(tasks.get()), &folder) != 0 || folder.st_nlink != entries)
+  if (::fstat(::dirfd(tasks.get()), &folder) != 0 || folder.st_nlink != entries) {
     return std::nullopt;
+  }
   return application;
 }
 

@@ -99,8 +99,9 @@ const collective_call* collective_of(const snapshot& rank, const pending_operati
 }
 
 std::string describe(const snapshot& rank, const pending_operation& op, const std::string& peer) {
-  if (const collective_call* call = collective_of(rank, op))
+  if (const collective_call* call = collective_of(rank, op)) {
     return describe_collective(rank, *call);
+  }
   const envelope& message = op.message;
   const std::string rest = ", on " + name_communicator(rank, message.context) + and_more(message);
   switch (op.kind) {

@@ -165,7 +165,7 @@ std::optional<std::vector<endpoint>> decode(std::string_view bytes) {
 
 std::vector<interface_address> local_interfaces() {
   ifaddrs* first = nullptr;
-  if (::getifaddrs(&first) != 0) throw_system_failure("listing the network interfaces");
+  if (::getifaddrs(&first) != 0) throw_system_failure("cannot list the network interfaces");
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, ::freeifaddrs);
 
   std::vector<interface_address> all;

@@ -123,7 +123,7 @@ bool silence_watch::expired(int socket, clock::time_point now,
 alarm::alarm()
     : timer_(open_descriptor(
           [] { return ::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC); })) {
-  if (!timer_) throw_system_failure("creating a timer");
+  if (!timer_) throw_system_failure("cannot make a timer");
 }
 
 void alarm::set(clock::time_point when) noexcept {

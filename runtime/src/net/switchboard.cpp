@@ -37,16 +37,16 @@ switchboard::switchboard(const job_map& map, service purpose)
       limit_(silence_limit()),
       events_(::epoll_create1(EPOLL_CLOEXEC)),
       connected_(map.size) {
-  if (!events_) throw_system_failure("creating an epoll set");
+  if (!events_) throw_system_failure("cannot make an epoll set");
   spare_.reset(::fcntl(events_.get(), F_DUPFD_CLOEXEC, 0));
   open_listeners();
   for (const unique_fd& listener : listeners_) {
     if (!watch(EPOLL_CTL_ADD, listener.get(), EPOLLIN, next_id_++)) {
-      throw_system_failure("watching a listening socket");
+      throw_system_failure("cannot watch a listening socket");
     }
   }
   if (!watch(EPOLL_CTL_ADD, alarm_.descriptor(), EPOLLIN, next_id_++)) {
-    throw_system_failure("watching a timer");
+    throw_system_failure("cannot watch a timer");
   }
 }
 

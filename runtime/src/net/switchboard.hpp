@@ -23,7 +23,7 @@ namespace onward::detail::net {
 /// for ever, since the rank may just be stopped.
 class switchboard {
  public:
-  /// Called from within poll(). Both may call dial() and forget().
+  /// Called from within poll(). Both may call dial().
   class client {
    public:
     /// The socket is nonblocking, with TCP_NODELAY, and keep_alive() if the peer is on another
@@ -44,8 +44,6 @@ class switchboard {
 
   /// Connects to `peer`, which published `addresses`, unless that is done or under way.
   void dial(int peer, std::string_view addresses);
-  /// Lets `peer` be connected again, after its connection has ended.
-  void forget(int peer) noexcept { connected_[peer] = false; }
 
   /// Returns whether it called the client.
   bool poll(client& owner);
