@@ -160,6 +160,12 @@ static void objects(void) {
   MPI_Comm_set_attr(WORLD, key, NULL);
   CHECK_ERROR(MPI_Comm_dup(WORLD, &comm), MPI_ERR_OTHER);
   CHECK(comm == MPI_COMM_NULL);
+  int freed_key = key;
+  MPI_Comm_free_keyval(&key);
+  CHECK_ERROR(MPI_Comm_free_keyval(&freed_key), MPI_ERR_KEYVAL);
+  CHECK_ERROR(MPI_Comm_set_attr(WORLD, freed_key, NULL), MPI_ERR_KEYVAL);
+  CHECK_ERROR(MPI_Comm_delete_attr(WORLD, freed_key), MPI_SUCCESS);
+  CHECK_ERROR(MPI_Comm_delete_attr(WORLD, freed_key), MPI_ERR_KEYVAL);
 
   CHECK_ERROR(MPI_Alloc_mem(-1, MPI_INFO_NULL, &memory), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Free_mem(&value), MPI_ERR_BASE);

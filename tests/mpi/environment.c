@@ -65,6 +65,21 @@ static void attributes(void) {
   MPI_Type_free_keyval(&counted);
 }
 
+static void a_freed_key_lasts_as_long_as_its_attributes(void) {
+  int key;
+  MPI_Comm copy;
+  MPI_Comm_create_keyval(MPI_COMM_DUP_FN, record_deletion, &key, NULL);
+  const int kept = key;
+  MPI_Comm_set_attr(MPI_COMM_WORLD, key, (void*)50);
+  MPI_Comm_free_keyval(&key);
+  MPI_Comm_dup(MPI_COMM_WORLD, &copy);
+  deletions = 0;
+  MPI_Comm_delete_attr(MPI_COMM_WORLD, kept);
+  CHECK_EQ(attribute(copy, kept), 50);
+  MPI_Comm_free(&copy);
+  CHECK_EQ(deletions, 2);
+}
+
 static void info_objects(void) {
   MPI_Info info, copy;
   char text[MPI_MAX_INFO_KEY];
@@ -183,6 +198,7 @@ int main(void) {
   CHECK(!flag);
   test_begin_at_level(MPI_THREAD_FUNNELED);
   attributes();
+  a_freed_key_lasts_as_long_as_its_attributes();
   info_objects();
   error_handlers();
   handles_as_numbers();

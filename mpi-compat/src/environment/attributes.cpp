@@ -22,7 +22,15 @@ class keyval_object : public object {
   virtual void dispose(handle_bits owner, void* value) const = 0;
 
   const handle_kind owner_kind;
+  // The standard keeps a freed key valid for the attributes that still use it, so its handle ends
+  // only after them. Both need the critical section.
+  bool freed = false;
+  std::size_t attributes = 0;
 };
+
+void retire_if_unused(const keyval_object& key) noexcept {
+  if (key.freed && key.attributes == 0) directory_of(keyval_object::kind).remove(key.handle);
+}
 
 void check_callback(int code, const char* which) {
   if (code != MPI_SUCCESS) fail(code, "an attribute's %s callback returned %d", which, code);
@@ -95,6 +103,15 @@ keyval_object& users_key(int key, handle_kind owners) {
   return found;
 }
 
+keyval_object& unfreed_key(int key, handle_kind owners) {
+  const critical_section guard;
+  keyval_object& found = users_key(key, owners);
+  if (found.freed) {
+    fail(MPI_ERR_KEYVAL, "the attribute key was freed; its attributes can only be read or deleted");
+  }
+  return found;
+}
+
 std::optional<void*> attribute_value(const annotated& owner, const object& key) {
   const critical_section guard;
   for (const annotated::attribute& candidate : owner.attributes) {
@@ -103,13 +120,22 @@ std::optional<void*> attribute_value(const annotated& owner, const object& key) 
   return std::nullopt;
 }
 
+void add_attribute(annotated& owner, const ref<object>& key, void* value) {
+  const critical_section guard;
+  owner.attributes.push_back({key, value});
+  ++static_cast<keyval_object&>(*key).attributes;
+}
+
 /// If the callback fails, the attribute stays.
 void remove_attribute(annotated& owner, const ref<object>& key) {
   const std::optional<void*> value = attribute_value(owner, *key);
   if (!value) return;
-  static_cast<const keyval_object&>(*key).dispose(owner.handle, *value);
+  auto& keyval = static_cast<keyval_object&>(*key);
+  keyval.dispose(owner.handle, *value);
   const critical_section guard;
-  std::erase_if(owner.attributes, [&](const auto& a) { return a.key.get() == key.get(); });
+  keyval.attributes -=
+      std::erase_if(owner.attributes, [&](const auto& a) { return a.key.get() == key.get(); });
+  retire_if_unused(keyval);
 }
 
 template <class Handle>
@@ -125,8 +151,11 @@ int create_keyval(handle_kind owners, typename keyval_for<Handle>::copy_function
 
 int free_keyval(handle_kind owners, int* key, const char* entry = __builtin_FUNCTION()) {
   const auto body = [&] {
-    users_key(required(key, "keyval"), owners);
-    retire<keyval_object>(*key);
+    const critical_section guard;
+    keyval_object& found = unfreed_key(required(key, "keyval"), owners);
+    found.freed = true;
+    retire_if_unused(found);
+    *key = MPI_KEYVAL_INVALID;
   };
   return guarded(body, entry);
 }
@@ -134,10 +163,9 @@ int free_keyval(handle_kind owners, int* key, const char* entry = __builtin_FUNC
 int set_attribute(subject of, int key, void* value, const char* entry = __builtin_FUNCTION()) {
   const auto body = [&] {
     annotated& owner = of.get();
-    const ref<object> found(users_key(key, of.kind));
+    const ref<object> found(unfreed_key(key, of.kind));
     remove_attribute(owner, found);
-    const critical_section guard;
-    owner.attributes.push_back({found, value});
+    add_attribute(owner, found, value);
   };
   return guarded(of.scope(), body, entry);
 }
@@ -194,7 +222,7 @@ void copy_attributes(annotated& from, annotated& to) {
   }
   for (const auto& [key, value] : originals) {
     if (const auto copied = static_cast<const keyval_object&>(*key).copy(from.handle, value)) {
-      to.attributes.push_back({key, *copied});
+      add_attribute(to, key, *copied);
     }
   }
 }
