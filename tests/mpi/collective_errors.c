@@ -47,6 +47,15 @@ static void test_sizes_that_disagree(MPI_Comm comm, int sent, int error_class) {
   CHECK_EQ(out[2 * world_size], -1);
 }
 
+/* A null buffer plus 1 or -1 is MPI_IN_PLACE in one ABI or another, but no such thing was passed.
+ */
+static void test_empty_blocks_of_a_null_buffer(MPI_Comm comm) {
+  int counts[64] = {0}, displacements[64] = {1, -1};
+  CHECK_ERROR(MPI_Alltoallv(NULL, counts, displacements, MPI_BYTE, NULL, counts, displacements,
+                            MPI_BYTE, comm),
+              MPI_SUCCESS);
+}
+
 int main(void) {
   test_begin();
   test_return_errors();
@@ -55,6 +64,7 @@ int main(void) {
   for (int repeat = 0; repeat < 12; ++repeat) {
     int sum = 0;
     test_bad_arguments(MPI_COMM_WORLD);
+    test_empty_blocks_of_a_null_buffer(MPI_COMM_WORLD);
     test_sizes_that_disagree(MPI_COMM_WORLD, 3, MPI_ERR_TRUNCATE);
     test_sizes_that_disagree(MPI_COMM_WORLD, repeat % 2, MPI_ERR_ARG);
     CHECK_ERROR(MPI_Allreduce(&repeat, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_SUCCESS);

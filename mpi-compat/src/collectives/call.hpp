@@ -117,7 +117,8 @@ class collective_call {
   }
   mutable_buffer buffer_at(const void* base, std::ptrdiff_t offset, MPI_Count count,
                            const datatype_object& type) {
-    if (base == MPI_IN_PLACE) offset = 0;  // For buffer_of to reject.
+    // MPI_IN_PLACE is for buffer_of to reject. An offset must not hide it, or turn null into it.
+    if (base == MPI_IN_PLACE || count == 0) offset = 0;
     const mutable_buffer result = buffer_of(detail::displace(base, offset), count, type);
     if (result.shape != nullptr) hold(type);
     return result;
