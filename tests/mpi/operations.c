@@ -130,6 +130,38 @@ static void user_defined(MPI_Datatype type, int count, int with_gap) {
   free(in);
 }
 
+static void add_by_size(void* in, void* inout, int* count, MPI_Datatype* type) {
+  int size = 0;
+  MPI_Type_size(*type, &size);
+  for (int i = 0; i < *count * size / (int)sizeof(int); ++i) ((int*)inout)[i] += ((int*)in)[i];
+}
+
+/* The function may ask about its datatype, whatever has become of the program's handles. */
+static void the_datatype_outlives_its_handle(void) {
+  MPI_Op op;
+  MPI_Datatype pair, outer;
+  MPI_Request request;
+  int length, ones[2] = {1, 1}, sums[2] = {0};
+  MPI_Op_create(add_by_size, 1, &op);
+  MPI_Type_contiguous(2, MPI_INT, &pair);
+  MPI_Type_contiguous(3, pair, &outer);
+  MPI_Type_free(&pair);
+  MPI_Type_get_contents(outer, 1, 0, 1, &length, NULL, &pair);
+  MPI_Type_free(&outer);
+  MPI_Type_commit(&pair);
+  MPI_Allreduce(ones, sums, 1, pair, op, MPI_COMM_WORLD);
+  CHECK_EQ(sums[1], world_size);
+
+  /* Rank 1 begins only once rank 0 has freed the type. */
+  if (world_rank == 1) MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Iallreduce(MPI_IN_PLACE, sums, 1, pair, op, MPI_COMM_WORLD, &request);
+  MPI_Type_free(&pair);
+  if (world_rank == 0 && world_size > 1) MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK_EQ(sums[1], world_size * world_size);
+  MPI_Op_free(&op);
+}
+
 static void bad_input(void) {
   double in = 1, inout = 2;
   MPI_Op op = MPI_SUM;
@@ -164,6 +196,7 @@ int main(void) {
   MPI_Type_free(&fields);
   MPI_Type_free(&gapped);
 
+  the_datatype_outlives_its_handle();
   if (on_onward()) bad_input();
   return test_end();
 }

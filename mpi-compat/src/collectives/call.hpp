@@ -108,7 +108,9 @@ class collective_call {
   void hold(const datatype_object& type) {
     if (held_.empty() || held_.back().get() != &type) held_.emplace_back(type);
   }
-  std::vector<ref<const datatype_object>> take_held() noexcept { return std::move(held_); }
+  /// For a user's operation, which is given the handle and may ask about it.
+  void hold_handle(MPI_Datatype type) { held_.push_back(borrow_handle(type)); }
+  std::vector<ref<const counted>> take_held() noexcept { return std::move(held_); }
 
  private:
   template <class T>
@@ -125,7 +127,7 @@ class collective_call {
   }
 
   comm_object& comm_;
-  std::vector<ref<const datatype_object>> held_;
+  std::vector<ref<const counted>> held_;
 };
 
 /// `make(call)` returns the routine.

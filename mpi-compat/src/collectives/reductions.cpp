@@ -25,6 +25,7 @@ struct reduce_input {
   reduce_input(collective_call& call, const reduce_arguments& given, bool receives)
       : reduce_input(given, receives) {
     if (in.shape != nullptr) call.hold(type);
+    if (op.calls_user_code()) call.hold_handle(given.type);
   }
 
   const datatype_object& type;
@@ -102,11 +103,12 @@ routine reduce_scatter_of(collective_call& call, const reduce_arguments& given,
     sizes.push_back(checked_count(count) * type.shape.size());
     total += count;
   }
+  const reduction op = reduction_of(given.op, type);
   call.hold(type);
+  if (op.calls_user_code()) call.hold_handle(given.type);
   return reduce_scatter(
       call.comm(), buffer_of(given.send == MPI_IN_PLACE ? given.receive : given.send, total, type),
-      std::move(sizes), buffer_of(given.receive, counts[call.comm().rank()], type),
-      reduction_of(given.op, type));
+      std::move(sizes), buffer_of(given.receive, counts[call.comm().rank()], type), op);
 }
 
 }  // namespace

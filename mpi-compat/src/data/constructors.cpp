@@ -163,7 +163,7 @@ ONWARD_MPI(Type_dup, MPI_Datatype old_type, MPI_Datatype* new_type) {
     try {
       copy_attributes(old, type_of(copy));
     } catch (...) {
-      retire<datatype_object>(copy);
+      unshare_type(copy);
       throw;
     }
     result = copy;
@@ -182,10 +182,8 @@ ONWARD_MPI(Type_free, MPI_Datatype* type) {
   return guarded([&] {
     datatype_object& target = type_of(required(type, "datatype"));
     if (target.permanent()) fail(MPI_ERR_TYPE, "a predefined datatype cannot be freed");
-    if (!target.attributes.empty() && target.handles == 1) delete_attributes(target);
-    const critical_section exclusive;
-    --target.handles;
-    retire<datatype_object>(*type);
+    if (!target.attributes.empty() && target.handle_copies == 1) delete_attributes(target);
+    unshare_type(*type);
   });
 }
 

@@ -70,7 +70,7 @@ class datatype_object final : public annotated, public type_map {
     if (plain && shape.size() <= UINT32_MAX) plain_size = shape.size();
   }
 
-  /// The user neither frees it nor gets a second handle for it.
+  /// The user never frees it.
   [[nodiscard]] bool permanent() const noexcept {
     return recipe.types.empty() && recipe.combiner != MPI_COMBINER_STRUCT;
   }
@@ -78,8 +78,10 @@ class datatype_object final : public annotated, public type_map {
   /// Its size, if it is committed and any `int` count of it is just that many bytes; else 0.
   std::uint32_t plain_size = 0;
   type_recipe recipe;
-  /// How many handles the user has yet to free.
-  std::size_t handles = 0;
+  // It has one handle at a time, which ends when both of these are 0. They need the critical
+  // section.
+  std::size_t handle_copies = 0;  ///< How often the user may still free it.
+  std::size_t handle_loans = 0;   ///< Pending reductions that pass it to the user's function.
 };
 
 /// MPI_Init calls it.
@@ -87,6 +89,10 @@ void define_predefined_datatypes();
 
 /// A handle for the user to free, unless the type is permanent.
 MPI_Datatype share_type(datatype_object& type);
+/// Undoes share_type(), and sets the handle to null.
+void unshare_type(MPI_Datatype& handle);
+/// While the result lives, the handle stays valid even if the user frees it.
+ref<const counted> borrow_handle(MPI_Datatype handle);
 
 inline datatype_object& type_of(MPI_Datatype handle) { return lookup<datatype_object>(handle); }
 

@@ -91,18 +91,4 @@ type_map with_bounds(type_map map, std::ptrdiff_t lower_bound, std::ptrdiff_t ex
   return map;
 }
 
-MPI_Datatype publish_type(type_map map, type_recipe recipe) {
-  const auto type = make_ref<datatype_object>(std::move(map), std::move(recipe));
-  type->handles = 1;
-  return publish(type);
-}
-
-MPI_Datatype share_type(datatype_object& type) {
-  const critical_section exclusive;
-  if (type.permanent()) return handle_of(type);
-  const MPI_Datatype handle = publish(ref(type));
-  ++type.handles;
-  return handle;
-}
-
 }  // namespace onward::mpi

@@ -1,0 +1,64 @@
+// How long the handle of a derived datatype lasts. Callbacks receive it, so it must be valid
+// whenever one can run.
+
+#include "core/entry.hpp"
+#include "data/type_maps.hpp"
+
+namespace onward::mpi {
+namespace {
+
+bool has_handle(const datatype_object& type) noexcept {
+  return type.handle_copies != 0 || type.handle_loans != 0;
+}
+
+void end_unused_handle(const datatype_object& type) noexcept {
+  if (!has_handle(type)) directory_of(datatype_object::kind).remove(type.handle);
+}
+
+class handle_loan final : public counted {
+ public:
+  explicit handle_loan(datatype_object& type) noexcept : type_(type) {
+    const critical_section guard;
+    ++type_.handle_loans;
+  }
+  ~handle_loan() override {
+    const critical_section guard;
+    --type_.handle_loans;
+    end_unused_handle(type_);
+  }
+
+ private:
+  datatype_object& type_;  // Its handle owns it.
+};
+
+}  // namespace
+
+MPI_Datatype publish_type(type_map map, type_recipe recipe) {
+  return share_type(*make_ref<datatype_object>(std::move(map), std::move(recipe)));
+}
+
+MPI_Datatype share_type(datatype_object& type) {
+  if (type.permanent()) return handle_of(type);
+  const critical_section guard;
+  if (!has_handle(type)) type.handle = to_bits(publish(ref(type)));
+  ++type.handle_copies;
+  return handle_of(type);
+}
+
+void unshare_type(MPI_Datatype& handle) {
+  const critical_section guard;
+  datatype_object& type = type_of(handle);
+  if (type.handle_copies == 0)
+    fail(MPI_ERR_TYPE, "the datatype was freed through another copy of it");
+  --type.handle_copies;
+  end_unused_handle(type);
+  handle = MPI_DATATYPE_NULL;
+}
+
+ref<const counted> borrow_handle(MPI_Datatype handle) {
+  datatype_object& type = type_of(handle);
+  if (type.permanent()) return {};
+  return make_ref<handle_loan>(type);
+}
+
+}  // namespace onward::mpi
