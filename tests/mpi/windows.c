@@ -208,6 +208,24 @@ static void shared_parts_follow_each_other(void) {
   MPI_Comm_free(&host);
 }
 
+/* As with empty arrays, whose addresses may be null or those of their neighbours. */
+static void empty_regions_disturb_no_other(void) {
+  int cell = 5, found = 0;
+  void* const addresses[] = {NULL, NULL, &cell};
+  MPI_Aint address;
+  MPI_Get_address(&cell, &address);
+  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_SELF, &win);
+  for (int i = 0; i < 3; ++i) MPI_Win_attach(win, addresses[i], 0);
+  MPI_Win_attach(win, &cell, sizeof cell);
+  for (int i = 0; i < 3; ++i) MPI_Win_detach(win, addresses[i]);
+  MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, win);
+  MPI_Get(&found, 1, MPI_INT, 0, address, 1, MPI_INT, win);
+  MPI_Win_unlock(0, win);
+  CHECK_EQ(found, cell);
+  MPI_Win_detach(win, &cell);
+  MPI_Win_free(&win);
+}
+
 static void mistakes_are_named(enum flavour flavour) {
   int value = 0;
   MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
@@ -252,6 +270,7 @@ int main(void) {
     close_window(flavour);
   }
   shared_parts_follow_each_other();
+  if (on_onward()) empty_regions_disturb_no_other(); /* MPICH refuses to detach null. */
   free(starts);
   return test_end();
 }

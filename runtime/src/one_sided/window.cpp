@@ -250,20 +250,25 @@ routine window::close(call_site site) {
 
 bool window::attach(std::span<std::byte> memory) {
   const detail::engine::guard hold(state().owner());
-  auto& attached = state().attached;
+  if (!state().dynamic) return false;
   const auto start = reinterpret_cast<std::uintptr_t>(memory.data());
+  if (memory.empty()) {
+    state().attached_empty.insert(start);
+    return true;
+  }
+  auto& attached = state().attached;
   const auto next = attached.lower_bound(start);
   const bool overlaps =
       (next != attached.end() && next->first < start + memory.size()) ||
       (next != attached.begin() && std::prev(next)->first + std::prev(next)->second > start);
-  if (!state().dynamic || (overlaps && !memory.empty())) return false;
   if (!overlaps) attached.emplace(start, memory.size());
-  return true;
+  return !overlaps;
 }
 
 bool window::detach(const void* start) {
   const detail::engine::guard hold(state().owner());
-  return state().attached.erase(reinterpret_cast<std::uintptr_t>(start)) != 0;
+  const auto address = reinterpret_cast<std::uintptr_t>(start);
+  return !state().attached_empty.extract(address).empty() || state().attached.erase(address) != 0;
 }
 
 std::size_t window::size(int rank) const { return state().part(rank, "size").size; }

@@ -6,6 +6,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -80,6 +81,7 @@ struct window_state {
   bool dynamic = false;
   std::vector<part_description> parts;
   std::map<std::uintptr_t, std::size_t> attached;
+  std::multiset<std::uintptr_t> attached_empty;  // These may share any address.
   std::map<std::uint64_t, mapping> blocks;
   mapping private_memory;
   part_locks private_locks{};
