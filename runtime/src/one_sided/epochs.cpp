@@ -35,11 +35,6 @@ bool is_settled(const window_target& target, bool remotely) noexcept {
   return target.pending.empty() && (!remotely || target.flushed >= target.last_write);
 }
 
-routine fence_window(const communicator& comm, window_state& window) {
-  co_await flush_window(comm, window, window::every_rank, true);
-  co_await barrier(comm);
-}
-
 routine lock_part(const communicator& comm, window_state& window, int rank, lock_mode mode) {
   part_locks* locks = window.target(rank).locks;
   if (locks == nullptr) {
@@ -103,6 +98,13 @@ routine flush_window(const communicator& comm, window_state& window, int rank, b
   // Direct stores must be visible to other ranks before whatever follows.
   if (remotely) std::atomic_thread_fence(std::memory_order_seq_cst);
   if (window.unreported) throw *std::exchange(window.unreported, std::nullopt);
+}
+
+routine fence_window(const communicator& comm, window_state& window) {
+  const routine& self = co_await this_routine{};
+  co_await flush_window(comm, window, window::every_rank, true);
+  routine all_flushed = barrier(comm, self.site());
+  co_await all_flushed;
 }
 
 }  // namespace onward::detail

@@ -60,7 +60,8 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
                     std::byte* memory, part_description mine) {
   routine& self = co_await this_routine{};
   communicator own;
-  co_await duplicate(comm, own);
+  routine duplicated = duplicate(comm, own, self.site());
+  co_await duplicated;
   if (!own) co_return;
   window.comm = own;
 
@@ -109,8 +110,9 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
 }
 
 routine close_window(const communicator& comm, window_state& window) {
-  co_await flush_window(comm, window, window::every_rank, true);
-  co_await barrier(comm);
+  const routine& self = co_await this_routine{};
+  routine fenced = at_site(fence_window(comm, window), self.site());
+  co_await fenced;
   window.stop_serving();
   for (routine& service : window.services) {
     const auto ended = [&service] { return service.done(); };

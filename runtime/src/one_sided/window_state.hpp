@@ -144,6 +144,7 @@ routine synchronise(const communicator& comm, window_state& window, int rank, re
                     lock_mode mode = lock_mode::shared);
 
 routine flush_window(const communicator& comm, window_state& window, int rank, bool remotely);
+routine fence_window(const communicator& comm, window_state& window);
 
 inline routine at_site(routine work, call_site site) noexcept {
   work.set_site(site);
