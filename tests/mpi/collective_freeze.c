@@ -3,9 +3,26 @@
  * would hang. */
 #include "freeze.h"
 
-enum { collectives = 17, longest = 100000 };
+enum { collectives = 20, longest = 100000 };
 
 static MPI_Comm made;
+static MPI_Comm ring;
+static MPI_File file;
+
+/* The ranks' views interleave, so that a collective write exchanges their data. */
+static void open_file(int first_pid) {
+  char name[64];
+  MPI_Datatype spaced;
+  snprintf(name, sizeof name, "freeze-%d.data", first_pid);
+  MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
+  MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE,
+                MPI_INFO_NULL, &file);
+  MPI_Type_create_resized(MPI_INT, 0, world_size * (MPI_Aint)sizeof(int), &spaced);
+  MPI_Type_commit(&spaced);
+  MPI_File_set_view(file, world_rank * (MPI_Offset)sizeof(int), MPI_INT, spaced, "native",
+                    MPI_INFO_NULL);
+  MPI_Type_free(&spaced);
+}
 
 static void run_collective(int which, MPI_Comm comm, int count, int root, int* in, int* out) {
   int counts[64], displacements[64];
@@ -33,6 +50,9 @@ static void run_collective(int which, MPI_Comm comm, int count, int root, int* i
     case 13: MPI_Exscan(in, out, count, type, MPI_SUM, comm); break;
     case 14: MPI_Comm_dup(comm, &made); break;
     case 15: MPI_Comm_split(comm, world_rank % 2, 0, &made); break;
+    case 16: MPI_Neighbor_alltoall(in, count, type, out, count, type, ring); break;
+    case 17: MPI_File_write_at_all(file, 0, in, count, type, MPI_STATUS_IGNORE); break;
+    case 18: MPI_File_write_ordered(file, in, 1, type, MPI_STATUS_IGNORE); break;
     default:
       MPI_Iallreduce(in, out, count, type, MPI_SUM, comm, &request);
       MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -48,6 +68,8 @@ int main(void) {
   MPI_Allgather(&pid, 1, MPI_INT, pids, 1, MPI_INT, MPI_COMM_WORLD);
   int* in = calloc((size_t)longest * world_size, sizeof(int));
   int* out = calloc((size_t)longest * world_size, sizeof(int));
+  MPI_Cart_create(MPI_COMM_WORLD, 1, &world_size, (int[]){1}, 0, &ring);
+  open_file(pids[0]);
 
   /* The world comes to use shared memory; a new communicator uses messages. */
   for (int variant = 0; variant < 4; ++variant) {
@@ -63,6 +85,8 @@ int main(void) {
       }
     }
   }
+  MPI_File_close(&file);
+  MPI_Comm_free(&ring);
   free(in);
   free(out);
   return test_end();
