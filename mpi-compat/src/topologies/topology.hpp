@@ -4,7 +4,10 @@
 #include <span>
 #include <vector>
 
-#include "collectives/call.hpp"
+#include <onward/collectives.hpp>
+
+#include "core/comm.hpp"
+#include "core/entry.hpp"
 
 namespace onward::mpi {
 
