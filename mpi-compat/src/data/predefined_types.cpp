@@ -171,7 +171,7 @@ MPI_Datatype fortran_type(int combiner, std::vector<int> request,
   }
   const datatype_object& same = type_of(kind->type);
 
-  const critical_section exclusive;
+  const critical_section guard;
   static std::vector<const datatype_object*> made;
   for (const datatype_object* type : made) {
     if (type->recipe.combiner == combiner && type->recipe.integers == request) {

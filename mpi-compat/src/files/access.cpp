@@ -32,7 +32,7 @@ std::uint64_t take_position(file_object& f, const file_call& call, std::size_t s
   if (call.pointer == file_pointer::ordered) return f.native.claim_in_order(size, site);
   f.need_random_access();
   if (call.pointer == file_pointer::none) return f.position_of(call.offset);
-  const critical_section exclusive;
+  const critical_section guard;
   return std::exchange(f.pointer, f.pointer + size);
 }
 
@@ -46,7 +46,7 @@ class stored_data {
         reading_(call.action == file_action::read) {
     if (!reading_) f.need_write_access();
     if (reading_ && (f.mode & MPI_MODE_WRONLY) != 0) {
-      fail(MPI_ERR_ACCESS, "the file was opened with MPI_MODE_WRONLY");
+      fail(MPI_ERR_ACCESS, "the file was opened with MPI_MODE_WRONLY; to read, use MPI_MODE_RDWR");
     }
     if (data_.size % f.elementary_type->shape.size() != 0) {
       fail(MPI_ERR_TYPE, "%zu bytes are not a whole number of the view's etypes of %zu bytes",
@@ -137,7 +137,8 @@ int end_access(MPI_File file, MPI_Status* status, const char* function = __built
   return with_file(
       file,
       [&](file_object& f, call_site) {
-        if (!f.split_result) fail(MPI_ERR_IO, "no split collective has begun on this file");
+        if (!f.split_result)
+          fail(MPI_ERR_IO, "no split collective has begun on this file; call its _begin first");
         set_status(status, *f.split_result);
         f.split_result.reset();
       },

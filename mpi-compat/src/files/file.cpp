@@ -13,6 +13,7 @@
 #include <onward/collectives.hpp>
 
 #include "core/comm.hpp"
+#include "core/text.hpp"
 #include "files/error_classes.hpp"
 
 namespace onward::mpi {
@@ -21,7 +22,7 @@ namespace {
 
 /// Other libraries choose a driver by a prefix of the name, and job scripts carry those prefixes.
 std::string path_in(const char* name) {
-  const std::string_view whole = &required(name, "filename");
+  const std::string_view whole = text_argument(name, "filename");
   for (const std::string_view prefix : {"ufs:", "nfs:", "lustre:", "gpfs:", "xfs:", "panfs:"}) {
     if (whole.starts_with(prefix)) return std::string(whole.substr(prefix.size()));
   }
@@ -89,7 +90,7 @@ void file_object::need_random_access() const {
 
 void file_object::need_write_access() const {
   if ((mode & MPI_MODE_RDONLY) == 0) return;
-  fail(MPI_ERR_READ_ONLY, "the file was opened with MPI_MODE_RDONLY");
+  fail(MPI_ERR_READ_ONLY, "the file was opened with MPI_MODE_RDONLY; to write, use MPI_MODE_RDWR");
 }
 
 ONWARD_MPI(File_open, MPI_Comm comm, const char* name, int mode, MPI_Info info, MPI_File* file) {

@@ -4,6 +4,7 @@
 
 #include <onward/collectives.hpp>
 
+#include "core/text.hpp"
 #include "files/file.hpp"
 
 namespace onward::mpi {
@@ -24,7 +25,7 @@ layout stored_shape(const datatype_object& type, bool external32) {
 }
 
 std::string_view known_representation(const char* name) {
-  const std::string_view text = &required(name, "datarep");
+  const std::string_view text = text_argument(name, "datarep");
   if (text != "native" && text != "internal" && text != "external32") {
     fail(MPI_ERR_UNSUPPORTED_DATAREP,
          "the data representation '%s' is not 'native', 'internal' or 'external32'", name);

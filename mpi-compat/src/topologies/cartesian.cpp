@@ -45,8 +45,8 @@ topology grid_topology(std::vector<topology::dimension> grid, int rank) {
 struct checked_grid {
   checked_grid(const communicator& comm, int count, const int* sizes, const int* periodic) {
     if (count < 0) fail(MPI_ERR_DIMS, "the number of dimensions, %d, is negative", count);
-    const std::span wraps = array_argument(periodic, count, "periodic");
-    for (const int size : array_argument(sizes, count, "sizes")) {
+    const std::span wraps = array_argument(periodic, count, "periods");
+    for (const int size : array_argument(sizes, count, "dims")) {
       if (size <= 0) fail(MPI_ERR_DIMS, "dimension %zu has the size %d", dimensions.size(), size);
       if (size > comm.size() / nodes) {
         fail(MPI_ERR_ARG, "the grid needs more ranks than the communicator's %d", comm.size());
@@ -98,7 +98,7 @@ ONWARD_MPI(Dims_create, int nodes, int dimensions, int sizes[]) {
   return guarded([&] {
     if (nodes <= 0) fail(MPI_ERR_DIMS, "the number of nodes, %d, is not positive", nodes);
     if (dimensions < 0) fail(MPI_ERR_DIMS, "the number of dimensions, %d, is negative", dimensions);
-    const std::span all = array_argument(sizes, dimensions, "sizes");
+    const std::span all = array_argument(sizes, dimensions, "dims");
     int rest = nodes;
     for (const int size : all) {
       if (size < 0 || (size != 0 && rest % size != 0)) {
@@ -122,7 +122,7 @@ ONWARD_MPI(Cart_create, MPI_Comm comm, int dimensions, const int sizes[], const 
            int /*reorder*/, MPI_Comm* grid) {
   return guarded(on_comm(comm), [&](call_site site) {
     const comm_object& parent = comm_of(comm);
-    MPI_Comm& result = required(grid, "grid");
+    MPI_Comm& result = required(grid, "comm_cart");
     checked_grid given(parent.native, dimensions, sizes, periodic);
     result =
         publish_topology(parent, given.nodes,
@@ -135,7 +135,7 @@ ONWARD_MPI(Cart_map, MPI_Comm comm, int dimensions, const int sizes[], const int
   return guarded(on_comm(comm), [&] {
     const communicator& c = comm_of(comm).native;
     const checked_grid given(c, dimensions, sizes, periodic);
-    required(rank, "rank") = c.rank() < given.nodes ? c.rank() : MPI_UNDEFINED;
+    required(rank, "newrank") = c.rank() < given.nodes ? c.rank() : MPI_UNDEFINED;
   });
 }
 
@@ -143,8 +143,8 @@ ONWARD_MPI(Cart_sub, MPI_Comm comm, const int kept[], MPI_Comm* grid) {
   return guarded(on_comm(comm), [&](call_site site) {
     const comm_object& parent = comm_of(comm);
     const grid_view whole = topology_of(parent, MPI_CART).grid;
-    MPI_Comm& result = required(grid, "grid");
-    const std::span keeps = array_argument(kept, static_cast<int>(whole.size()), "kept");
+    MPI_Comm& result = required(grid, "newcomm");
+    const std::span keeps = array_argument(kept, static_cast<int>(whole.size()), "remain_dims");
     const std::vector<int> here = coordinates_in(whole, parent.native.rank());
 
     // Grow the slice through this rank, one dimension at a time.
@@ -167,7 +167,7 @@ ONWARD_MPI(Cart_sub, MPI_Comm comm, const int kept[], MPI_Comm* grid) {
 
 ONWARD_MPI(Cartdim_get, MPI_Comm comm, int* dimensions) {
   return guarded(on_comm(comm), [&] {
-    required(dimensions, "dimensions") =
+    required(dimensions, "ndims") =
         static_cast<int>(topology_of(comm_of(comm), MPI_CART).grid.size());
   });
 }
@@ -182,16 +182,16 @@ ONWARD_MPI(Cart_get, MPI_Comm comm, int capacity, int sizes[], int periodic[], i
       lengths.push_back(dimension.size);
       wraps.push_back(dimension.periodic ? 1 : 0);
     }
-    copy_out(lengths, sizes, capacity, "sizes");
-    copy_out(wraps, periodic, capacity, "periodic");
-    copy_out(coordinates_in(grid, c.native.rank()), coordinates, capacity, "coordinates");
+    copy_out(lengths, sizes, capacity, "dims");
+    copy_out(wraps, periodic, capacity, "periods");
+    copy_out(coordinates_in(grid, c.native.rank()), coordinates, capacity, "coords");
   });
 }
 
 ONWARD_MPI(Cart_rank, MPI_Comm comm, const int coordinates[], int* rank) {
   return guarded(on_comm(comm), [&] {
     const grid_view grid = topology_of(comm_of(comm), MPI_CART).grid;
-    const std::span at = array_argument(coordinates, static_cast<int>(grid.size()), "coordinates");
+    const std::span at = array_argument(coordinates, static_cast<int>(grid.size()), "coords");
     int found = 0;
     for (std::size_t d = 0; d < grid.size(); ++d) {
       const int within = wrapped(grid[d], at[d]);
@@ -212,7 +212,7 @@ ONWARD_MPI(Cart_coords, MPI_Comm comm, int rank, int capacity, int coordinates[]
     const comm_object& c = comm_of(comm);
     const grid_view grid = topology_of(c, MPI_CART).grid;
     copy_out(coordinates_in(grid, checked_node(rank, c.native.size())), coordinates, capacity,
-             "coordinates");
+             "coords");
   });
 }
 
@@ -224,8 +224,8 @@ ONWARD_MPI(Cart_shift, MPI_Comm comm, int dimension, int distance, int* source, 
       fail(MPI_ERR_ARG, "there is no dimension %d in a grid of %zu", dimension, grid.size());
     }
     const int rank = c.native.rank();
-    required(source, "source") = shifted(grid, rank, dimension, -std::int64_t{distance});
-    required(destination, "destination") = shifted(grid, rank, dimension, distance);
+    required(source, "rank_source") = shifted(grid, rank, dimension, -std::int64_t{distance});
+    required(destination, "rank_dest") = shifted(grid, rank, dimension, distance);
   });
 }
 

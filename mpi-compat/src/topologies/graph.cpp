@@ -94,7 +94,7 @@ ONWARD_MPI(Graph_create, MPI_Comm comm, int nodes, const int index[], const int 
            int /*reorder*/, MPI_Comm* graph) {
   return guarded(on_comm(comm), [&](call_site site) {
     const comm_object& parent = comm_of(comm);
-    MPI_Comm& result = required(graph, "graph");
+    MPI_Comm& result = required(graph, "comm_graph");
     result =
         publish_topology(parent, nodes, checked_graph(parent.native, nodes, index, edges), site);
   });
@@ -104,15 +104,15 @@ ONWARD_MPI(Graph_map, MPI_Comm comm, int nodes, const int index[], const int edg
   return guarded(on_comm(comm), [&] {
     const communicator& c = comm_of(comm).native;
     checked_graph(c, nodes, index, edges);
-    required(rank, "rank") = c.rank() < nodes ? c.rank() : MPI_UNDEFINED;
+    required(rank, "newrank") = c.rank() < nodes ? c.rank() : MPI_UNDEFINED;
   });
 }
 
 ONWARD_MPI(Graphdims_get, MPI_Comm comm, int* nodes, int* edges) {
   return guarded(on_comm(comm), [&] {
     const topology& graph = topology_of(comm_of(comm), MPI_GRAPH);
-    required(nodes, "nodes") = static_cast<int>(graph.index.size());
-    required(edges, "edges") = static_cast<int>(graph.edges.size());
+    required(nodes, "nnodes") = static_cast<int>(graph.index.size());
+    required(edges, "nedges") = static_cast<int>(graph.edges.size());
   });
 }
 
@@ -128,14 +128,14 @@ ONWARD_MPI(Graph_get, MPI_Comm comm, int index_capacity, int edge_capacity, int 
 ONWARD_MPI(Graph_neighbors_count, MPI_Comm comm, int rank, int* count) {
   return guarded(on_comm(comm), [&] {
     const topology& graph = topology_of(comm_of(comm), MPI_GRAPH);
-    required(count, "count") = static_cast<int>(graph_neighbours(graph, rank).size());
+    required(count, "nneighbors") = static_cast<int>(graph_neighbours(graph, rank).size());
   });
 }
 
 ONWARD_MPI(Graph_neighbors, MPI_Comm comm, int rank, int capacity, int neighbours[]) {
   return guarded(on_comm(comm), [&] {
     const topology& graph = topology_of(comm_of(comm), MPI_GRAPH);
-    copy_out(graph_neighbours(graph, rank), neighbours, capacity, "neighbours");
+    copy_out(graph_neighbours(graph, rank), neighbours, capacity, "neighbors");
   });
 }
 
@@ -144,7 +144,7 @@ ONWARD_MPI(Dist_graph_create_adjacent, MPI_Comm comm, int in_degree, const int s
            const int* destination_weights, MPI_Info info, int /*reorder*/, MPI_Comm* graph) {
   return guarded(on_comm(comm), [&](call_site site) {
     const comm_object& parent = comm_of(comm);
-    MPI_Comm& result = required(graph, "graph");
+    MPI_Comm& result = required(graph, "comm_dist_graph");
     const int nodes = parent.native.size();
     hints_of(info);  // No hint has an effect, but the handle must be valid.
     topology shape;
@@ -163,7 +163,7 @@ ONWARD_MPI(Dist_graph_create, MPI_Comm comm, int count, const int sources[], con
            MPI_Comm* graph) {
   return guarded(on_comm(comm), [&](call_site site) {
     const comm_object& parent = comm_of(comm);
-    MPI_Comm& result = required(graph, "graph");
+    MPI_Comm& result = required(graph, "comm_dist_graph");
     const int nodes = parent.native.size();
     hints_of(info);  // No hint has an effect, but the handle must be valid.
     const std::vector<int> origins = checked_nodes(sources, count, nodes, "sources");
@@ -197,8 +197,8 @@ ONWARD_MPI(Dist_graph_neighbors_count, MPI_Comm comm, int* in_degree, int* out_d
            int* weighted) {
   return guarded(on_comm(comm), [&] {
     const topology& graph = topology_of(comm_of(comm), MPI_DIST_GRAPH);
-    required(in_degree, "in_degree") = static_cast<int>(graph.sources.size());
-    required(out_degree, "out_degree") = static_cast<int>(graph.destinations.size());
+    required(in_degree, "indegree") = static_cast<int>(graph.sources.size());
+    required(out_degree, "outdegree") = static_cast<int>(graph.destinations.size());
     required(weighted, "weighted") = graph.weighted ? 1 : 0;
   });
 }
@@ -213,10 +213,10 @@ ONWARD_MPI(Dist_graph_neighbors, MPI_Comm comm, int in_capacity, int sources[], 
     copy_out(graph.sources, sources, in_capacity, "sources");
     copy_out(graph.destinations, destinations, out_capacity, "destinations");
     if (wanted(source_weights)) {
-      copy_out(graph.source_weights, source_weights, in_capacity, "source_weights");
+      copy_out(graph.source_weights, source_weights, in_capacity, "sourceweights");
     }
     if (wanted(destination_weights)) {
-      copy_out(graph.destination_weights, destination_weights, out_capacity, "destination_weights");
+      copy_out(graph.destination_weights, destination_weights, out_capacity, "destweights");
     }
   });
 }

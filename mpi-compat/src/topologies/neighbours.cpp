@@ -9,7 +9,9 @@ namespace {
 template <class Sent, class Received>
 routine neighbour_exchange(collective_call& call, const Sent& send, const Received& receive) {
   if (!call.object().topology) {
-    fail(MPI_ERR_TOPOLOGY, "the communicator has no topology, and so no neighbours");
+    fail(MPI_ERR_TOPOLOGY,
+         "the communicator has no topology, and so no neighbours; use one from MPI_Cart_create or "
+         "MPI_Dist_graph_create");
   }
   const topology& shape = *call.object().topology;
   std::vector<outgoing_block> outgoing;

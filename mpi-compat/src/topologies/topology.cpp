@@ -40,7 +40,7 @@ MPI_Comm publish_topology(const comm_object& parent, int nodes, topology shape, 
 }
 
 ONWARD_MPI(Topo_test, MPI_Comm comm, int* kind) {
-  return guarded(on_comm(comm), [&] { required(kind, "kind") = topology_kind(comm_of(comm)); });
+  return guarded(on_comm(comm), [&] { required(kind, "status") = topology_kind(comm_of(comm)); });
 }
 
 }  // namespace onward::mpi

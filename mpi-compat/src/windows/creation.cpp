@@ -167,14 +167,14 @@ ONWARD_MPI(Win_get_group, MPI_Win win, MPI_Group* group) {
 
 ONWARD_MPI(Win_set_info, MPI_Win win, MPI_Info info) {
   return guarded(on_win(win), [&] {
-    const critical_section exclusive;
+    const critical_section guard;
     window_of(win).hints.merge(hints_of(info));
   });
 }
 
 ONWARD_MPI(Win_get_info, MPI_Win win, MPI_Info* info_used) {
   return guarded(on_win(win), [&] {
-    const critical_section exclusive;
+    const critical_section guard;
     required(info_used, "info_used") = publish_info(window_of(win).hints);
   });
 }

@@ -42,7 +42,7 @@ void flush_passive(MPI_Win win, std::optional<int> rank, bool remotely, call_sit
   if (rank == MPI_PROC_NULL) return;
   if (rank) w.check_rank(*rank);
   {
-    const critical_section exclusive;
+    const critical_section guard;
     if (!w.locked_all && (rank ? !w.locks.contains(*rank) : w.locks.empty())) {
       fail(MPI_ERR_RMA_SYNC, "no lock is held; call MPI_Win_lock or MPI_Win_lock_all first");
     }
@@ -80,7 +80,7 @@ void finish_epoch(routine& work, call_site site) {
 }
 
 void window_object::check_access(int rank) const {
-  const critical_section exclusive;
+  const critical_section guard;
   if (fenced || locked_all || locks.contains(rank)) return;
   if (started && std::ranges::binary_search(*started, rank)) return;
   fail(MPI_ERR_RMA_SYNC,
@@ -154,7 +154,7 @@ ONWARD_MPI(Win_lock, int lock_type, int rank, int assertions, MPI_Win win) {
       mode = lock_type == MPI_LOCK_SHARED ? lock_mode::shared : lock_mode::exclusive;
     }
     {
-      const critical_section exclusive;
+      const critical_section guard;
       if (w.locked_all || !w.locks.emplace(rank, mode).second) {
         fail(MPI_ERR_RMA_SYNC, "this process has locked rank %d already; unlock it first", rank);
       }
@@ -169,7 +169,7 @@ ONWARD_MPI(Win_unlock, int rank, MPI_Win win) {
     if (rank == MPI_PROC_NULL) return;
     w.check_rank(rank);
     const auto held = [&] {
-      const critical_section exclusive;
+      const critical_section guard;
       return w.locks.extract(rank);
     }();
     if (!held) fail(MPI_ERR_RMA_SYNC, "rank %d is not locked; call MPI_Win_lock first", rank);
@@ -194,7 +194,8 @@ ONWARD_MPI(Win_lock_all, int assertions, MPI_Win win) {
 ONWARD_MPI(Win_unlock_all, MPI_Win win) {
   return guarded(on_win(win), [&](call_site site) {
     window_object& w = window_of(win);
-    if (!w.locked_all) fail(MPI_ERR_RMA_SYNC, "MPI_Win_lock_all has not been called");
+    if (!w.locked_all)
+      fail(MPI_ERR_RMA_SYNC, "the window is not locked; call MPI_Win_lock_all first");
     w.locked_all = false;
     if (w.locked_all_for_real) {
       run_for_every_rank(w, site,
