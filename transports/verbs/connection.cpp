@@ -118,9 +118,8 @@ bool connection::post(ibv_send_wr& request, work_id id, bool signalled) noexcept
   request.wr_id = std::bit_cast<std::uint64_t>(id);
   ibv_send_wr* bad = nullptr;
   if (const int result = ibv_post_send(queue_pair(), &request, &bad); result != 0) [[unlikely]] {
-    const int code = result > 0 ? result : errno;
+    fail(call_failure("ibv_post_send", error_number(result)));
     if (id.buffer != work_id::no_buffer) device_.pool().return_send_buffer(id.buffer);
-    fail(call_failure("ibv_post_send", code));
     return false;
   }
   --free_slots_;
@@ -225,7 +224,7 @@ void connection::on_receive(std::size_t buffer, std::size_t length) noexcept {
 void connection::repost(std::size_t buffer) noexcept {
   if (device_.shared_queue() == nullptr && phase_ >= phase::broken) return;
   if (const int result = device_.post_receive(buffer, queue_pair()); result != 0) [[unlikely]] {
-    fail(call_failure("ibv_post_recv", result > 0 ? result : errno));
+    fail(call_failure("ibv_post_recv", error_number(result)));
   }
 }
 

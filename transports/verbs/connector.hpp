@@ -7,6 +7,9 @@
 
 namespace onward::detail::verbs {
 
+inline constexpr const char* refused_by_peer =
+    "it could not set up its side of the connection; that rank's own error has the cause";
+
 class switchboard {
  public:
   /// The connection to the rank that made this offer, new if need be. Null for a stranger.

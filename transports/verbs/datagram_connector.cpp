@@ -155,7 +155,7 @@ class datagram_connector final : public connector {
 
   void on_offer(connection& from, const offer& theirs) noexcept {
     if (theirs.kind == offer::step::refusal) {
-      from.fail("it could not set up its side of the connection");
+      from.fail(refused_by_peer);
       return;
     }
     try {
@@ -194,7 +194,7 @@ class datagram_connector final : public connector {
       request.wr.ud = {handles_[to.peer()].get(), to.remote().port.setup_qp, setup_qkey};
       ibv_send_wr* bad = nullptr;
       if (const int result = ibv_post_send(queue_.get(), &request, &bad); result != 0) {
-        to.fail(call_failure("ibv_post_send", result > 0 ? result : errno));
+        to.fail(call_failure("ibv_post_send", error_number(result)));
       } else {
         free_slots_.pop_back();
       }

@@ -69,7 +69,7 @@ std::string call_failure(std::string_view call, int code) {
 }
 
 void check(int result, const char* call) {
-  if (result != 0) throw unusable(call_failure(call, result > 0 ? result : errno));
+  if (result != 0) throw unusable(call_failure(call, error_number(result)));
 }
 
 }  // namespace onward::detail::verbs

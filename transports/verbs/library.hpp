@@ -93,7 +93,10 @@ owned<T, Result> own(T* object, Result (*destroy)(T*), const char* call) {
   return {object, {destroy}};
 }
 
-/// For the calls that return an error number, or -1 with errno set.
+/// Some calls return their error number, and others -1 with errno set.
+inline int error_number(int result) noexcept { return result > 0 ? result : errno; }
+
+/// Throws unless such a call has returned 0.
 void check(int result, const char* call);
 
 }  // namespace onward::detail::verbs

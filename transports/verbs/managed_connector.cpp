@@ -279,15 +279,16 @@ class managed_connector final : public connector {
   void on_setback(link& attempt, const event& next) {
     connection& to = *attempt.to;
     if (next.theirs && next.theirs->kind == offer::step::refusal) {
-      throw unusable("it could not set up its side of the connection");
+      throw unusable(refused_by_peer);
     }
     if (to.state() == connection::phase::open) throw unusable("the connection was closed");
     // A rank that is away from the library lets requests time out. Only its kernel can say no.
     const bool worth_retrying = next.theirs || to.state() == connection::phase::accepted ||
                                 (next.type != RDMA_CM_EVENT_ADDR_ERROR &&
                                  (next.status == -ETIMEDOUT || next.status == -ECONNRESET));
-    if (!worth_retrying)
+    if (!worth_retrying) {
       throw unusable(call_failure(api_.event_str(next.type), std::abs(next.status)));
+    }
     attempt.id.reset();
     to.create_queue_pair();
     if (attempt.rival) accept(attempt, std::move(attempt.rival), attempt.rival_offer);

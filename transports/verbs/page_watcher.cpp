@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -13,11 +12,13 @@
 #include <atomic>
 #include <cerrno>
 #include <cinttypes>
-#include <csignal>
 #include <cstdio>
 #include <memory>
 
+#include <onward/error.hpp>
+
 #include "library.hpp"
+#include "support/threads.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward::detail::verbs {
@@ -108,30 +109,24 @@ class page_watcher::change_log {
     log->fd_ = open_userfaultfd();
     if (!log->fd_) return nullptr;
 
-    sigset_t all;
-    sigset_t before;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t reader{};
-    const int failure = ::pthread_create(&reader, nullptr, read_events, log.get());
-    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (failure != 0) return nullptr;
-    ::pthread_setname_np(reader, "onward-pages");
-    ::pthread_detach(reader);
+    const auto read = [reader = log.get()] { reader->read_events(); };
+    try {
+      start_service_thread("onward-pages", read).detach();
+    } catch (const error&) {
+      return nullptr;
+    }
     return log.release();
   }
 
-  static void* read_events(void* self) noexcept {
-    auto& log = *static_cast<change_log*>(self);
-    pollfd events{log.fd_.get(), POLLIN, 0};
+  void read_events() noexcept {
+    pollfd events{fd_.get(), POLLIN, 0};
     while (::poll(&events, 1, -1) < 0 || (events.revents & POLLNVAL) == 0) {
       // The read releases the thread that made the change, before the change is in the log.
-      log.reading_.store(true);
+      reading_.store(true);
       uffd_msg event{};
-      if (::read(events.fd, &event, sizeof event) == sizeof event) log.record(event);
-      log.reading_.store(false);
+      if (::read(events.fd, &event, sizeof event) == sizeof event) record(event);
+      reading_.store(false);
     }
-    return nullptr;
   }
 
   void record(const uffd_msg& event) noexcept {

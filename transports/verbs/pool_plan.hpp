@@ -32,8 +32,8 @@ struct pool_plan {
   /// An estimate of what a real adapter locks for the queues.
   [[nodiscard]] std::size_t queue_bytes() const noexcept;
 
-  std::size_t peers =
-      0;  // How many can connect: fewer than asked if the device's queues are short.
+  /// How many can connect: fewer than asked if the device's queues are short.
+  std::size_t peers = 0;
   std::size_t buffer_size = 8192 + max_overhead;
   std::size_t send_buffers = 64;
   std::size_t send_slots = 64;  // For each connection.

@@ -1,7 +1,6 @@
 // The transport itself: its connections, its polling, and its few timers.
 
 #include "verbs.hpp"
-#include "net/handshake.hpp"
 
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -10,6 +9,7 @@
 #include <bit>
 
 #include "connector.hpp"
+#include "net/handshake.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward::detail {
