@@ -42,8 +42,14 @@ unique_fd open_descriptor(Open open) noexcept {
 unique_fd open_socket(const endpoint& like) noexcept {
   unique_fd socket =
       open_descriptor([&] { return ::socket(like.family(), SOCK_STREAM | socket_flags, 0); });
-  // Accepted sockets inherit it from their listener.
-  if (socket) set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+  if (!socket) return socket;
+  // Accepted sockets inherit these from their listener.
+  set_option(socket.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+  if (like.loopback()) {
+    // There is no congestion to control, and a default such as BBR would pace the sender.
+    constexpr std::string_view unpaced = "reno";
+    ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, unpaced.data(), unpaced.size());
+  }
   return socket;
 }
 
