@@ -16,7 +16,7 @@ static_assert(POLLIN == EPOLLIN && POLLOUT == EPOLLOUT);
 class epoll_driver final : public io_driver {
  public:
   epoll_driver() : set_(::epoll_create1(EPOLL_CLOEXEC)) {
-    if (!set_) throw_system_failure("creating an epoll set");
+    if (!set_) throw_system_failure("cannot make an epoll set");
   }
 
   // A socket that is watched for nothing leaves the set, so its packets wake nobody.

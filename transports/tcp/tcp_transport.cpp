@@ -63,7 +63,7 @@ tcp_transport::tcp_transport(launcher& launcher, const job_map& map)
       driver_(make_driver()) {
   if (!scratch_ || !driver_->watch(switchboard_slot, switchboard_.descriptor(), POLLIN) ||
       !driver_->watch(alarm_slot, alarm_.descriptor(), POLLIN)) {
-    throw_system_failure("setting up TCP");
+    throw_system_failure("cannot set up TCP");
   }
   launcher.put(address_key, switchboard_.addresses());
   busy_ = false;

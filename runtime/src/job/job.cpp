@@ -109,7 +109,7 @@ job::state::state(job_options options) : process_(::getpid()) {
   } catch (const error&) {
     throw;
   } catch (const std::runtime_error& failure) {
-    throw error(errc::peer_failed, "set-up", error::no_peer, failure.what());
+    throw error(errc::peer_failed, "start-up", error::no_peer, failure.what());
   }
 }
 

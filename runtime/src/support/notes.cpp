@@ -46,7 +46,7 @@ void throw_system_failure(const std::string& what) {
   if (number == EMFILE || number == ETOOMANYREFS) cause += limit_advice(RLIMIT_NOFILE, "ulimit -n");
   if (number == ENOMEM) cause += limit_advice(RLIMIT_AS, "ulimit -v");
   if (number == EFBIG) cause += limit_advice(RLIMIT_FSIZE, "ulimit -f");
-  throw error(errc::out_of_resources, "set-up", error::no_peer, cause);
+  throw error(errc::out_of_resources, "start-up", error::no_peer, cause);
 }
 
 }  // namespace onward::detail
