@@ -51,9 +51,15 @@ routine allgather_of(collective_call& call, const same_block& send, const Blocks
 }
 
 template <class Blocks>
-routine alltoall_of(collective_call& call, const Blocks& send, const Blocks& receive) {
+Blocks alltoall_source(collective_call& call, const Blocks& send, const Blocks& receive) {
   const Blocks& source = send.base == MPI_IN_PLACE ? receive : send;
   check_own_block(call.block(source, call.comm().rank()), call.block(receive, call.comm().rank()));
+  return source;
+}
+
+template <class Blocks>
+routine alltoall_of(collective_call& call, const Blocks& send, const Blocks& receive) {
+  const Blocks source = alltoall_source(call, send, receive);
   return alltoall(call.comm(), call.all<const_buffer>(source), call.all<mutable_buffer>(receive));
 }
 
@@ -162,9 +168,11 @@ ONWARD_MPI(Iscatterv, const void* send, const int send_counts[], const int send_
 
 ONWARD_MPI(Allgather, const void* send, int send_count, MPI_Datatype send_type, void* receive,
            int receive_count, MPI_Datatype receive_type, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return allgather_of(call, {send, send_count, send_type},
-                        equal_blocks{receive, receive_count, receive_type});
+  return guarded(on_comm(comm), [&](call_site site) {
+    collective_call call(comm);
+    const equal_blocks all{receive, receive_count, receive_type};
+    const mutable_buffer mine = own_block(call, {send, send_count, send_type}, all, true);
+    blocking::allgather(call.comm(), mine, call.all<mutable_buffer>(all), site);
   });
 }
 
@@ -198,9 +206,12 @@ ONWARD_MPI(Iallgatherv, const void* send, int send_count, MPI_Datatype send_type
 
 ONWARD_MPI(Alltoall, const void* send, int send_count, MPI_Datatype send_type, void* receive,
            int receive_count, MPI_Datatype receive_type, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return alltoall_of(call, equal_blocks{send, send_count, send_type},
-                       equal_blocks{receive, receive_count, receive_type});
+  return guarded(on_comm(comm), [&](call_site site) {
+    collective_call call(comm);
+    const equal_blocks out{receive, receive_count, receive_type};
+    const equal_blocks in = alltoall_source(call, equal_blocks{send, send_count, send_type}, out);
+    blocking::alltoall(call.comm(), call.all<const_buffer>(in), call.all<mutable_buffer>(out),
+                       site);
   });
 }
 

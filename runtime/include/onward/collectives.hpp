@@ -126,6 +126,10 @@ ONWARD_API void reduce(const communicator& comm, const const_buffer& in, const m
 ONWARD_API void allreduce(const communicator& comm, const const_buffer& in,
                           const mutable_buffer& out, const reduction& op,
                           call_site site = call_site::here());
+ONWARD_API void allgather(const communicator& comm, const const_buffer& mine,
+                          const mutable_buffer& all, call_site site = call_site::here());
+ONWARD_API void alltoall(const communicator& comm, const const_buffer& all_in,
+                         const mutable_buffer& all_out, call_site site = call_site::here());
 
 }  // namespace blocking
 

@@ -15,12 +15,12 @@ class alltoall_plan {
  public:
   static constexpr bool writes_parts = true;
 
-  alltoall_plan(const board& shared, const blocks<const_buffer>& in,
+  alltoall_plan(const communicator& comm, const blocks<const_buffer>& in,
                 const blocks<mutable_buffer>& out) noexcept
-      : board_(shared),
-        in_(in),
+      : in_(in),
         out_(out),
-        pieces_{in.size_of(0), board::max_part(shared.size())} {}
+        pieces_{in.size_of(0), board::max_part(comm.size())},
+        others_(comm.size() - 1) {}
 
   /// Each round makes all ranks meet, so among many, long blocks do better as messages.
   static bool suits(int ranks, std::size_t block) noexcept {
@@ -31,29 +31,29 @@ class alltoall_plan {
   static int reader() noexcept { return everyone; }
   [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
   [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
-    return pieces_.length(round) * (board_.size() - 1);
+    return pieces_.length(round) * others_;
   }
-  void write(std::size_t round, std::byte* /*payload*/) const noexcept {
+  void write(std::size_t round, const board& shared) const noexcept {
     const std::size_t length = pieces_.length(round);
-    for (int to = 0; to < board_.size(); ++to) {
-      if (to == board_.rank()) continue;
-      pack(in_[to], pieces_.offset(round), board_.part_of(board_.rank(), to, length), length);
+    for (int to = 0; to < shared.size(); ++to) {
+      if (to == shared.rank()) continue;
+      pack(in_[to], pieces_.offset(round), shared.part_of(shared.rank(), to, length), length);
     }
   }
-  void read(std::size_t round, const board& /*shared*/) const noexcept {
+  void read(std::size_t round, const board& shared) const noexcept {
     const std::size_t length = pieces_.length(round);
-    for (int from = 0; from < board_.size(); ++from) {
-      if (from == board_.rank()) continue;
-      unpack(out_[from], pieces_.offset(round), board_.part_of(from, board_.rank(), length),
+    for (int from = 0; from < shared.size(); ++from) {
+      if (from == shared.rank()) continue;
+      unpack(out_[from], pieces_.offset(round), shared.part_of(from, shared.rank(), length),
              length);
     }
   }
 
  private:
-  const board& board_;
   const blocks<const_buffer>& in_;
   const blocks<mutable_buffer>& out_;
   pieces pieces_;
+  std::size_t others_;
 };
 
 // Bruck's algorithm: a block that has to go d ranks ahead makes one hop for each bit of d.
@@ -127,13 +127,23 @@ routine alltoall_body(communicator comm, collective_terms terms, blocks<const_bu
   if (!call.ready()) co_await call.prepare();
   copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
   if (call.shared() != nullptr) {
-    alltoall_plan plan(*call.shared(), in, out);
+    alltoall_plan plan(comm, in, out);
     co_await run_on_board(comm, call, plan);
   } else if (terms.kind == collective_kind::alltoall && comm.size() > 7 && terms.size <= 512) {
     co_await alltoall_in_hops(comm, call, in, out);
   } else {
     co_await alltoall_directly(comm, call, in, out);
   }
+}
+
+collective_terms checked_alltoall_terms(const communicator& comm, const const_buffer& all_in,
+                                        const const_buffer& all_out) {
+  constexpr auto kind = collective_kind::alltoall;
+  check_same_size(kind, all_in.size, all_out.size);
+  check_equal_blocks(kind, comm, all_in);
+  check_equal_blocks(kind, comm, all_out);
+  const std::size_t block = all_in.size / comm.size();
+  return {kind, no_root, block, alltoall_plan::suits(comm.size(), block)};
 }
 
 routine neighbours_body(communicator comm, std::vector<outgoing_block> outgoing,
@@ -150,15 +160,22 @@ routine neighbours_body(communicator comm, std::vector<outgoing_block> outgoing,
 
 routine alltoall(const communicator& comm, const_buffer all_in, mutable_buffer all_out,
                  call_site site) {
-  constexpr auto kind = detail::collective_kind::alltoall;
-  check_same_size(kind, all_in.size, all_out.size);
-  check_equal_blocks(kind, comm, all_in);
-  check_equal_blocks(kind, comm, all_out);
+  const detail::collective_terms terms = detail::checked_alltoall_terms(comm, all_in, all_out);
   const int ranks = comm.size();
-  const std::size_t block = all_in.size / ranks;
-  const detail::collective_terms terms{kind, detail::no_root, block,
-                                       detail::alltoall_plan::suits(ranks, block)};
   return detail::named(site, detail::alltoall_body(comm, terms, {all_in, ranks}, {all_out, ranks}));
+}
+
+void blocking::alltoall(const communicator& comm, const const_buffer& all_in,
+                        const mutable_buffer& all_out, call_site site) {
+  const detail::collective_terms terms = detail::checked_alltoall_terms(comm, all_in, all_out);
+  const detail::blocks in(all_in, comm.size());
+  const detail::blocks out(all_out, comm.size());
+  if (terms.suits_board &&
+      try_blocking_on_board(comm, terms, site, detail::alltoall_plan(comm, in, out))) {
+    detail::copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
+  } else {
+    detail::wait_or_throw(onward::alltoall(comm, all_in, all_out, site));
+  }
 }
 
 routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "support/mapping.hpp"
+#include "support/processor.hpp"
 #include "transport/host_memory.hpp"
 
 namespace onward::detail {
@@ -76,7 +77,6 @@ class board {
     in_bulk_ = payload_size > sizeof(slot::payload);
     traded_ = in_bulk_ && tradable;
     if (traded_) swapped_ = !swapped_;
-    row_ = slots_ + (round_ % slot_depth) * members_.size();
   }
   /// `all_met`: every rank wrote and read, so each knows that all have finished the round before.
   /// Then progress goes unannounced: a writer can lack room only after rounds of the other sort.
@@ -101,7 +101,7 @@ class board {
 
   /// Among more than two ranks, a tradable round uses part_of() instead.
   [[nodiscard]] std::byte* payload_of(int rank) const noexcept {
-    if (!in_bulk_) return row_[rank].payload;
+    if (!in_bulk_) return slot_of(rank, round_).payload;
     if (traded_) return cells_ + (swapped_ ? rank ^ 1 : rank) * max_payload;
     return bulk_ + (rank * bulk_depth + round_ % bulk_depth) * max_payload;
   }
@@ -112,9 +112,14 @@ class board {
     return traded_ ? cells_ + from * max_payload + index * cell_size_
                    : payload_of(from) + index * length;
   }
-  [[nodiscard]] const word& stamp_of(int rank) const noexcept { return row_[rank].stamp; }
+  [[nodiscard]] const word& stamp_of(int rank) const noexcept {
+    return slot_of(rank, round_).stamp;
+  }
   [[nodiscard]] std::uint64_t stamp() const noexcept { return stamp_; }
-  void post() noexcept { row_[rank_].stamp.store(stamp_, std::memory_order_release); }
+  void post() noexcept {
+    slot_of(rank_, round_).stamp.store(stamp_, std::memory_order_release);
+    prefetch_to_write(&slot_of(rank_, round_ + 1));
+  }
 
   void wake(int rank) noexcept { host_.wake(members_[rank]); }
   void wake_all() noexcept {
@@ -133,6 +138,13 @@ class board {
     std::byte payload[120];
   };
 
+  /// Each rank's slots fill a page, in a scattered order. In a regular one, the readers' hardware
+  /// would fetch the next slot ahead, and so take it from the rank that is about to write it.
+  [[nodiscard]] slot& slot_of(int rank, std::uint64_t round) const noexcept {
+    constexpr std::size_t stride = 13;
+    return slots_[rank * slot_depth + (round + rank) * stride % slot_depth];
+  }
+
   static inline std::atomic<int> count_ = 0;
 
   host_memory& host_;
@@ -149,7 +161,6 @@ class board {
   std::uint64_t round_ = 0;
   std::uint64_t finished_by_all_ = 0;  // As far as this rank knows.
   std::uint64_t stamp_ = 0;
-  slot* row_ = nullptr;
   bool in_bulk_ = false;
   bool traded_ = false;
   bool swapped_ = false;

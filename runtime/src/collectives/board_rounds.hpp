@@ -8,6 +8,7 @@
 //   void write(round, payload)
 //   void read(round, board)
 //   writes_parts                   Only if it has data for each rank apart, in board::part_of.
+//                                  Its write() then gets the board.
 
 #include <algorithm>
 #include <cstddef>
@@ -21,7 +22,8 @@ namespace onward::detail {
 
 inline constexpr int everyone = no_root;
 
-/// `size` bytes, in pieces of at most `piece`. No bytes make one empty piece.
+/// `size` bytes, in pieces of at most `piece`. No bytes make one empty piece. They run from the
+/// end, which a program has most likely just written, to the front, which it will read first.
 struct pieces {
   std::size_t size;
   std::size_t piece;
@@ -29,7 +31,9 @@ struct pieces {
   [[nodiscard]] std::size_t count() const noexcept {
     return size <= piece ? 1 : (size + piece - 1) / piece;
   }
-  [[nodiscard]] std::size_t offset(std::size_t index) const noexcept { return index * piece; }
+  [[nodiscard]] std::size_t offset(std::size_t index) const noexcept {
+    return (count() - 1 - index) * piece;
+  }
   [[nodiscard]] std::size_t length(std::size_t index) const noexcept {
     return std::min(piece, size - offset(index));
   }
@@ -99,8 +103,8 @@ class board_rounds {
     const int writer = plan.writer();
     const int reader = plan.reader();
     const bool all_meet = writer == everyone && reader == everyone;
+    constexpr bool in_parts = requires { Plan::writes_parts; };
     if (step_ == step::open) {
-      constexpr bool in_parts = requires { Plan::writes_parts; };
       board_.open_round(plan.payload_size(index_), signature_,
                         all_meet && (in_parts || board_.size() == 2));
       next_rank_ = 0;
@@ -110,7 +114,11 @@ class board_rounds {
     if (step_ == step::write) {
       if (writer == everyone ? reader != rank : writer == rank) {
         if (!board_.has_room() && blocked_for_room()) return true;
-        plan.write(index_, board_.payload_of(rank));
+        if constexpr (in_parts) {
+          plan.write(index_, board_);
+        } else {
+          plan.write(index_, board_.payload_of(rank));
+        }
         board_.post();
         reader == everyone ? board_.wake_all() : board_.wake(reader);
       }
@@ -145,6 +153,7 @@ class board_rounds {
   [[nodiscard, gnu::always_inline]] bool soon(const board_event& event) const noexcept {
     for (int left = looks_; !event.happened();) {
       if (--left == 0) return false;
+      relax();
     }
     return true;
   }
@@ -201,7 +210,7 @@ template <class Plan>
                                                          const collective_terms& terms,
                                                          call_site site, Plan plan) {
   // A peer that has a core answers sooner than the engine can go round its sources.
-  constexpr int looks_with_a_core = 4096;
+  constexpr int looks_with_a_core = 128;
   // A rank that never has to wait must still advance its other operations.
   constexpr std::uint64_t collectives_between_polls = 64;
 

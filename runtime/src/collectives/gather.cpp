@@ -223,6 +223,10 @@ routine allgather_by_messages(const communicator& comm, const collective& call,
 
 namespace {
 
+collective_terms allgather_terms(std::size_t block) noexcept {
+  return {collective_kind::allgather, no_root, block, true};
+}
+
 // These check the blocks against this rank's own, where this rank uses them.
 
 template <class Buffer>
@@ -288,10 +292,22 @@ routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable
 }
 
 routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
-  const collective_terms terms{collective_kind::allgather, detail::no_root, mine.size, true};
+  const collective_terms terms = detail::allgather_terms(mine.size);
   return detail::named(
       site, detail::allgather_body(comm, terms, mine,
                                    detail::checked_blocks(terms.kind, comm, true, all, mine.size)));
+}
+
+void blocking::allgather(const communicator& comm, const const_buffer& mine,
+                         const mutable_buffer& all, call_site site) {
+  const collective_terms terms = detail::allgather_terms(mine.size);
+  const auto parts = detail::checked_blocks(terms.kind, comm, true, all, mine.size);
+  const detail::gather_plan plan(comm, mine, parts, mine.size, detail::everyone);
+  if (try_blocking_on_board(comm, terms, site, plan)) {
+    detail::copy_unless_in_place(mine, parts[comm.rank()]);
+  } else {
+    detail::wait_or_throw(onward::allgather(comm, mine, all, site));
+  }
 }
 
 routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
