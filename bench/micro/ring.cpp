@@ -16,8 +16,9 @@ void ring_write_and_read(benchmark::State& state) {
   };
   std::vector<memory> zeros(1);
   auto* start = reinterpret_cast<std::byte*>(zeros.data());
-  detail::shm::ring_writer writer(start, data_size);
-  detail::shm::ring_reader reader(start, data_size);
+  detail::shm::shuttle none;
+  detail::shm::ring_writer writer(start, data_size, none);
+  detail::shm::ring_reader reader(start, data_size, none);
 
   const auto size = static_cast<std::size_t>(state.range(0));
   const std::array<std::byte, 24> head{};

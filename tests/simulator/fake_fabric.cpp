@@ -227,6 +227,12 @@ bool fake_fabric::link::commit(detail::frame_sink& sink) {
   const auto due = [&](const bulk& transfer) { return transfer.due <= fabric_.now_; };
   const auto leaving = std::ranges::find_if(bulk_queue_, due);
   if (leaving == bulk_queue_.end()) return count != 0;
+  if (!fabric_.dice_.percent(fabric_.options_.bulk_chance)) {
+    const std::uint64_t refused = leaving->local;
+    bulk_queue_.erase(leaving);
+    sink.on_bulk_refused(to_.rank, refused);
+    return true;
+  }
   leaving->data.assign(leaving->source.begin(), leaving->source.end());
   leaving->due = fabric_.schedule(2 * fabric_.options_.max_delay);
   bulk_wire_.splice(bulk_wire_.end(), bulk_queue_, leaving);

@@ -20,7 +20,7 @@ struct fake_options {
   int max_delay = 2;
   int max_connect_delay = 0;
   int expose_chance = 0;  ///< That a receiver agrees to a bulk transfer.
-  int bulk_chance = 0;    ///< That the sender then agrees too.
+  int bulk_chance = 0;    ///< That the sender then agrees too; and again, that it stays so.
   /// Calls a queued frame committed: the fault that the freeze rule exists to catch.
   bool lies = false;
 

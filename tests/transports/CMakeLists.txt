@@ -13,7 +13,7 @@ set(run_suite ${CMAKE_CURRENT_SOURCE_DIR}/run-suite ${PROJECT_BINARY_DIR}/bin/mp
 
 function(add_transport_suite name settings)
   set(threaded "^(threads|background_progress)$")
-  add_test(NAME transports.${name} COMMAND ${run_suite} . "^(large|net)_|${threaded}")
+  add_test(NAME transports.${name} COMMAND ${run_suite} . "^(large|net|shm)_|${threaded}")
   add_test(NAME transports.${name}.threads COMMAND ${run_suite} ${threaded})
   add_test(NAME transports.${name}.large COMMAND ${run_suite} ^large_)
   add_test(NAME transports.${name}.exits
@@ -32,6 +32,11 @@ add_executable(tcp_test tcp/net_test.cpp tcp/stream_test.cpp)
 target_link_libraries(tcp_test PRIVATE onward_parts GTest::gtest_main)
 add_test(NAME transports.tcp_parts COMMAND tcp_test)
 set_tests_properties(transports.tcp_parts PROPERTIES TIMEOUT 120)
+
+add_executable(shm_test shm/parts_test.cpp)
+target_link_libraries(shm_test PRIVATE onward_parts GTest::gtest_main)
+add_test(NAME transports.shm_parts COMMAND shm_test)
+set_tests_properties(transports.shm_parts PROPERTIES TIMEOUT 120)
 
 add_executable(delay_line tcp/delay_line.cpp)
 add_executable(refusing refusing.cpp)
@@ -52,8 +57,9 @@ endforeach()
 add_network_test(refusals auto slow io_uring_refused few_descriptors bad_settings)
 add_network_test(footprint auto slow footprint)
 
-foreach(scenario attach_is_used attach_refused attach_in_pieces no_membarrier own_namespaces
-                 tiny_dev_shm killed_at_start one_core few_descriptors tight_limits settings)
+foreach(scenario attach_is_used attach_refused attach_half_refused attach_in_pieces no_membarrier
+                 own_namespaces tiny_dev_shm killed_at_start one_core few_descriptors tight_limits
+                 settings)
   add_test(NAME transports.host.${scenario}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/shm/host-faults ${PROJECT_BINARY_DIR} ${scenario})
   set_tests_properties(transports.host.${scenario} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

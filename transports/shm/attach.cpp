@@ -5,7 +5,26 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 namespace onward::detail::shm {
+namespace {
+
+/// In the order of the protocol's data frames, and for the same reason.
+bool copy_from_the_end(decltype(::process_vm_readv)* copy, pid_t other, std::uint64_t address,
+                       std::span<std::byte> local) noexcept {
+  constexpr std::size_t piece = std::size_t{256} << 10U;
+  for (std::size_t left = local.size(); left != 0;) {
+    const std::size_t size = std::min(left, piece);
+    left -= size;
+    const iovec here{local.data() + left, size};
+    const iovec there{reinterpret_cast<void*>(address + left), size};
+    if (copy(other, &here, 1, &there, 1, 0) != static_cast<ssize_t>(size)) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 process_identity offer_attach() noexcept {
   static std::uint64_t nonce = 0;
@@ -23,15 +42,13 @@ bool can_attach(const process_identity& other) noexcept {
 }
 
 bool write_to_process(const process_identity& other, std::uint64_t address, bytes data) noexcept {
-  while (!data.empty()) {
-    const iovec here{const_cast<std::byte*>(data.data()), data.size()};
-    const iovec there{reinterpret_cast<void*>(address), data.size()};
-    const ssize_t written = ::process_vm_writev(other.pid, &here, 1, &there, 1, 0);
-    if (written <= 0) return false;
-    data = data.subspan(static_cast<std::size_t>(written));
-    address += static_cast<std::uint64_t>(written);
-  }
-  return true;
+  return copy_from_the_end(::process_vm_writev, other.pid, address,
+                           {const_cast<std::byte*>(data.data()), data.size()});
+}
+
+bool read_from_process(const process_identity& other, std::uint64_t address,
+                       std::span<std::byte> to) noexcept {
+  return copy_from_the_end(::process_vm_readv, other.pid, address, to);
 }
 
 }  // namespace onward::detail::shm

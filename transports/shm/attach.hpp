@@ -21,7 +21,9 @@ process_identity offer_attach() noexcept;
 
 bool can_attach(const process_identity& other) noexcept;
 
-/// Returns false if the kernel refused any of it.
+/// These return false if the kernel refused any of it.
 bool write_to_process(const process_identity& other, std::uint64_t address, bytes data) noexcept;
+bool read_from_process(const process_identity& other, std::uint64_t address,
+                       std::span<std::byte> to) noexcept;
 
 }  // namespace onward::detail::shm

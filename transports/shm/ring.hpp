@@ -3,9 +3,10 @@
 // A ring of frames from one process to one other.
 //
 // A frame takes one cache line, which holds its flag, its head and, if there is room, its body; so
-// a small message is a single line crossing between cores. Longer bodies lie in a second ring of
-// plain bytes, at places that both sides work out alike. The reader's position is shared too, but
-// the writer looks at it only when what it last saw leaves no room.
+// a small message is a single line crossing between cores. Longer bodies lie in the pair's
+// shuttle if the writer holds enough of it, and otherwise in a second ring of plain bytes, at
+// places that both sides work out alike. The reader's position is shared too, but the writer looks
+// at it only when what it last saw leaves no room.
 
 #include <algorithm>
 #include <array>
@@ -14,6 +15,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "shm/shuttle.hpp"
 #include "support/processor.hpp"
 #include "transport/transport.hpp"
 
@@ -21,8 +23,27 @@ namespace onward::detail::shm {
 
 inline constexpr std::size_t line_size = 64;
 
+/// What a slot says of its frame, in the one word that publishes it.
+struct frame_flag {
+  std::uint32_t number;  // Counting from 1.
+  std::uint32_t head_size;
+  std::uint32_t body_size;
+  shuttle::place place = shuttle::nowhere;
+
+  static constexpr std::uint32_t max_body_size = (1U << 18U) - 1;
+
+  [[nodiscard]] constexpr std::uint64_t word() const noexcept {
+    return std::uint64_t{number} << 32U | body_size << 14U | head_size << 8U | place;
+  }
+  static constexpr frame_flag from(std::uint64_t word) noexcept {
+    const auto low = static_cast<std::uint32_t>(word);
+    return {static_cast<std::uint32_t>(word >> 32U), low >> 8U & 0x3fU, low >> 14U,
+            static_cast<shuttle::place>(low)};
+  }
+};
+static_assert(max_head_size <= 0x3fU);
+
 struct alignas(line_size) slot {
-  /// The frame's number, counting from 1, then its body's size in 24 bits and its head's in 8.
   std::atomic<std::uint64_t> flag;
   std::array<std::byte, line_size - 8> payload;
 };
@@ -53,16 +74,19 @@ class ring_view {
  public:
   ring_view() = default;
   /// `data_size` is a power of two.
-  ring_view(std::byte* memory, std::uint32_t data_size) noexcept
+  ring_view(std::byte* memory, std::uint32_t data_size, shuttle& with_peer) noexcept
       : ring_(reinterpret_cast<ring_memory*>(memory)),
         data_(memory + sizeof(ring_memory)),
+        shuttle_(&with_peer),
         data_size_(data_size) {}
 
   static constexpr std::size_t footprint(std::uint32_t data_size) noexcept {
     return sizeof(ring_memory) + data_size;
   }
-  /// With this bound a body always fits an empty ring, wherever the last one ended.
-  static constexpr std::size_t max_body(std::uint32_t data_size) noexcept { return data_size / 2; }
+  /// Such a body always fits an empty ring, wherever the last one ended, with room for another.
+  static constexpr std::size_t max_body(std::uint32_t data_size) noexcept {
+    return std::min(data_size / 4, frame_flag::max_body_size);
+  }
 
  protected:
   [[nodiscard]] slot& slot_after(std::uint32_t frames) const noexcept {
@@ -83,6 +107,7 @@ class ring_view {
 
   ring_memory* ring_ = nullptr;
   std::byte* data_ = nullptr;
+  shuttle* shuttle_ = nullptr;
   std::uint32_t data_size_ = 0;
   position at_;
 };
@@ -91,47 +116,40 @@ class ring_writer : public ring_view {
  public:
   using ring_view::ring_view;
 
-  /// Publishes a frame that fits its slot, if it can do so without a call or a look at the reader.
-  template <std::size_t HeadSize>
-  [[gnu::always_inline]] bool try_write_small(const std::byte* head,
-                                              const frame_body& body) noexcept {
-    constexpr std::size_t room = std::min(sizeof(slot::payload) - HeadSize, small_copy_limit);
-    if (body.size > room || body.buffer.shape != nullptr ||
-        at_.frames - seen_.frames >= ring_memory::slot_count) {
-      return false;
-    }
+  using short_head = std::array<std::uint64_t, 3>;
+  static constexpr std::size_t max_short_body = small_copy_limit;
+  static_assert(sizeof(short_head) + max_short_body <= sizeof(slot::payload));
+
+  /// try_write() for a body of at most max_short_body, with no call.
+  [[gnu::always_inline]] bool try_write_short(const short_head& head, const void* body,
+                                              std::size_t size) noexcept {
+    if (!has_slot()) return false;
     slot& to = next_slot();
-    for (std::size_t i = 0; i != HeadSize; i += 8) copy_word(to.payload.data() + i, head + i);
-    copy_small(to.payload.data() + HeadSize, body.contiguous(), body.size);
-    publish(to, HeadSize, body.size);
+    for (std::size_t i = 0; i != head.size(); ++i) std::memcpy(&to.payload[8 * i], &head[i], 8);
+    copy_small(&to.payload[sizeof head], body, size);
+    publish(to, sizeof head, size);
     // In a stream, stores would otherwise queue up behind each slot's wait for its line.
-    prefetch_to_write(&slot_after(4));
+    prefetch_to_write(&slot_after(2));
     return true;
   }
 
   /// Publishes a frame, or returns false if there is no room.
   bool try_write(bytes head, const frame_body& body) noexcept {
-    const bool fits_slot = head.size() + body.size <= sizeof(slot::payload);
-    const auto size = static_cast<std::uint32_t>(body.size);
-    const std::uint32_t start = fits_slot ? at_.data : start_of_body(size);
-    const position after{at_.frames + 1, fits_slot ? start : start + whole_lines(size)};
-    if (!has_room(after)) [[unlikely]] {
-      seen_ = ring_->consumed.load(std::memory_order_acquire);
-      if (!has_room(after)) return false;
-    }
-
+    if (!has_slot()) return false;
     // The reader spins on the slot and takes the line back at each look, so the body goes first,
     // and the stores to the slot follow each other closely.
     slot& to = next_slot();
-    // The later chunks of a long message overlap with the reader's work as it is.
-    if (size > page && body.offset == 0) {
-      fill_in_pieces(start, body);
-    } else {
-      fill(fits_slot ? to.payload.data() + head.size() : body_at(start), body);
+    const auto size = static_cast<std::uint32_t>(body.size);
+    shuttle::place place = shuttle::nowhere;
+    if (head.size() + size <= sizeof(slot::payload)) {
+      body.copy_to(to.payload.data() + head.size());
+    } else if (place = shuttle_->give(size); place != shuttle::nowhere) {
+      body.copy_to(shuttle_->at(place));
+    } else if (!try_fill_ring(body)) {
+      return false;
     }
     for (std::size_t i = 0; i < head.size(); i += 8) copy_word(&to.payload[i], &head[i]);
-    publish(to, head.size(), size);
-    at_.data = after.data;
+    publish(to, head.size(), size, place);
     return true;
   }
 
@@ -145,9 +163,25 @@ class ring_writer : public ring_view {
     std::memcpy(to, &word, sizeof word);
   }
 
-  void publish(slot& to, std::size_t head_size, std::size_t body_size) noexcept {
-    to.flag.store(std::uint64_t{++at_.frames} << 32U | body_size << 8U | head_size,
-                  std::memory_order_release);
+  void publish(slot& to, std::size_t head_size, std::size_t body_size,
+               shuttle::place place = shuttle::nowhere) noexcept {
+    const frame_flag flag{++at_.frames, static_cast<std::uint32_t>(head_size),
+                          static_cast<std::uint32_t>(body_size), place};
+    to.flag.store(flag.word(), std::memory_order_release);
+  }
+
+  bool try_fill_ring(const frame_body& body) noexcept {
+    const auto size = static_cast<std::uint32_t>(body.size);
+    const std::uint32_t start = start_of_body(size);
+    if (!has_room_until(start + whole_lines(size))) return false;
+    // The chunks of a long message overlap with the reader's work as they are.
+    if (size > page && size == body.buffer.size) {
+      fill_in_pieces(start, body);
+    } else {
+      fill(body_at(start), body);
+    }
+    at_.data = start + whole_lines(size);
+    return true;
   }
 
   /// The reader's core holds these lines from the last lap. Asking for them all at once hides the
@@ -169,9 +203,19 @@ class ring_writer : public ring_view {
     }
   }
 
-  [[nodiscard]] bool has_room(position after) const noexcept {
-    return after.frames - seen_.frames <= ring_memory::slot_count &&
-           after.data - seen_.data <= data_size_;
+  [[gnu::always_inline]] bool has_slot() noexcept {
+    return has_room([&] { return at_.frames - seen_.frames < ring_memory::slot_count; });
+  }
+  bool has_room_until(std::uint32_t end) noexcept {
+    return has_room([&] { return end - seen_.data <= data_size_; });
+  }
+  template <class Test>
+  [[gnu::always_inline]] bool has_room(Test fits) noexcept {
+    if (fits()) [[likely]] {
+      return true;
+    }
+    seen_ = ring_->consumed.load(std::memory_order_acquire);
+    return fits();
   }
 
   position seen_;
@@ -182,8 +226,8 @@ class ring_reader : public ring_view {
   using ring_view::ring_view;
 
   [[nodiscard]] bool has_frame() const noexcept {
-    return next_slot().flag.load(std::memory_order_acquire) >> 32U ==
-           static_cast<std::uint32_t>(at_.frames + 1);
+    const std::uint64_t word = next_slot().flag.load(std::memory_order_acquire);
+    return frame_flag::from(word).number == at_.frames + 1;
   }
 
   /// For a reader that has no frame: fetches what is written of the next.
@@ -202,24 +246,31 @@ class ring_reader : public ring_view {
   template <class Taker>
   void read(Taker take) noexcept {
     const slot& from = next_slot();
-    const std::uint64_t flag = from.flag.load(std::memory_order_relaxed);
-    const std::size_t head_size = flag & 0xffU;
-    const std::uint32_t size = static_cast<std::uint32_t>(flag) >> 8U;
-    const std::byte* body = from.payload.data() + head_size;
-    if (head_size + size > sizeof(slot::payload)) {
-      const std::uint32_t start = start_of_body(size);
-      body = body_at(start);
-      at_.data = start + whole_lines(size);
+    const auto flag = frame_flag::from(from.flag.load(std::memory_order_relaxed));
+    const bytes head(from.payload.data(), flag.head_size);
+    if (flag.head_size + flag.body_size <= sizeof(slot::payload)) [[likely]] {
+      __builtin_prefetch(&slot_after(2));  // In a stream. Any further would hinder the writer.
+      take(head, bytes(head.data() + head.size(), flag.body_size));
+    } else {
+      const std::byte* body =
+          flag.place != shuttle::nowhere ? shuttle_->at(flag.place) : pass_body(flag.body_size);
       // They travel while the frame is matched.
-      const std::size_t early = std::min<std::size_t>(size, 1024);
+      const std::size_t early = std::min<std::size_t>(flag.body_size, 1024);
       for (std::size_t i = 0; i < early; i += line_size) __builtin_prefetch(body + i);
+      take(head, bytes(body, flag.body_size));
+      if (flag.place != shuttle::nowhere) shuttle_->keep(flag.place, flag.body_size);
     }
-    ++at_.frames;
-    take(bytes(from.payload.data(), head_size), bytes(body, size));
-    ring_->consumed.store(at_, std::memory_order_release);
+    at_.frames = flag.number;
+    ring_->consumed.store({flag.number, at_.data}, std::memory_order_release);
   }
 
  private:
+  const std::byte* pass_body(std::uint32_t size) noexcept {
+    const std::uint32_t start = start_of_body(size);
+    at_.data = start + whole_lines(size);
+    return body_at(start);
+  }
+
   stretch fetched_;
 };
 

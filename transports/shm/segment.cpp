@@ -38,22 +38,27 @@ std::uint64_t segment::ring_offset(int ranks, std::uint64_t index) noexcept {
   return front_size(ranks) + index * whole_pages(ring_view::footprint(data_size_for(ranks)));
 }
 
+std::uint64_t segment::shuttle_offset(int ranks, int lower, int higher) noexcept {
+  const std::uint64_t index = (pairs(higher) - higher) / 2 + lower;
+  return ring_offset(ranks, pairs(ranks)) + index * whole_pages(data_size_for(ranks));
+}
+
 unique_fd segment::create(int ranks, bool senders_fence) {
   // Offsets are so plentiful that no block ever needs the place of an earlier one.
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);
   const std::uint64_t size = std::min<std::uint64_t>(limit.rlim_cur, std::uint64_t{1} << 60U);
-  const std::uint64_t rings_end = ring_offset(ranks, pairs(ranks));
-  if (size < rings_end) {
+  const std::uint64_t blocks_begin = shuttle_offset(ranks, 0, ranks);
+  if (size < blocks_begin) {
     errno = EFBIG;
-    throw_system_failure("shared memory needs a file of " + std::to_string(rings_end / 1024) +
+    throw_system_failure("shared memory needs a file of " + std::to_string(blocks_begin / 1024) +
                          " KiB");
   }
   unique_fd file(::memfd_create("onward", MFD_CLOEXEC));
   if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
     throw_system_failure("cannot create shared memory");
   }
-  const header first{rings_end, size, senders_fence};
+  const header first{blocks_begin, size, senders_fence};
   if (::pwrite(file.get(), &first, sizeof first, 0) != sizeof first) {
     throw_system_failure("cannot create shared memory");
   }
@@ -73,6 +78,10 @@ segment::segment(unique_fd file, int ranks)
 mapping segment::map_ring(int writer, int reader) const noexcept {
   const std::uint64_t index = static_cast<std::uint64_t>(reader) * ranks_ + writer;
   return map(ring_offset(ranks_, index), ring_view::footprint(ring_data_size()));
+}
+
+mapping segment::map_shuttle(int one, int other) const noexcept {
+  return map(shuttle_offset(ranks_, std::min(one, other), std::max(one, other)), ring_data_size());
 }
 
 std::optional<std::uint64_t> segment::allocate(std::size_t size) noexcept {

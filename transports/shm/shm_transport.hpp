@@ -13,11 +13,27 @@
 
 namespace onward::detail::shm {
 
+/// The body of a frame without a head, which is the transport's own: a step of a bulk transfer.
+struct bulk_note {
+  enum class step : std::uint8_t {
+    pull,      ///< To the receiver: read the first `size` bytes from `address` yourself.
+    pulled,    ///< To the sender: they are in place,
+    declined,  ///< or the kernel refused.
+    arrived,   ///< To the receiver: all the data is in place.
+  };
+
+  step what;
+  std::uint64_t sending;  // The transfer, as each side names it.
+  std::uint64_t receiving;
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+};
+
 /// Carries frames between the ranks of one host, through a ring for each pair that talks.
 class shm_transport final : public transport, public host_memory {
  public:
   /// Publishes this rank's address, before the first fence.
-  explicit shm_transport(launcher& link);
+  explicit shm_transport(launcher& starter);
   ~shm_transport() override;
 
   /// After that fence. `map` outlives the transport.
@@ -46,20 +62,19 @@ class shm_transport final : public transport, public host_memory {
   void wake(int peer) noexcept override { wake(segment_->board(local_rank(peer)), for_frames); }
 
  private:
-  class outlet;
-  enum class attach_policy : std::uint8_t { never, when_away, always };
+  class link;
+  enum class attach_policy : std::uint8_t { never, automatic, always };
 
   struct inlet {
     ring_reader ring;
     rank_board* writer;
+    link* partner;
     int peer;
     mapping memory;
   };
-  /// A bulk transfer whose data is in place, and whose receiver has yet to be told.
-  struct notice {
-    outlet* to;
-    std::uint64_t local;
-    std::uint64_t remote;
+  struct untold_note {
+    link* to;
+    bulk_note note;
   };
 
   /// Call after a store that the rank may be waiting for. The fence that belongs between that
@@ -77,23 +92,26 @@ class shm_transport final : public transport, public host_memory {
   void ring_bell(rank_board& other) const noexcept;
 
   [[nodiscard]] int local_rank(int peer) const noexcept;
+  link& link_to(int peer);
+  /// Starts to read the ring from this rank of the host.
+  void admit(int writer) noexcept;
   bool drain(inlet& from) noexcept;
   bool poll_rare_events() noexcept;
 
   std::vector<inlet> inlets_;
   rank_board* board_ = nullptr;
   std::uint32_t writers_known_ = 0;
-  int outlets_full_ = 0;
+  int rings_full_ = 0;
   bool senders_fence_ = false;
   attach_policy attach_;
-  fifo<notice> notices_;
+  fifo<untold_note> untold_;
 
   launcher& launcher_;
   const job_map* map_ = nullptr;
   std::vector<int> members_;  // The rank in the job of each rank of this host.
   doorbell bell_;
   std::optional<segment> segment_;
-  std::vector<std::unique_ptr<outlet>> outlets_;
+  std::vector<std::unique_ptr<link>> links_;
 };
 
 }  // namespace onward::detail::shm

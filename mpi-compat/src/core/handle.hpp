@@ -79,7 +79,7 @@ class slot_pool {
  public:
   using slot = pool_slot<T>;
 
-  [[nodiscard]] slot* find(handle_bits bits) const noexcept {
+  [[nodiscard, gnu::always_inline]] slot* find(handle_bits bits) const noexcept {
     const std::uint32_t index = bits & dynamic_handle::index_mask;
     slot* chunk = chunks_[index / chunk_size].load(std::memory_order_acquire);
     if (chunk == nullptr || bits == 0) return nullptr;
@@ -87,7 +87,7 @@ class slot_pool {
     return found.live == bits ? &found : nullptr;
   }
 
-  slot& take(handle_kind kind) {
+  [[gnu::always_inline]] slot& take(handle_kind kind) {
     if (free_ == nullptr) [[unlikely]] {
       grow(kind);
     }

@@ -27,9 +27,15 @@ class object : public counted {
 class directory {
  public:
   [[nodiscard, gnu::always_inline]] object* find(handle_bits bits) const noexcept {
-    if (!dynamic_handle::is(bits)) [[likely]] {
-      const fixed_entry& first = predefined_[hash(bits)];
-      return first.bits == bits ? first.target : find_displaced(bits);
+    object* found = find_quickly(bits);
+    return found != nullptr || dynamic_handle::is(bits) ? found : find_displaced(bits);
+  }
+
+  /// find() with no call, and so it may miss a rarely used predefined handle.
+  [[nodiscard, gnu::always_inline]] object* find_quickly(handle_bits bits) const noexcept {
+    const fixed_entry& first = predefined_[hash(bits)];
+    if (first.bits == bits) [[likely]] {
+      return first.target;
     }
     const auto* found = dynamic_.find(bits);
     return found != nullptr ? found->target : nullptr;
@@ -83,10 +89,10 @@ T& lookup(typename T::handle_type handle) {
   return static_cast<T&>(lookup(T::kind, to_bits(handle)));
 }
 
-/// Like lookup(), but gives null where that fails.
+/// Like lookup(), but gives null where that fails, or would take long.
 template <class T>
 [[gnu::always_inline]] inline T* try_lookup(typename T::handle_type handle) noexcept {
-  return static_cast<T*>(directory_of(T::kind).find(to_bits(handle)));
+  return static_cast<T*>(directory_of(T::kind).find_quickly(to_bits(handle)));
 }
 
 /// A new handle, which shares the ownership of `target`. One object may have several.

@@ -65,7 +65,7 @@ class ref {
     target_ = &target;
     target.retain();
   }
-  void reset() noexcept {
+  [[gnu::always_inline]] void reset() noexcept {
     if (target_ != nullptr) std::exchange(target_, nullptr)->release();
   }
 

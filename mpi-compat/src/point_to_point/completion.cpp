@@ -99,6 +99,31 @@ class batch {
     }
   }
 
+  /// add() for the requests at the front that are plain and have succeeded, in a tight loop.
+  /// Returns the rest.
+  [[gnu::noinline]] std::span<MPI_Request> add_succeeded(std::span<MPI_Request> handles) {
+    MPI_Status* status = next_;
+    auto handle = handles.begin();
+    for (; handle != handles.end(); *handle++ = MPI_REQUEST_NULL) {
+      request_slot* slot = requests.find(to_bits(*handle));
+      if (slot == nullptr) break;
+      if (slot->form == request::form_t::sent) {
+        if (status != nullptr) set_empty_status(status++);
+        recycle(*slot);
+        continue;
+      }
+      const receive_operation& receive = slot->receive;
+      if (slot->form != request::form_t::receive || !receive.done() || receive.failed()) break;
+      if (status != nullptr) {
+        status->MPI_ERROR = MPI_SUCCESS;
+        set_status(status++, receive.result());
+      }
+      recycle_receive(*slot);
+    }
+    next_ = status;
+    return {handle, handles.end()};
+  }
+
   void close() const {
     if (first_failure_) throw_in_status();
   }
@@ -224,10 +249,12 @@ ONWARD_MPI(Request_get_status, MPI_Request handle, int* flag, MPI_Status* status
 ONWARD_MPI(Waitall, int count, MPI_Request handles[], MPI_Status* statuses) {
   return guarded([&](call_site site) {
     batch finished(statuses);
-    for (MPI_Request& handle : request_array(handles, count)) {
-      request_slot* work = work_of(handle);
+    std::span<MPI_Request> left = finished.add_succeeded(request_array(handles, count));
+    while (!left.empty()) {
+      request_slot* work = work_of(left.front());
       if (work != nullptr) wait_for(*work, site);
-      finished.add(handle, work);
+      finished.add(left.front(), work);
+      left = finished.add_succeeded(left.subspan(1));
     }
     finished.close();
   });

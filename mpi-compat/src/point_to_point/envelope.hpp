@@ -51,21 +51,25 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
   set_status(status, 0, MPI_PROC_NULL, MPI_ANY_TAG);
 }
 
-[[gnu::always_inline]] inline request_slot& start_send(const envelope& e, completion level,
-                                                       call_site site) {
-  request_slot& slot = new_request();
-  if (e.nobody) return slot;
+/// Leaves `slot` in the form `sent` if the send is done at once.
+[[gnu::always_inline]] inline void start_send_in(request_slot& slot, const envelope& e,
+                                                 completion level, call_site site) {
   new (&slot.send) send_operation(e.comm.native.send(e.data, e.rank, e.tag, level, site));
   slot.send.start_in_burst();
   if (slot.send.done() && !slot.send.failed()) [[likely]] {
     slot.send.~send_operation();
-    return slot;
+    return;
   }
   slot.form = request::form_t::send;
   slot.pending = &slot.send;
   slot.payload = e.data;
   slot.scope.fill(e.comm);
   if (e.data.shape != nullptr) slot.type.fill(e.type);
+}
+
+inline request_slot& start_send(const envelope& e, completion level, call_site site) {
+  request_slot& slot = new_request();
+  if (!e.nobody) start_send_in(slot, e, level, site);
   return slot;
 }
 

@@ -90,6 +90,17 @@ inline MPI_Request handle_of_request(const request_slot& slot) noexcept {
   requests.give_back(slot);
 }
 
+/// recycle() for a receive, with less to look at.
+[[gnu::always_inline]] inline void recycle_receive(request_slot& slot) noexcept {
+  slot.receive.~receive_operation();
+  slot.form = request::form_t::sent;
+  slot.pending = nullptr;
+  slot.type.reset();
+  slot.scope.reset();
+  const critical_section guard;
+  requests.give_back(slot);
+}
+
 /// Takes away the handle of a request that may be pending, and recycles it some time after it is
 /// done. As nobody could learn of its failure, that is fatal.
 void orphan(request_slot& slot);

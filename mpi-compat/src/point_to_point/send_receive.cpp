@@ -9,8 +9,8 @@
 namespace onward::mpi {
 namespace {
 
-/// The usual message: an array of a plain type, with right arguments and a real peer. Knowing that
-/// much, the compiler leaves out the tests for the rest.
+/// The usual message: an array of a plain type, with right arguments, a real peer and no concurrent
+/// threads. Knowing that much, the compiler leaves out the tests for the rest.
 class plain_message {
  public:
   [[gnu::always_inline]] plain_message(const void* buffer, int count, MPI_Datatype type,
@@ -27,17 +27,26 @@ class plain_message {
     return plain() && (holds(from) || from == MPI_ANY_SOURCE) && (tag >= 0 || tag == MPI_ANY_TAG);
   }
 
-  /// Requires one of the above.
+  /// Requires can_go(). Returns false, having done nothing, if the send needs an operation.
+  [[nodiscard, gnu::always_inline]] bool sent_at_once(int to, int tag) const noexcept {
+    return size() <= detail::longest_short_send &&
+           detail::try_send_short(comm_->native, buffer_, size(), to, tag);
+  }
+
+  /// Requires can_go() or can_come().
   [[nodiscard, gnu::always_inline]] envelope with(int rank, int tag) const noexcept {
-    const mutable_buffer data{buffer_, static_cast<std::size_t>(count_) * type_->plain_size};
+    const mutable_buffer data{buffer_, size()};
     return {*comm_, *type_, data, holds(rank) ? rank : any_source, tag < 0 ? any_tag : tag, false};
   }
 
  private:
   [[nodiscard, gnu::always_inline]] bool plain() const noexcept {
     // Null and MPI_IN_PLACE lie between -1 and 1, in every ABI.
-    return comm_ != nullptr && type_ != nullptr && type_->plain_size != 0 && count_ >= 0 &&
-           to_bits(buffer_) + 1 > 2;
+    return !concurrent && comm_ != nullptr && type_ != nullptr && type_->plain_size != 0 &&
+           count_ >= 0 && to_bits(buffer_) + 1 > 2;
+  }
+  [[nodiscard, gnu::always_inline]] std::size_t size() const noexcept {
+    return static_cast<std::size_t>(count_) * type_->plain_size;
   }
   [[nodiscard, gnu::always_inline]] bool holds(int rank) const noexcept {
     return static_cast<unsigned>(rank) < static_cast<unsigned>(comm_->native.size());
@@ -157,6 +166,7 @@ ONWARD_MPI(Send, const void* buffer, int count, MPI_Datatype type, int to, int t
   if (!message.can_go(to, tag)) [[unlikely]] {
     return send_in_general(buffer, count, type, to, tag, comm, completion::committed);
   }
+  if (message.sent_at_once(to, tag)) return MPI_SUCCESS;
   return guarded(on_comm(comm), [&](call_site site) {
     send_and_wait(message.with(to, tag), completion::committed, site);
   });
@@ -189,7 +199,10 @@ ONWARD_MPI(Isend, const void* buffer, int count, MPI_Datatype type, int to, int 
     return start_send_in_general(buffer, count, type, to, tag, comm, handle, completion::committed);
   }
   return guarded(on_comm(comm), [&](call_site site) {
-    *handle = handle_of_request(start_send(message.with(to, tag), completion::committed, site));
+    request_slot& slot = new_request();
+    if (!message.sent_at_once(to, tag))
+      start_send_in(slot, message.with(to, tag), completion::committed, site);
+    *handle = handle_of_request(slot);
   });
 }
 

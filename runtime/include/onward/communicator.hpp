@@ -127,4 +127,14 @@ class ONWARD_API communicator {
   std::shared_ptr<detail::communicator_view> state_;
 };
 
+namespace detail {
+
+inline constexpr std::size_t longest_short_send = 32;
+
+/// For the MPI layer, whose ranks and tags are checked already: commits a few bytes at once, with
+/// no operation, where the transport can. If this returns false, nothing has happened.
+ONWARD_API bool try_send_short(const communicator& comm, const void* data, std::size_t size, int to,
+                               int tag) noexcept;
+
+}  // namespace detail
 }  // namespace onward

@@ -86,10 +86,11 @@ class ONWARD_API [[nodiscard]] send_operation final : public operation {
         peer_(route.peer),
         level_(level) {}
   send_operation(send_operation&&) noexcept = default;
-  ~send_operation() { settle(); }
+  [[gnu::always_inline]] ~send_operation() { settle(); }
 
   void start() noexcept override;
-  /// Like start(), for a send that nobody waits for yet: a burst of them may share a system call.
+  /// Like start(), for a send that nobody waits for yet: a burst of them may share a system call,
+  /// and a long one advances those before it.
   void start_in_burst() noexcept;
   [[nodiscard]] onward::error error() const override;
 
@@ -151,7 +152,7 @@ class ONWARD_API [[nodiscard]] receive_operation final : public detail::match_op
         data_(data),
         claimed_(std::move(message)) {}
   receive_operation(receive_operation&&) noexcept = default;
-  ~receive_operation() { settle(); }
+  [[gnu::always_inline]] ~receive_operation() { settle(); }
 
   void start() noexcept override;
   [[nodiscard]] onward::error error() const override;

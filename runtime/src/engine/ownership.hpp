@@ -53,6 +53,21 @@ class ownership {
     count_visit(std::memory_order_release);
   }
 
+  /// Runs `step` inside, if that takes no mutex and wakes nobody, and returns what it does; or else
+  /// returns false. It costs less than enter() and leave(), but `step` must not enter again.
+  template <class Step>
+  [[gnu::always_inline]] bool try_briefly(Step step) noexcept {
+    if (engine_depth != 0 || unbiased_) [[unlikely]] {
+      return false;
+    }
+    const std::uint64_t before = visits_.load(std::memory_order_relaxed);
+    visits_.store(before + 1, std::memory_order_relaxed);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    const bool done = !contended_.load(std::memory_order_acquire) && !careful_ && step();
+    visits_.store(before + 2, std::memory_order_release);
+    return done;
+  }
+
   /// For the runtime's own threads. Fails if the application is inside, or wants to be.
   bool try_visit() noexcept;
   void end_visit() noexcept;

@@ -38,9 +38,15 @@ class match_table {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
   void insert(Entry& entry) noexcept {
-    if (++size_ > capacity()) [[unlikely]] {
+    if (full()) [[unlikely]] {
       grow();
     }
+    insert_without_growing(entry);
+  }
+  [[nodiscard]] bool full() const noexcept { return size_ == capacity_; }
+  /// Requires that it is not full.
+  void insert_without_growing(Entry& entry) noexcept {
+    ++size_;
     bucket(KeyOf{}(entry)).push_back(entry);
   }
   void erase(Entry& entry) noexcept {
@@ -62,7 +68,7 @@ class match_table {
 
   template <class Visitor>
   void for_each(Visitor visit) const {
-    for (std::size_t i = 0; i != capacity(); ++i) {
+    for (std::size_t i = 0; i != capacity_; ++i) {
       for (Entry& entry : buckets_[i]) visit(entry);
     }
   }
@@ -70,17 +76,15 @@ class match_table {
  private:
   static constexpr unsigned first_bits = 4;
 
-  [[nodiscard]] std::size_t capacity() const noexcept { return std::size_t{1} << (64 - shift_); }
-
   [[nodiscard]] list<Entry>& bucket(const match_key& key) const noexcept {
     constexpr std::uint64_t golden = 0x9e3779b97f4a7c15;
     return buckets_[((key.context * golden + address_word(key)) * golden) >> shift_];
   }
 
   [[gnu::noinline]] void grow() noexcept {
-    const std::size_t old_capacity = capacity();
+    const std::size_t old_capacity = std::exchange(capacity_, 2 * capacity_);
     --shift_;
-    const auto old = std::exchange(buckets_, std::make_unique<list<Entry>[]>(capacity()));
+    const auto old = std::exchange(buckets_, std::make_unique<list<Entry>[]>(capacity_));
     for (std::size_t i = 0; i != old_capacity; ++i) {
       while (!old[i].empty()) {
         Entry& entry = old[i].pop_front();
@@ -90,8 +94,9 @@ class match_table {
   }
 
   std::size_t size_ = 0;
+  std::size_t capacity_ = std::size_t{1} << first_bits;
   unsigned shift_ = 64 - first_bits;
-  std::unique_ptr<list<Entry>[]> buckets_ = std::make_unique<list<Entry>[]>(capacity());
+  std::unique_ptr<list<Entry>[]> buckets_ = std::make_unique<list<Entry>[]>(capacity_);
 };
 
 }  // namespace onward::detail

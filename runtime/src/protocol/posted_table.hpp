@@ -16,6 +16,13 @@ class posted_table {
     if (pattern_of(op.key_) != 0) ++wildcards_;
     table_.insert(op);
   }
+  /// post(), unless the key has a wildcard or the table must grow.
+  bool try_post_exact(match_operation& op) noexcept {
+    if ((op.key_.source | op.key_.tag) < 0 || table_.full()) return false;
+    op.sequence_ = ++posts_;
+    table_.insert_without_growing(op);
+    return true;
+  }
   void remove(match_operation& op) noexcept {
     op.sequence_ = 0;
     if (pattern_of(op.key_) != 0) --wildcards_;

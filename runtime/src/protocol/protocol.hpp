@@ -43,10 +43,14 @@ class protocol final : public frame_sink {
   protocol(engine& owner, const job_map& map, network& net, const protocol_limits& limits);
 
   void send(send_operation& op, urgency when) noexcept;
+  /// Commits a message of a few bytes at once, or returns false having done nothing.
+  bool try_send_short(int rank, const match_key& key, const void* data, std::size_t size) noexcept;
   void withdraw(send_operation& op) noexcept;
   bool continue_from(send_operation& op, const_buffer copy) noexcept;
 
   void receive(receive_operation& op) noexcept;
+  /// The usual case of receive(), with no call: nothing has arrived. Returns false for any other.
+  bool try_post(receive_operation& op) noexcept;
   /// Completes the probe if a message is there.
   bool try_probe(probe_operation& op) noexcept;
   void post(match_operation& op) noexcept;
@@ -91,6 +95,7 @@ class protocol final : public frame_sink {
   std::span<std::byte> bulk_destination(int from, std::uint64_t id) noexcept override;
   void on_bulk_received(int from, std::uint64_t id) noexcept override;
   void on_bulk_sent(int from, std::uint64_t id) noexcept override;
+  void on_bulk_refused(int from, std::uint64_t id) noexcept override;
   void on_failure(int from, std::string_view cause) noexcept override;
 
  private:
@@ -129,14 +134,21 @@ class protocol final : public frame_sink {
   bool flush(peer_state& to) noexcept;
 
   // send.cpp
+  [[nodiscard]] bool can_go_eagerly(const peer_state& to, std::size_t size) const noexcept;
+  static void count_eager(peer_state& to, std::size_t size) noexcept;
+  void send_eagerly_or_in_steps(send_operation& op, urgency when) noexcept;
   void send_in_steps(peer_state& to, send_operation& op) noexcept;
   bool try_first_frame(peer_state& to, send_operation& op) noexcept;
+  void start_stream(peer_state& to, send_operation& op) noexcept;
   bool try_stream(peer_state& to, send_operation& op) noexcept;
   bool on_go(peer_state& from, const go_head& head) noexcept;
   bool on_ack(peer_state& from, std::uint64_t id, bool retracted) noexcept;
   void on_all_committed(send_operation& op) noexcept;
 
   // receive.cpp
+  template <bool Small>
+  void on_awaited_frame(int from, bytes head, bytes body) noexcept;
+  [[gnu::noinline]] void on_longer_frame(int from, bytes head, bytes body) noexcept;
   [[gnu::noinline]] void on_any_frame(int from, bytes head, bytes body) noexcept;
   void on_message(incoming message, bytes data) noexcept;
   void hand_over(const incoming& message, bytes data, arrival* held) noexcept;

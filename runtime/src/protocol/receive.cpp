@@ -21,12 +21,14 @@ void store(const mutable_buffer& to, std::size_t offset, bytes data) noexcept {
 
 }  // namespace
 
-/// The usual frame is a few bytes that a receive waits for. That case makes no call, and so needs
-/// no stack frame; all others go the general way.
-void protocol::on_frame(int from, bytes head, bytes body) noexcept {
+/// The usual frame is a whole message that a receive waits for; all others go the general way.
+/// For a small one this makes no call, and so needs no stack frame.
+template <bool Small>
+[[gnu::always_inline]] inline void protocol::on_awaited_frame(int from, bytes head,
+                                                              bytes body) noexcept {
   peer_state* sender = peers_.find(from);
-  if (sender == nullptr || head.size() != sizeof(short_head) || body.size() > small_copy_limit ||
-      posted_.has_wildcards() || first_failed_ != nullptr) [[unlikely]] {
+  if (sender == nullptr || head.size() != sizeof(short_head) || posted_.has_wildcards() ||
+      first_failed_ != nullptr) [[unlikely]] {
     return on_any_frame(from, head, body);
   }
   short_head message;
@@ -39,7 +41,11 @@ void protocol::on_frame(int from, bytes head, bytes body) noexcept {
       op->data_.size < body.size() || owed >= credit_batch_) [[unlikely]] {
     return on_any_frame(from, head, body);
   }
-  copy_small(op->data_.data, body.data(), body.size());
+  if constexpr (Small) {
+    copy_small(op->data_.data, body.data(), body.size());
+  } else {
+    std::memcpy(op->data_.data, body.data(), body.size());
+  }
   op->message_size_ = body.size();
   ++sender->frames_consumed;
   sender->credit += message.prefix.credit;
@@ -47,6 +53,15 @@ void protocol::on_frame(int from, bytes head, bytes body) noexcept {
   posted_.remove_exact(*op);
   satisfied_ = posted_.size() == 0;
   engine_.complete(*op);
+}
+
+void protocol::on_frame(int from, bytes head, bytes body) noexcept {
+  if (body.size() > small_copy_limit) return on_longer_frame(from, head, body);
+  on_awaited_frame<true>(from, head, body);
+}
+
+void protocol::on_longer_frame(int from, bytes head, bytes body) noexcept {
+  on_awaited_frame<false>(from, head, body);
 }
 
 void protocol::on_any_frame(int from, bytes head, bytes body) noexcept {
@@ -107,6 +122,13 @@ void protocol::give_back(arrival& message) noexcept {
   posted_.post(op);
 }
 
+[[gnu::always_inline]] inline bool protocol::try_post(receive_operation& op) noexcept {
+  const bool posted = unmatched_.size() == 0 && !op.claimed_ && first_failed_ == nullptr &&
+                      posted_.try_post_exact(op);
+  if (posted) engine::begin(op);
+  return posted;
+}
+
 [[gnu::always_inline]] inline void protocol::receive(receive_operation& op) noexcept {
   arrival* message = std::exchange(op.claimed_.arrival_, nullptr);
   if (message == nullptr) {
@@ -119,6 +141,11 @@ void protocol::give_back(arrival& message) noexcept {
   engine::begin(op);
   deliver(op, *message, message->data());
   message->destroy();
+}
+
+[[gnu::noinline]] static void start_in_general(engine& owner, receive_operation& op) noexcept {
+  const engine::guard hold(owner);
+  owner.messages().receive(op);
 }
 
 void protocol::deliver(receive_operation& op, const incoming& message, bytes data) noexcept {
@@ -164,8 +191,8 @@ void protocol::start_rendezvous(peer_state& from, receive_operation& op,
 bool protocol::on_data(peer_state& from, std::uint64_t id, bytes data) noexcept {
   transfer* entry = transfers_.find(id, from.rank, false);
   if (entry == nullptr || data.size() > entry->size - entry->moved) return false;
-  store(static_cast<receive_operation*>(entry->op)->data_, entry->moved, data);
   entry->moved += data.size();
+  store(static_cast<receive_operation*>(entry->op)->data_, entry->size - entry->moved, data);
   if (entry->moved == entry->size) end_rendezvous(from, *entry);
   return true;
 }
@@ -256,8 +283,10 @@ error match_operation::error() const {
 namespace onward {
 
 void receive_operation::start() noexcept {
-  const detail::engine::guard hold(*engine_);
-  engine_->messages().receive(*this);
+  detail::engine& owner = *engine_;
+  if (!owner.lock().try_briefly([&] { return owner.messages().try_post(*this); })) {
+    detail::start_in_general(owner, *this);
+  }
 }
 
 error receive_operation::error() const {

@@ -2,20 +2,52 @@
 
 #include <algorithm>
 
+#include "engine/access.hpp"
 #include "engine/communicator_state.hpp"
 #include "engine/engine.hpp"
 #include "protocol/protocol.hpp"
 
 namespace onward::detail {
 
+/// Whether a message could leave now, and need no answer. A failed peer has no credit, so this
+/// comes before any use of the link.
+[[gnu::always_inline]] inline bool protocol::can_go_eagerly(const peer_state& to,
+                                                            std::size_t size) const noexcept {
+  return credit_cost(size) <= to.credit && !to.congested() &&
+         limits_.lowest_level == completion::committed;
+}
+
+[[gnu::always_inline]] inline void protocol::count_eager(peer_state& to,
+                                                         std::size_t size) noexcept {
+  to.credit -= credit_cost(size);
+  to.credit_owed = 0;
+  ++to.frames_sent;
+}
+
+[[gnu::always_inline]] inline bool protocol::try_send_short(int rank, const match_key& key,
+                                                            const void* data,
+                                                            std::size_t size) noexcept {
+  peer_state* to = peers_.find(rank);
+  if (to == nullptr || !can_go_eagerly(*to, size) || size >= to->link->short_limit) return false;
+  const auto prefix = std::bit_cast<std::uint64_t>(prefix_for(*to, frame_kind::eager));
+  if (!to->link->try_send_short(prefix, key.context, address_word(key), data, size)) return false;
+  count_eager(*to, size);
+  return true;
+}
+
 [[gnu::always_inline]] inline void protocol::send(send_operation& op, urgency when) noexcept {
+  if (op.level_ == completion::committed && op.data_.shape == nullptr &&
+      try_send_short(op.peer_, op.key_, op.data_.data, op.data_.size)) {
+    return engine_.complete(op);
+  }
+  send_eagerly_or_in_steps(op, when);
+}
+
+void protocol::send_eagerly_or_in_steps(send_operation& op, urgency when) noexcept {
   peer_state& to = peer(op.peer_);
   const std::size_t size = op.data_.size;
-  // A failed peer has no credit, so the test for credit comes before any use of the link.
-  const bool short_and_clear = credit_cost(size) <= to.credit && size <= to.link->max_body &&
-                               !to.congested() && op.level_ == completion::committed &&
-                               limits_.lowest_level == completion::committed;
-  if (short_and_clear) [[likely]] {
+  if (op.level_ == completion::committed && can_go_eagerly(to, size) && size <= to.link->max_body)
+      [[likely]] {
     // A short_head, stored in the same words in which the transport will load it.
     const std::array head{
         loaded_alone(std::bit_cast<std::uint64_t>(prefix_for(to, frame_kind::eager))),
@@ -24,9 +56,7 @@ namespace onward::detail {
         {loaded_alone(op.data_.data), size, loaded_alone(op.data_.shape)}, 0, size};
     const send_result result = to.link->try_send(bytes_of(head), body, when);
     if (taken(result)) [[likely]] {
-      to.credit -= credit_cost(size);
-      to.credit_owed = 0;
-      ++to.frames_sent;
+      count_eager(to, size);
       if (result == send_result::committed) [[likely]] {
         engine_.complete(op);
         return;
@@ -101,22 +131,30 @@ bool protocol::on_go(peer_state& from, const go_head& head) noexcept {
     op.step_ = send_step::bulk;
     ++from.frames_sent;
   } else {
-    op.step_ = send_step::streaming;
-    from.streams.push_back(op);
-    mark_congested(from);
+    start_stream(from, op);
   }
   return true;
 }
 
-/// Returns whether the last piece was taken.
+void protocol::start_stream(peer_state& to, send_operation& op) noexcept {
+  op.step_ = send_step::streaming;
+  to.streams.push_back(op);
+  mark_congested(to);
+}
+
+/// Returns whether the last piece was taken. Programs mostly write and read from the front, so the
+/// end is what the sender's cache still holds, and the front what the receiver's should: the pieces
+/// go from the end to the front.
 bool protocol::try_stream(peer_state& to, send_operation& op) noexcept {
   transfer& entry = transfers_.at(op.transfer_);
   const transfer_head head{{frame_kind::data}, entry.remote};
   for (;;) {
-    const std::size_t size = std::min<std::size_t>(entry.size - entry.moved, to.link->chunk_size);
-    const bool last = entry.moved + size == entry.size;
+    // Only the first piece is short, so that the others are aligned as the buffer is.
+    const std::size_t left = entry.size - entry.moved;
+    const std::size_t size = (left - 1) % to.link->chunk_size + 1;
+    const bool last = size == left;
     const send_result result =
-        offer(to, bytes_of(head), {op.data_, entry.moved, size}, last ? &op : nullptr);
+        offer(to, bytes_of(head), {op.data_, left - size, size}, last ? &op : nullptr);
     if (!taken(result)) return false;
     entry.moved += size;
     if (!last) continue;
@@ -129,6 +167,14 @@ bool protocol::try_stream(peer_state& to, send_operation& op) noexcept {
 void protocol::on_bulk_sent(int from, std::uint64_t id) noexcept {
   if (transfer* entry = transfers_.find(id, from, true)) {
     on_all_committed(static_cast<send_operation&>(*entry->op));
+  }
+}
+
+void protocol::on_bulk_refused(int from, std::uint64_t id) noexcept {
+  if (transfer* entry = transfers_.find(id, from, true)) {
+    peer_state& to = peer(from);
+    --to.frames_sent;
+    start_stream(to, static_cast<send_operation&>(*entry->op));
   }
 }
 
@@ -182,6 +228,15 @@ bool protocol::continue_from(send_operation& op, const_buffer copy) noexcept {
   return !in_use;
 }
 
+bool try_send_short(const communicator& comm, const void* data, std::size_t size, int to,
+                    int tag) noexcept {
+  const communicator_view& c = access::state(comm);
+  engine& owner = *c.owner;
+  return owner.lock().try_briefly([&] {
+    return owner.messages().try_send_short(c.members[to], {c.context, c.rank, tag}, data, size);
+  });
+}
+
 }  // namespace onward::detail
 
 namespace onward {
@@ -195,6 +250,8 @@ void send_operation::start_in_burst() noexcept {
   const detail::engine::guard hold(*engine_);
   detail::protocol& messages = engine_->messages();
   messages.send(*this, messages.on_burst_queued ? detail::urgency::burst : detail::urgency::now);
+  // Earlier long messages of the burst may have their match by now, and are still in the cache.
+  if (step_ == detail::send_step::awaiting_match && detail::engine_depth == 1) engine_->poll();
 }
 
 void send_operation::withdraw() noexcept { engine_->messages().withdraw(*this); }

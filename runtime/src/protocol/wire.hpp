@@ -15,7 +15,7 @@ enum class frame_kind : std::uint8_t {
   eager = 1,  ///< A whole message, paid for with credit.
   envelope,   ///< A message without its data, which follows once a receive has taken it.
   go,         ///< A receive has taken this envelope, and wants `size` bytes.
-  data,       ///< The next piece of a matched message.
+  data,       ///< A piece of a matched message, which ends where the one before began.
   ack,        ///< The message has reached the level that its sender asked for.
   credit,     ///< Nothing but the credit that every frame may carry.
   retract,    ///< Drop this message, unless a receive has taken it.

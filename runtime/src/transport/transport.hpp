@@ -65,6 +65,14 @@ class channel {
  public:
   virtual send_result try_send(bytes head, const frame_body& body, urgency when) noexcept = 0;
 
+  /// A shortcut for try_send, with a head of three words and fewer than `short_limit` bytes, which
+  /// all travel in registers. Returns true if the frame is committed, and false if it is not taken.
+  virtual bool try_send_short(std::uint64_t /*first*/, std::uint64_t /*second*/,
+                              std::uint64_t /*third*/, const void* /*body*/,
+                              std::size_t /*size*/) noexcept {
+    return false;
+  }
+
   /// Bulk transfers put a large contiguous message straight into its destination. They are an
   /// optimisation that either side may refuse for any message, which then goes as frames.
   ///
@@ -79,7 +87,8 @@ class channel {
   /// Takes on the whole transfer, waiting for queue room by itself, or returns false. Later polls
   /// report on_bulk_sent(local) here, once the data and the notice of its arrival are committed
   /// and the source is free; and on_bulk_received(remote) there, once the data is in place.
-  /// A bulk transfer is not ordered with frames.
+  /// A bulk transfer is not ordered with frames. Until it is sent, on_bulk_refused may hand it
+  /// back.
   virtual bool start_bulk(std::uint64_t /*local*/, std::uint64_t /*remote*/,
                           const region_token& /*token*/, bytes /*source*/) noexcept {
     return false;
@@ -97,6 +106,7 @@ class channel {
   std::size_t max_body = 0;
   /// The body size in which longer messages go, when they go as frames. At most max_body.
   std::size_t chunk_size = 0;
+  std::size_t short_limit = 0;
 
  protected:
   ~channel() = default;
@@ -117,6 +127,8 @@ class frame_sink {
   virtual std::span<std::byte> bulk_destination(int peer, std::uint64_t transfer) noexcept = 0;
   virtual void on_bulk_received(int peer, std::uint64_t transfer) noexcept = 0;
   virtual void on_bulk_sent(int peer, std::uint64_t transfer) noexcept = 0;
+  /// The transport has let go of the source after all, so the whole message must go as frames.
+  virtual void on_bulk_refused(int peer, std::uint64_t transfer) noexcept = 0;
 
   /// The channel is dead for good, and the transport has let go of all memory it was given for it.
   virtual void on_failure(int peer, std::string_view cause) noexcept = 0;

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include <onward/layout.hpp>
 
@@ -274,6 +275,32 @@ void read_only_buffer(rank_context& me) {
   }
 }
 
+/// A checkpointer protects pages, and learns from the faults which ones change. Only a copy in user
+/// space can fill such a page. Attach fails on it, whichever half of the message it is in.
+void write_barrier(rank_context& me) {
+  constexpr std::size_t size = 2 * mib;
+  constexpr std::size_t guarded = 64 * kib;  // Whole pages, of any size.
+  static void* page = nullptr;
+  struct sigaction lift {};
+  lift.sa_handler = [](int) { ::mprotect(page, guarded, PROT_READ | PROT_WRITE); };
+  CHECK(::sigaction(SIGSEGV, &lift, nullptr) == 0);
+  void* pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const std::span in(static_cast<std::byte*>(pages), size);
+
+  // A refusal ends a rank's use of attach, so each rank receives once.
+  for (const int receiver : {0, 1}) {
+    if (me.rank != receiver) {
+      me.send(payload(size, receiver), receiver);
+      continue;
+    }
+    page = receiver == 0 ? in.data() : in.last(guarded).data();
+    CHECK(::mprotect(page, guarded, PROT_READ) == 0);
+    me.receive({pages, size}, 1 - receiver);
+    CHECK(holds_pattern(in, receiver));
+  }
+  ::munmap(pages, size);
+}
+
 constexpr test_case message_table[] = {
     {"every_size", 2, every_size},
     {"order", 3, order},
@@ -287,6 +314,7 @@ constexpr test_case message_table[] = {
     {"cancel", 2, cancel},
     {"cancel_race", 2, cancel_race},
     {"read_only_buffer", 2, read_only_buffer},
+    {"shm_write_barrier", 2, write_barrier},
 };
 
 }  // namespace

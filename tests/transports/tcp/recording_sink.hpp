@@ -25,6 +25,7 @@ struct recording_sink final : frame_sink {
     transfers.push_back(transfer);
   }
   void on_committed(int /*peer*/, std::size_t /*count*/) noexcept override {}
+  void on_bulk_refused(int /*peer*/, std::uint64_t /*transfer*/) noexcept override {}
   void on_bulk_sent(int /*peer*/, std::uint64_t /*transfer*/) noexcept override {}
   void on_failure(int /*peer*/, std::string_view /*cause*/) noexcept override {}
 

@@ -1,0 +1,148 @@
+// The parts of the shared-memory transport that need no second process.
+
+#include <chrono>
+#include <deque>
+#include <random>
+#include <vector>
+
+#include <gtest/gtest.h>
+
+#include "shm/attach_trial.hpp"
+#include "shm/ring.hpp"
+
+namespace onward::detail::shm {
+namespace {
+
+constexpr std::uint32_t data_size = 32 * 1024;
+constexpr std::uint32_t part = data_size / 64;
+
+TEST(shuttle, an_answer_goes_where_the_question_was) {
+  std::vector<std::byte> memory(data_size);
+  shuttle asker(memory.data(), data_size, true);
+  shuttle answerer(memory.data(), data_size, false);
+  const shuttle::place question = asker.give(3 * part);
+  ASSERT_NE(question, shuttle::nowhere);
+  answerer.keep(question, 3 * part);
+  EXPECT_EQ(answerer.give(2 * part + 1), question);
+}
+
+TEST(shuttle, one_way_traffic_uses_it_up) {
+  std::vector<std::byte> memory(data_size);
+  shuttle writer(memory.data(), data_size, false);
+  int bodies = 0;
+  while (writer.give(5 * part) != shuttle::nowhere) ++bodies;
+  EXPECT_EQ(bodies, 32 / 5);
+  EXPECT_NE(writer.give(2 * part), shuttle::nowhere);
+  EXPECT_EQ(writer.give(1), shuttle::nowhere);
+}
+
+/// One direction of a pair, which remembers what is in flight.
+struct direction {
+  struct memory {
+    ring_memory ring;
+    std::array<std::byte, data_size> data;
+  };
+
+  direction(shuttle& from, shuttle& to)
+      : writer(reinterpret_cast<std::byte*>(zeros.data()), data_size, from),
+        reader(reinterpret_cast<std::byte*>(zeros.data()), data_size, to) {}
+
+  std::vector<memory> zeros{1};
+  ring_writer writer;
+  ring_reader reader;
+  std::deque<std::vector<std::byte>> in_flight;
+};
+
+TEST(ring, no_body_overwrites_an_unread_one_in_either_direction) {
+  std::vector<std::byte> memory(data_size);
+  shuttle lower(memory.data(), data_size, true);
+  shuttle upper(memory.data(), data_size, false);
+  std::array<direction, 2> ways{direction(lower, upper), direction(upper, lower)};
+  std::mt19937 dice(1);
+  int refusals = 0;
+  for (int step = 0; step != 40'000; ++step) {
+    direction& way = ways.at(dice() % 2);
+    ASSERT_EQ(way.reader.has_frame(), !way.in_flight.empty());
+    if (dice() % 2 == 0) {
+      const std::size_t size = (dice() % ring_view::max_body(data_size) >> dice() % 9) + 1;
+      std::vector body(size, static_cast<std::byte>(step));
+      const std::array<std::byte, 24> head{};
+      const bool taken = way.writer.try_write(head, {{body.data(), size}, 0, size});
+      ASSERT_TRUE(taken || !way.in_flight.empty());
+      if (taken) way.in_flight.push_back(std::move(body));
+      refusals += taken ? 0 : 1;
+    } else if (way.reader.has_frame()) {
+      bool whole = false;
+      way.reader.read([&](bytes /*head*/, bytes body) {
+        whole = std::ranges::equal(body, way.in_flight.front());
+      });
+      ASSERT_TRUE(whole) << "at step " << step;
+      way.in_flight.pop_front();
+    }
+  }
+  EXPECT_GT(refusals, 0);
+}
+
+/// A host on which each way takes a set time for a transfer.
+struct timed_host {
+  /// Returns how many of these transfers went by attach.
+  int transfer(int count, std::size_t size = attach_trial::least_size) {
+    int attached = 0;
+    while (count-- != 0) {
+      const bool attach = trial.begin(size, now);
+      now += std::chrono::microseconds(attach ? by_attach : by_ring);
+      trial.end(now);
+      attached += attach ? 1 : 0;
+    }
+    return attached;
+  }
+
+  int by_ring = 0;
+  int by_attach = 0;
+  attach_trial trial{};
+  attach_trial::time_point now{};
+};
+
+TEST(attach_trial, keeps_to_the_faster_way) {
+  EXPECT_GT((timed_host{300, 200}.transfer(1000)), 950);
+  EXPECT_LT((timed_host{100, 300}.transfer(1000)), 50);
+}
+
+TEST(attach_trial, follows_a_change) {
+  timed_host host{100, 300};
+  host.transfer(100);
+  host.by_attach = 50;
+  EXPECT_GT(host.transfer(200), 130);
+  host.by_attach = 400;
+  EXPECT_LT(host.transfer(100), 20);
+}
+
+TEST(attach_trial, one_late_peer_changes_nothing) {
+  timed_host host{300, 200};
+  host.transfer(10);
+  host.by_attach = 1'000'000;
+  host.transfer(1);
+  host.by_attach = 200;
+  EXPECT_EQ(host.transfer(10), 10);
+}
+
+TEST(attach_trial, each_size_has_its_own_verdict) {
+  timed_host host{100, 300};
+  host.transfer(10);
+  std::swap(host.by_ring, host.by_attach);
+  EXPECT_GE(host.transfer(10, std::size_t{1} << 40U), 8);
+  std::swap(host.by_ring, host.by_attach);
+  EXPECT_EQ(host.transfer(10), 0);
+}
+
+TEST(attach_trial, transfers_that_overlap_go_the_same_way) {
+  attach_trial trial;
+  const attach_trial::time_point now{};
+  const bool first = trial.begin(attach_trial::least_size, now);
+  EXPECT_EQ(trial.begin(attach_trial::least_size, now), first);
+  trial.end(now);
+  EXPECT_EQ(trial.begin(attach_trial::least_size, now), first);
+}
+
+}  // namespace
+}  // namespace onward::detail::shm

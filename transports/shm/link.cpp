@@ -1,0 +1,144 @@
+#include "shm/link.hpp"
+
+#include <chrono>
+
+#include "support/notes.hpp"
+#include "support/threads.hpp"
+
+namespace onward::detail::shm {
+namespace {
+
+// A region_token is the destination's address, and these flags.
+constexpr std::uint64_t by_attach = 1;
+constexpr std::uint64_t receiver_helps = 2;
+constexpr std::uint64_t on_trial = 4;
+
+}  // namespace
+
+shm_transport::link::link(shm_transport& owner, int peer)
+    : board_(&owner.segment_->board(owner.local_rank(peer))), owner_(owner), peer_(peer) {
+  const segment& shared = *owner.segment_;
+  const int self = owner.local_rank(owner.map_->rank);
+  const int other = owner.local_rank(peer);
+  ring_memory_ = shared.map_ring(self, other);
+  if (ring_memory_) shuttle_memory_ = shared.map_shuttle(self, other);
+  if (!shuttle_memory_) throw_system_failure("cannot map a ring in shared memory");
+  shuttle_ = shuttle(shuttle_memory_.data(), shared.ring_data_size(), self < other);
+  ring_ = ring_writer(ring_memory_.data(), shared.ring_data_size(), shuttle_);
+  max_body = ring_view::max_body(shared.ring_data_size());
+  chunk_size = max_body / 2;
+  short_limit = ring_writer::max_short_body + 1;
+  const std::uint32_t place = board_->writers.fetch_add(1, std::memory_order_relaxed);
+  shared.writer_entry(other, place).store(self + 1, std::memory_order_release);
+}
+
+bool shm_transport::link::try_send_short(std::uint64_t first, std::uint64_t second,
+                                         std::uint64_t third, const void* body,
+                                         std::size_t size) noexcept {
+  if (full_ || !ring_.try_write_short({first, second, third}, body, size)) return false;
+  owner_.wake(*board_, for_frames);
+  return true;
+}
+
+send_result shm_transport::link::try_send(bytes head, const frame_body& body,
+                                          urgency /*when*/) noexcept {
+  const bool written = ring_.try_write(head, body);
+  if (written == full_) [[unlikely]] {
+    full_ = !written;
+    owner_.rings_full_ += full_ ? 1 : -1;
+  }
+  if (!written) return send_result::full;
+  owner_.wake(*board_, for_frames);
+  return send_result::committed;
+}
+
+std::optional<region_token> shm_transport::link::expose(std::uint64_t /*transfer*/,
+                                                        std::span<std::byte> destination) noexcept {
+  if (owner_.attach_ == attach_policy::never) return std::nullopt;
+  const auto address = reinterpret_cast<std::uintptr_t>(destination.data());
+  const bool always = owner_.attach_ == attach_policy::always;
+  if (on_service_thread()) {
+    // This rank's core is computing, so the sender should do the work that one lap cannot hold.
+    if (!always && destination.size() <= 4 * max_body) return std::nullopt;
+    return region_token{address, by_attach};
+  }
+  if (always) return region_token{address, by_attach | receiver_helps};
+  if (destination.size() < attach_trial::least_size) return std::nullopt;
+  const bool attach = trial_.begin(destination.size(), std::chrono::steady_clock::now());
+  return region_token{address, attach ? on_trial | by_attach | receiver_helps : on_trial};
+}
+
+void shm_transport::link::conceal(std::uint64_t /*transfer*/, const region_token& token) noexcept {
+  if ((token[1] & on_trial) != 0) trial_.end(std::chrono::steady_clock::now());
+}
+
+bool shm_transport::link::start_bulk(std::uint64_t local, std::uint64_t remote,
+                                     const region_token& token, bytes source) noexcept {
+  const auto [destination, flags] = token;
+  if ((flags & by_attach) == 0 || !attachable()) return false;
+  const auto address = reinterpret_cast<std::uintptr_t>(source.data());
+  const bool shared = (flags & receiver_helps) != 0 && peer_pulls_ &&
+                      try_tell({bulk_note::step::pull, local, remote, address, source.size() / 2});
+  const std::size_t half = shared ? source.size() / 2 : 0;
+  // If this fails, frames write all the bytes afresh. They come after the receiver's own read.
+  if (!push(destination + half, source.subspan(half))) return false;
+  if (shared) {
+    offered_.push({local, remote, destination, source.first(half)});
+  } else {
+    owner_.untold_.push({this, {bulk_note::step::arrived, local, remote}});
+  }
+  return true;
+}
+
+void shm_transport::link::sever() noexcept { offered_ = {}; }
+
+void shm_transport::link::on_note(const bulk_note& note) noexcept {
+  switch (note.what) {
+    case bulk_note::step::pull:
+      return pull(note);
+    case bulk_note::step::pulled:
+    case bulk_note::step::declined:
+      return settle(note);
+    case bulk_note::step::arrived:
+      return owner_.sink_->on_bulk_received(peer_, note.receiving);
+  }
+}
+
+bool shm_transport::link::try_tell(const bulk_note& note) noexcept {
+  return try_send({}, {{&note, sizeof note}, 0, sizeof note}, urgency::now) ==
+         send_result::committed;
+}
+
+bool shm_transport::link::attachable() noexcept {
+  if (!attachable_) {
+    attachable_ = owner_.attach_ != attach_policy::never && can_attach(board_->process);
+  }
+  return *attachable_;
+}
+
+/// Permission can be withdrawn at any time, and some memory can never be attached.
+bool shm_transport::link::push(std::uint64_t destination, bytes data) noexcept {
+  attachable_ = attachable() && write_to_process(board_->process, destination, data);
+  return *attachable_;
+}
+
+void shm_transport::link::pull(const bulk_note& request) noexcept {
+  const std::span<std::byte> whole = owner_.sink_->bulk_destination(peer_, request.receiving);
+  const bool done = request.size <= whole.size() && attachable() &&
+                    read_from_process(board_->process, request.address, whole.first(request.size));
+  const auto answer = done ? bulk_note::step::pulled : bulk_note::step::declined;
+  owner_.untold_.push({this, {answer, request.sending, request.receiving}});
+}
+
+void shm_transport::link::settle(const bulk_note& answer) noexcept {
+  // A transfer that has gone as frames after all is not in the queue.
+  if (offered_.empty() || offered_.front().local != answer.sending) return;
+  const offered_half half = offered_.pop();
+  if (answer.what == bulk_note::step::declined) {
+    peer_pulls_ = false;
+    if (!push(half.destination, half.data)) return owner_.sink_->on_bulk_refused(peer_, half.local);
+  }
+  owner_.untold_.push({this, {bulk_note::step::arrived, half.local, half.remote}});
+}
+
+}  // namespace onward::detail::shm

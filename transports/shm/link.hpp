@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "shm/attach_trial.hpp"
+#include "shm/ring.hpp"
+#include "shm/segment.hpp"
+#include "shm/shm_transport.hpp"
+#include "support/fifo.hpp"
+
+namespace onward::detail::shm {
+
+/// What a rank keeps for one peer: the ring to it, their shuttle, and their bulk transfers.
+///
+/// A bulk transfer goes by cross-memory attach. The sender writes the second half while the
+/// receiver reads the first, so that both cores copy; or the sender writes it all, if the receiver
+/// is away or cannot attach.
+class shm_transport::link final : public channel {
+ public:
+  /// Opens the ring, and tells the peer. Throws if the memory cannot be mapped.
+  link(shm_transport& owner, int peer);
+
+  send_result try_send(bytes head, const frame_body& body, urgency when) noexcept override;
+  bool try_send_short(std::uint64_t first, std::uint64_t second, std::uint64_t third,
+                      const void* body, std::size_t size) noexcept override;
+
+  std::optional<region_token> expose(std::uint64_t transfer,
+                                     std::span<std::byte> destination) noexcept override;
+  void conceal(std::uint64_t transfer, const region_token& token) noexcept override;
+  bool start_bulk(std::uint64_t local, std::uint64_t remote, const region_token& token,
+                  bytes source) noexcept override;
+  void sever() noexcept override;
+
+  /// These two are for the transport's poll. The second returns whether the ring took the note.
+  void on_note(const bulk_note& note) noexcept;
+  bool try_tell(const bulk_note& note) noexcept;
+
+  [[nodiscard]] int peer() const noexcept { return peer_; }
+  shuttle& shuttle_with_peer() noexcept { return shuttle_; }
+
+ private:
+  /// The half of a transfer that its receiver was asked to read.
+  struct offered_half {
+    std::uint64_t local;
+    std::uint64_t remote;
+    std::uint64_t destination;
+    bytes data;
+  };
+
+  bool attachable() noexcept;
+  bool push(std::uint64_t destination, bytes data) noexcept;
+  void pull(const bulk_note& request) noexcept;
+  void settle(const bulk_note& answer) noexcept;
+
+  ring_writer ring_;
+  rank_board* board_;
+  shm_transport& owner_;
+  bool full_ = false;
+  std::optional<bool> attachable_;
+  bool peer_pulls_ = true;
+  int peer_;
+  shuttle shuttle_;
+  fifo<offered_half> offered_;
+  attach_trial trial_;
+  mapping ring_memory_;
+  mapping shuttle_memory_;
+};
+
+}  // namespace onward::detail::shm
