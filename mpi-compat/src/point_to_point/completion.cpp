@@ -168,9 +168,9 @@ scan_result scan_requests(std::span<MPI_Request> handles) {
   return result;
 }
 
+/// It polls first, so that a vain test scans only once, and so that requests that are done at once
+/// cannot starve the others.
 scan_result test_for_any(std::span<MPI_Request> handles) {
-  const scan_result found = scan_requests(handles);
-  if (!found.must_wait()) return found;
   the_job().poll();
   return scan_requests(handles);
 }
@@ -307,9 +307,7 @@ ONWARD_MPI(Testsome, int count, MPI_Request handles[], int* finished, int indice
            MPI_Status* statuses) {
   return guarded([&] {
     const std::span<MPI_Request> all = request_array(handles, count);
-    // Always poll: requests that are done at once must not starve the others.
-    the_job().poll();
-    finish_some_of(all, scan_requests(all), required(finished, "outcount"), indices, statuses);
+    finish_some_of(all, test_for_any(all), required(finished, "outcount"), indices, statuses);
   });
 }
 
