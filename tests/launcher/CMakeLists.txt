@@ -9,6 +9,8 @@ target_link_libraries(bootstrap_probe PRIVATE onward_bootstrap)
 list(GET ONWARD_MPI_ABIS 0 first_abi)
 add_executable(launcher_ring ring.c)
 target_link_libraries(launcher_ring PRIVATE onward_mpi_${first_abi})
+add_executable(launcher_appnum appnum.c)
+target_link_libraries(launcher_appnum PRIVATE onward_mpi_${first_abi})
 
 # Makes a test of each function called case_NAME in the script GROUP-cases.
 function(onward_add_launcher_cases group labels)

@@ -12,6 +12,13 @@ PATH=$build/bin:$PATH
 # The tests may themselves be running in a batch job, whose hosts they must leave alone.
 [ -n "${ON_CLUSTER:-}" ] || unset "${!SLURM_@}" PBS_NODEFILE LSB_DJOB_HOSTFILE
 
+# numbers_programs LAUNCHER...: MPI_APPNUM must follow the parts of its command line.
+numbers_programs() {
+  local appnum=$build/tests/bin/launcher_appnum
+  expect 0 "$@" -n 2 "$appnum" : -n 1 "$appnum"
+  has_lines out 'rank 0 runs program 0' 'rank 1 runs program 0' 'rank 2 runs program 1'
+}
+
 fail() {
   echo "FAILED: $*" >&2
   tail -c 3000 out err >&2 || true

@@ -85,6 +85,8 @@ bool comm_object::builtin_attribute(int key, void*& value) {
   static int clocks_agree = 0;
   static int last_code = 0;
   static int universe = 0;
+  static const std::optional<int> program_index = the_job().program_index();
+  static int program = program_index.value_or(0);
 
   const critical_section guard;
   if (const int now = last_error_code(); last_code != now) last_code = now;
@@ -105,6 +107,9 @@ bool comm_object::builtin_attribute(int key, void*& value) {
     case MPI_LASTUSEDCODE:
       value = &last_code;
       return true;
+    case MPI_APPNUM:
+      if (program_index) value = &program;
+      return program_index.has_value();
     case MPI_UNIVERSE_SIZE:
       value = &universe;
       return true;

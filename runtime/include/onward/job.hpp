@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include <onward/communicator.hpp>
@@ -26,6 +27,8 @@ class ONWARD_API job {
   [[nodiscard]] const communicator& world() const noexcept;
   /// A communicator of this rank alone.
   [[nodiscard]] const communicator& self() const noexcept;
+  /// Which program of `mpiexec a : b` this rank runs, from 0. Empty if no launcher says.
+  [[nodiscard]] std::optional<int> program_index() const noexcept;
 
   /// Advances every pending operation as far as it can go without waiting. A rank that keeps
   /// polling in vain yields its core when ranks outnumber cores.

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,8 @@ class launcher {
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  /// Which of the job's programs this rank runs, if the launcher says.
+  std::optional<int> program_index() const { return program_index_; }
 
   /// "PMI-1", "PMIx" or "none".
   virtual std::string_view name() const = 0;
@@ -47,6 +50,10 @@ class launcher {
  protected:
   launcher() = default;
   void set_identity(int rank, int size);
+  /// Launchers say "none" with a negative number.
+  void set_program_index(int index) {
+    if (index >= 0) program_index_ = index;
+  }
 
  private:
   /// Asks the launcher to end the other ranks.
@@ -54,6 +61,7 @@ class launcher {
 
   int rank_ = 0;
   int size_ = 1;
+  std::optional<int> program_index_;
 };
 
 /// Connects to the launcher that the environment names. With none, the job is this one rank.

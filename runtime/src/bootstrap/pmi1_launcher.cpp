@@ -143,6 +143,8 @@ class pmi1_launcher final : public launcher {
     answer = request("cmd=get_my_kvsname", "my_kvsname");
     store_ = pmi::field(answer, "kvsname").value_or("");
     if (store_.empty()) fail_reply("the name of the job's store", answer);
+    answer = request("cmd=get_appnum", "appnum");
+    if (succeeded(answer)) set_program_index(pmi::int_field(answer, "appnum").value_or(-1));
 
     constexpr long put_overhead = 96;  // the words of a put, and its key
     const long line_room = static_cast<long>(pmi::portable_line_length) - put_overhead -

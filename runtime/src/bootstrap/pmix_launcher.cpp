@@ -141,6 +141,7 @@ class pmix_launcher final : public launcher {
       pmix_failure("the launcher did not give the job's size");
     }
     set_identity(static_cast<int>(self_.rank), static_cast<int>(size->data.uint32));
+    read_program_index();
 
     // With no completion callback this blocks, and returns the handler's number or an error.
     pmix_status_t lost = PMIX_ERR_LOST_CONNECTION;
@@ -188,6 +189,16 @@ class pmix_launcher final : public launcher {
  private:
   void request_abort(int status) noexcept override {
     pmix_.Abort(status, "a rank aborted the job", nullptr, 0);
+  }
+
+  // A launcher need not give it, so the library must not wait for it, and no failure counts.
+  void read_program_index() {
+    const pmix_info_t optional = flag(PMIX_OPTIONAL);
+    pmix_value_t* found = nullptr;
+    if (pmix_.Get(&self_, PMIX_APPNUM, &optional, 1, &found) != PMIX_SUCCESS) return;
+    const unique_value index(found);
+    if (index->type == PMIX_UINT32) set_program_index(static_cast<int>(index->data.uint32));
+    if (index->type == PMIX_INT) set_program_index(index->data.integer);
   }
 
   pmix_status_t start_fence() {

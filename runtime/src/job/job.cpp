@@ -197,6 +197,9 @@ job::~job() {
 
 const communicator& job::world() const noexcept { return state_->engine().world(); }
 const communicator& job::self() const noexcept { return state_->engine().self(); }
+std::optional<int> job::program_index() const noexcept {
+  return state_->launcher().program_index();
+}
 void job::poll() noexcept { state_->engine().poll_for_caller(); }
 void job::finish(call_site site) { state_->finish(site); }
 void job::abort(int status, std::string_view reason) noexcept { state_->abort(status, reason); }

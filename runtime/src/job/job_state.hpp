@@ -25,6 +25,7 @@ class job::state {
   [[noreturn]] void abort(int status, std::string_view reason) noexcept;
 
   detail::engine& engine() noexcept { return *engine_; }
+  [[nodiscard]] const detail::launcher& launcher() const noexcept { return *launcher_; }
   [[nodiscard]] bool finished() const noexcept { return finished_; }
   /// False in a child made by fork, which must leave the parent's job alone.
   [[nodiscard]] bool owned_by_this_process() const noexcept;
