@@ -15,7 +15,7 @@ static void open_file(int first_pid) {
   MPI_Datatype spaced;
   snprintf(name, sizeof name, "freeze-%d.data", first_pid);
   MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);
-  MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE,
+  MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
                 MPI_INFO_NULL, &file);
   MPI_Type_create_resized(MPI_INT, 0, world_size * (MPI_Aint)sizeof(int), &spaced);
   MPI_Type_commit(&spaced);
@@ -60,6 +60,28 @@ static void run_collective(int which, MPI_Comm comm, int count, int root, int* i
   /* clang-format on */
 }
 
+/* What a nonblocking write has reported as done is in the file, though its rank has stopped. */
+static void freeze_after_file_write(int frozen, int together, const int* pids, int* data) {
+  const int mark = 1 + 2 * frozen + together;
+  const MPI_Offset start = (MPI_Offset)world_rank * longest;
+  MPI_Request request;
+  data[longest - 1] = mark;
+  if (together) {
+    MPI_File_iwrite_at_all(file, start, data, longest, MPI_INT, &request);
+  } else {
+    MPI_File_iwrite_at(file, start, data, longest, MPI_INT, &request);
+  }
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  if (world_rank != frozen) {
+    int found = 0;
+    while (!is_stopped(pids[frozen])) usleep(100);
+    MPI_File_read_at(file, (frozen + 1) * longest - 1, &found, 1, MPI_INT, MPI_STATUS_IGNORE);
+    CHECK_EQ(found, mark);
+  }
+  freeze_or_thaw(frozen, pids);
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int main(void) {
   test_begin();
   CHECK(world_size >= 2 && world_size <= 64);
@@ -84,6 +106,12 @@ int main(void) {
         if (variant >= 2) MPI_Comm_free(&comm);
       }
     }
+  }
+  MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL);
+  MPI_Barrier(MPI_COMM_WORLD);
+  for (int frozen = 0; frozen < world_size; ++frozen) {
+    freeze_after_file_write(frozen, 0, pids, in);
+    freeze_after_file_write(frozen, 1, pids, in);
   }
   MPI_File_close(&file);
   MPI_Comm_free(&ring);
