@@ -95,11 +95,70 @@ static void some_ranks(void) {
   MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, others, MPI_STATUS_IGNORE);
 }
 
-/* Rank 0 takes a lock that all the others then wait for. */
-static void contend_for_lock(int releases) {
+static void skipped_neighbours(void) {
+  MPI_Comm circle;
+  MPI_Cart_create(WORLD, 1, &world_size, (int[]){1}, 0, &circle);
+  if (world_rank != 1) MPI_Neighbor_allgather(&value, 1, MPI_INT, buffer, 1, MPI_INT, circle);
+}
+static void skipped_nonblocking(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (world_rank != 1) MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, WORLD, &request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void skipped_file_write(void) {
+  MPI_File file;
+  CHECK_EQ(MPI_File_open(WORLD, "/dev/null", MPI_MODE_WRONLY, MPI_INFO_NULL, &file), MPI_SUCCESS);
+  if (world_rank != 1) MPI_File_write_all(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE);
+  MPI_File_close(&file);
+}
+
+static MPI_Win make_window(void) {
   MPI_Win window;
   int* base;
   MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &base, &window);
+  return window;
+}
+static MPI_Group only(int rank) {
+  MPI_Group world, group;
+  MPI_Comm_group(WORLD, &world);
+  MPI_Group_incl(world, 1, &rank, &group);
+  return group;
+}
+
+static void skipped_fence(void) {
+  MPI_Win window = make_window();
+  if (world_rank != 1) MPI_Win_fence(0, window);
+  MPI_Barrier(WORLD);
+}
+/* The fence of the others pairs up with MPI_Win_free, so they hang only in the call after it. */
+static void fence_meets_free(void) {
+  MPI_Win window = make_window();
+  if (world_rank != 1) MPI_Win_fence(0, window);
+  MPI_Win_free(&window);
+}
+
+/* Rank 0 is the target. What rank 1 holds unreceived from it is no near miss of the user's. */
+static void never_completes(void) {
+  MPI_Win window = make_window();
+  if (world_rank == 0) {
+    MPI_Win_post(only(1), 0, window);
+    MPI_Win_wait(window);
+  }
+  receive_from(0, MPI_ANY_TAG);
+}
+static void never_posts(void) {
+  make_window();
+  MPI_Win second = make_window();
+  if (world_rank == 1) {
+    MPI_Win_start(only(0), 0, second);
+    MPI_Win_complete(second);
+  }
+}
+
+/* Rank 0 takes a lock that all the others then wait for. */
+static void contend_for_lock(int releases) {
+  MPI_Win window = make_window();
   if (world_rank != 0) MPI_Barrier(WORLD);
   MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
   MPI_Put(&value, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
@@ -248,6 +307,13 @@ static const struct {
     SCENARIO(out_of_credit),
     SCENARIO(for_status),
     SCENARIO(late_for_a_barrier),
+    SCENARIO(skipped_fence),
+    SCENARIO(never_completes),
+    SCENARIO(never_posts),
+    SCENARIO(skipped_file_write),
+    SCENARIO(skipped_neighbours),
+    SCENARIO(skipped_nonblocking),
+    SCENARIO(fence_meets_free),
     SCENARIO(window_lock),
     SCENARIO(window_lock_released),
 };

@@ -9,9 +9,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "collectives/private_context.hpp"
 #include "commands.hpp"
 #include "diagnosis/wording.hpp"
-#include "engine/communicator_state.hpp"
 #include "running_jobs.hpp"
 
 namespace onward::tool {
@@ -101,12 +101,13 @@ std::string job_as_text(const running_job& job, const std::optional<job_status>&
 json number_or_null(int value) { return value < 0 ? json() : json(value); }
 
 json envelope_as_json(const envelope& message) {
-  const bool internal = detail::is_collective(message.context);
-  return {{"communicator", message.context / 2},
-          {"peer", number_or_null(message.peer)},
-          {"tag", number_or_null(internal ? any_tag : message.tag)},
-          {"bytes", message.size},
-          {"count", message.count}};
+  const bool internal = has_internal_tags(message.context);
+  return {
+      {"communicator", detail::is_private(message.context) ? json() : json(message.context / 2)},
+      {"peer", number_or_null(message.peer)},
+      {"tag", number_or_null(internal ? any_tag : message.tag)},
+      {"bytes", message.size},
+      {"count", message.count}};
 }
 
 json operations_as_json(const snapshot& rank, const std::vector<pending_operation>& operations) {
@@ -142,7 +143,10 @@ json rank_as_json(const snapshot& rank) {
                             {"for", thread.mode == wait_mode::any ? "any" : "all"},
                             {"operations", operations_as_json(rank, thread.operations)}});
   }
-  for (const envelope& held : rank.unmatched) one["unreceived"].push_back(envelope_as_json(held));
+  for (const envelope& held : rank.unmatched) {
+    one["unreceived"].push_back(envelope_as_json(held));
+    one["unreceived"].back()["description"] = describe(rank, held);
+  }
   for (const auto& [peer, traffic] : rank.peers) {
     one["peers"].push_back({{"rank", peer},
                             {"transport", traffic.transport},

@@ -21,13 +21,20 @@ communicator communicator_of(const communicator& parent, std::uint64_t context,
                            static_cast<int>(rank));
 }
 
-routine duplicate_body(communicator comm, communicator& result) {
+std::uint64_t new_context_for(context_owner owner, const communicator& comm) {
+  if (owner == context_owner::application) return engine_of(comm).new_context();
+  collective_log& log = *state_for_collectives(comm).log;
+  std::uint64_t& led = owner == context_owner::window ? log.windows_led : log.files_led;
+  return private_context(owner, ++led, engine_of(comm).map().rank);
+}
+
+routine duplicate_body(communicator comm, context_owner owner, communicator& result) {
   routine& self = co_await this_routine{};
   const collective_terms terms{collective_kind::duplicate};
   collective call(comm, self, terms);
   if (!call.ready()) co_await call.prepare();
 
-  std::uint64_t context = comm.rank() == 0 ? engine_of(comm).new_context() : 0;
+  std::uint64_t context = comm.rank() == 0 ? new_context_for(owner, comm) : 0;
   const mutable_buffer bytes{&context, sizeof context};
   routine announcement = broadcast_by_messages(comm, call, bytes, 0);
   co_await announcement;
@@ -110,10 +117,16 @@ void check_subset(collective_kind kind, const communicator& comm, std::vector<in
 }
 
 }  // namespace
+
+routine duplicate_for(context_owner owner, const communicator& comm, communicator& result,
+                      call_site site) {
+  return named(site, duplicate_body(comm, owner, result));
+}
+
 }  // namespace detail
 
 routine duplicate(const communicator& comm, communicator& result, call_site site) {
-  return detail::named(site, detail::duplicate_body(comm, result));
+  return detail::duplicate_for(detail::context_owner::application, comm, result, site);
 }
 
 routine split(const communicator& comm, int colour, int key, communicator& result, call_site site) {

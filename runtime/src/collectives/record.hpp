@@ -5,6 +5,9 @@
 #include <cstdint>
 
 #include <onward/operation.hpp>
+#include <onward/routine.hpp>
+
+#include "collectives/private_context.hpp"
 
 namespace onward::detail {
 
@@ -66,6 +69,9 @@ struct collective_log {
   /// sends can finish a collective that its peers disagree with.
   std::array<collective_record, 8> finished;
   std::uint64_t finished_count = 0;
+  /// How many windows and files have had this rank as their first member.
+  std::uint64_t windows_led = 0;
+  std::uint64_t files_led = 0;
 
   void add_finished(const collective_record& call) noexcept {
     finished[finished_count++ % finished.size()] = call;
@@ -73,5 +79,9 @@ struct collective_log {
 };
 
 const collective_log& collectives_of(engine& owner);
+
+/// Like duplicate(), for the traffic of a window or a file.
+routine duplicate_for(context_owner owner, const communicator& comm, communicator& result,
+                      call_site site);
 
 }  // namespace onward::detail

@@ -7,6 +7,7 @@
 #include "collectives/record.hpp"
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
+#include "one_sided/part_wait.hpp"
 
 namespace onward::detail::diagnosis {
 namespace {
@@ -179,6 +180,7 @@ class photographer {
         // A store to shared memory is no frame, so only a look shows that one has come.
         facts.moving = static_cast<condition&>(op).would_pass();
         facts.message.peer = static_cast<condition&>(op).peer();
+        if (const auto* lock = dynamic_cast<const part_wait*>(&op)) describe_lock(*lock, facts);
         break;
       case operation_kind::routine:
       case operation_kind::composite:
@@ -197,6 +199,12 @@ class photographer {
     facts.message.tag = access::key(op).tag;
     facts.message.peer = access::peer(op);
     add_communicator(facts.message.context, facts.message.peer == any_source);
+  }
+
+  void describe_lock(const part_wait& lock, pending_operation& facts) {
+    facts.message.context = lock.context();
+    facts.peer_in_communicator = lock.part();  // Here, the rank in the job whose part it is.
+    add_communicator(lock.context(), false);
   }
 
   void describe_send(const send_operation& op, pending_operation& facts) {

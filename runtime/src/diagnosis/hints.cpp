@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "collectives/private_context.hpp"
 #include "diagnosis/wording.hpp"
-#include "engine/communicator_state.hpp"
 
 namespace onward::detail::diagnosis {
 namespace {
@@ -33,7 +33,7 @@ std::string name_set(const std::set<int>& ranks) {
 
 bool wants_a_message(const pending_operation& op) {
   return (op.kind == operation_kind::receive || op.kind == operation_kind::probe) &&
-         !is_collective(op.message.context);
+         !has_internal_tags(op.message.context);
 }
 
 /// Explains a message that differs from what is wanted in just one of tag, communicator and source.
@@ -41,7 +41,7 @@ std::string explain_miss(const snapshot& rank, const envelope& wanted, const env
   const bool source = wanted.peer == any_source || wanted.peer == held.peer;
   const bool tag = wanted.tag == any_tag || wanted.tag == held.tag;
   const bool context = wanted.context == held.context;
-  if (is_collective(held.context) || int{source} + int{tag} + int{context} != 2) return {};
+  if (has_internal_tags(held.context) || int{source} + int{tag} + int{context} != 2) return {};
 
   std::string text = name_rank(rank.rank) + " waits for " + name_tag(wanted.tag) + " from " +
                      name_rank(wanted.peer);
@@ -112,14 +112,26 @@ std::string contrast(const std::vector<participant>& present, auto key, auto phr
   return text + (parties.size() > max_parties ? ", and so on." : ".");
 }
 
+bool is_named_by_line(const collective_call& c) { return c.call.find(':') != std::string::npos; }
+
 /// "MPI_Bcast" as it is, but "broadcast at main.cpp:12".
 std::string name_call(const collective_call& c) {
-  return c.call.find(':') == std::string::npos ? c.call : c.name + " at " + c.call;
+  if (!is_named_by_line(c)) return c.call;
+  return (is_private(c.context) ? "the function" : c.name) + " at " + c.call;
 }
 
 std::string explain_disagreement(const std::vector<participant>& present) {
   using call = const collective_call&;
   const auto& [rank, first] = present.front();
+  if (is_private(first->context)) {
+    // Different calls may be made of the same collective, as a fence and a close are of a barrier.
+    const auto terms = [](call c) {
+      return std::tuple(is_named_by_line(c) ? "" : c.call, c.name, c.root, c.size);
+    };
+    const std::string text = contrast(present, terms, name_call);
+    if (text.empty()) return {};
+    return "Different collectives: on " + name_communicator(*rank, first->context) + ", " + text;
+  }
   const std::string which = "as collective " + std::to_string(first->sequence + 1) + " on " +
                             name_communicator(*rank, first->context) + ", ";
 
@@ -201,7 +213,7 @@ std::string wait_for_the_departed(const survey& still, const hindrances& waits) 
 
 std::string reliance_on_buffering(const hindrances& waits) {
   const auto is_held_send = [](const pending_operation& op) {
-    return op.unbuffered && !is_collective(op.message.context);
+    return op.unbuffered && !has_internal_tags(op.message.context);
   };
   std::set<int> senders;
   for (const auto& [rank, op] : waits) {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "collectives/private_context.hpp"
 #include "engine/communicator_state.hpp"
+#include "one_sided/requests.hpp"
 
 namespace onward::detail::diagnosis {
 namespace {
@@ -14,6 +16,10 @@ std::string and_more(const envelope& message) {
 }
 
 std::string describe_collective(const snapshot& rank, const collective_call& call) {
+  // Which collectives make up a call on a window or a file is the runtime's own business.
+  if (is_private(call.context)) {
+    return "the same call by every rank of " + name_communicator(rank, call.context);
+  }
   std::string text = call.name;
   if (call.root >= 0) text += ", root " + to_string(call.root);
   if (call.size != 0) text += ", " + counted(call.size, "byte");
@@ -27,7 +33,37 @@ std::string tag_and_size(const envelope& message, const char* bound) {
          ", " + bound + counted(message.size, "byte");
 }
 
+bool is_window_traffic(std::uint64_t context) {
+  return owner_of(context) == context_owner::window && !is_collective(context);
+}
+
+/// What a message between the ranks of a window means.
+const char* name_window_message(int tag) {
+  switch (tag) {
+    case exposed_tag:
+      return "the start of an exposure epoch (MPI_Win_post)";
+    case ended_tag:
+      return "the end of an access epoch (MPI_Win_complete)";
+    case reply_tag:
+      return "the answer to a lock, flush or read";
+    default:
+      return "one-sided access";
+  }
+}
+
+std::string describe_window_step(const pending_operation& op, const std::string& peer) {
+  if (op.kind == operation_kind::condition) {
+    return "the release of a lock on the memory of " + name_rank(op.peer_in_communicator);
+  }
+  return name_window_message(op.message.tag) +
+         ((op.kind == operation_kind::send ? " to " : " from ") + peer);
+}
+
 }  // namespace
+
+bool has_internal_tags(std::uint64_t context) noexcept {
+  return is_collective(context) || is_window_traffic(context);
+}
 
 std::string name_ranks(std::span<const int> ranks) {
   constexpr int max_ranges = 8;
@@ -67,6 +103,10 @@ std::string name_communicator(const snapshot& rank, std::uint64_t context) {
   if (context == world_context) return "the world communicator";
   if (context == self_context) return "the self communicator";
   std::string text = "communicator " + to_string(context / 2);
+  if (is_private(context)) {
+    text = (owner_of(context) == context_owner::window ? "window " : "file ") +
+           to_string(private_number(context));
+  }
   const auto facts = rank.communicators.find(context);
   if (facts == rank.communicators.end()) return text;
   return text + " (" + counted(facts->second.size, "rank") + ", led by " +
@@ -104,6 +144,7 @@ std::string describe(const snapshot& rank, const pending_operation& op, const st
   }
   const envelope& message = op.message;
   const std::string rest = ", on " + name_communicator(rank, message.context) + and_more(message);
+  if (is_window_traffic(message.context)) return describe_window_step(op, peer) + rest;
   switch (op.kind) {
     case operation_kind::send:
       return "send to " + peer + tag_and_size(message, "") + rest;
@@ -124,14 +165,17 @@ std::string describe(const snapshot& rank, const pending_operation& op, const st
 std::string describe(const snapshot& rank, const pending_operation& op) {
   std::string peer = name_rank(op.message.peer);
   if (op.peer_in_communicator >= 0 && op.peer_in_communicator != op.message.peer) {
-    peer += " (" + to_string(op.peer_in_communicator) + " in its communicator)";
+    peer += " (" + to_string(op.peer_in_communicator) +
+            (is_window_traffic(op.message.context) ? " in the window)" : " in its communicator)");
   }
   return describe(rank, op, peer);
 }
 
 std::string describe(const snapshot& rank, const envelope& unmatched) {
-  return "message from " + name_rank(unmatched.peer) + tag_and_size(unmatched, "") + ", on " +
-         name_communicator(rank, unmatched.context) + and_more(unmatched);
+  const std::string from = " from " + name_rank(unmatched.peer);
+  return (is_window_traffic(unmatched.context) ? name_window_message(unmatched.tag) + from
+                                               : "message" + from + tag_and_size(unmatched, "")) +
+         ", on " + name_communicator(rank, unmatched.context) + and_more(unmatched);
 }
 
 }  // namespace onward::detail::diagnosis

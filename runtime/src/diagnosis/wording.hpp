@@ -20,7 +20,10 @@ std::string name_tag(int tag);
 /// "1 byte", "3 bytes".
 std::string counted(std::uint64_t count, const char* noun);
 std::string name_duration(std::uint64_t milliseconds);
+/// Also names a window or a file, by the context of its traffic.
 std::string name_communicator(const snapshot& rank, std::uint64_t context);
+/// Whether the tags on this context are the runtime's own, which mean nothing to the user.
+bool has_internal_tags(std::uint64_t context) noexcept;
 
 /// A line about an operation of `rank`, with the other side called `peer`.
 std::string describe(const snapshot& rank, const pending_operation& op, const std::string& peer);

@@ -8,6 +8,7 @@
 
 #include <onward/collectives.hpp>
 
+#include "collectives/record.hpp"
 #include "files/file_state.hpp"
 
 namespace onward {
@@ -44,7 +45,7 @@ file::file(const communicator& comm, const std::string& path, int flags, unsigne
            call_site site)
     : state_(std::make_unique<file_state>()) {
   file_state& s = *state_;
-  detail::finish_step(duplicate(comm, s.comm, site));
+  detail::finish_step(duplicate_for(detail::context_owner::file, comm, s.comm, site));
   s.file.path = path;
   s.absolute_path = absolute_path(path);
   // One rank creates it: O_EXCL can succeed only once, and many creators load a metadata server.

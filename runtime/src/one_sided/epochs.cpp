@@ -41,7 +41,7 @@ routine lock_part(const communicator& comm, window_state& window, int rank, lock
     co_await synchronise(comm, window, rank, request_kind::lock, mode);
     co_return;
   }
-  lock_wait granted(window.owner(), *locks, mode);
+  lock_wait granted(comm, rank, *locks, mode);
   co_await granted;
 }
 

@@ -108,7 +108,7 @@ routine serve_origin(const communicator& comm, window_state& window, int origin)
       continue;
     }
     if (kind == request_kind::lock) {
-      lock_wait granted(window.owner(), locks, mode);
+      lock_wait granted(comm, comm.rank(), locks, mode);
       co_await granted;
       if (granted.failed()) break;
     }

@@ -8,6 +8,7 @@
 #include <onward/collectives.hpp>
 #include <onward/layout.hpp>
 
+#include "collectives/record.hpp"
 #include "engine/access.hpp"
 #include "one_sided/window_state.hpp"
 
@@ -60,7 +61,7 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
                     std::byte* memory, part_description mine) {
   routine& self = co_await this_routine{};
   communicator own;
-  routine duplicated = duplicate(comm, own, self.site());
+  routine duplicated = duplicate_for(context_owner::window, comm, own, self.site());
   co_await duplicated;
   if (!own) co_return;
   window.comm = own;
@@ -70,7 +71,7 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
   window.parts.resize(static_cast<std::size_t>(comm.size()));
   const mutable_buffer all_parts{window.parts.data(), window.parts.size() * sizeof mine};
   const const_buffer my_part{&mine, sizeof mine};
-  co_await allgather(own, my_part, all_parts);
+  co_await allgather(own, my_part, all_parts, self.site());
 
   if (together) {
     for (int rank = 0; rank != comm.size(); ++rank) {
@@ -82,7 +83,7 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
     const std::uint64_t size = lay_out_together(window.parts);
     std::uint64_t block = comm.rank() == 0 && own_block(window, size) ? window.owned_block : 0;
     const mutable_buffer number{&block, sizeof block};
-    co_await broadcast(own, number, 0);
+    co_await broadcast(own, number, 0, self.site());
     for (part_description& part : window.parts) {
       part.block = block;
       part.block_size = size;

@@ -13,7 +13,9 @@
 
 #include <onward/window.hpp>
 
+#include "engine/access.hpp"
 #include "engine/engine.hpp"
+#include "one_sided/part_wait.hpp"
 #include "one_sided/requests.hpp"
 #include "support/mapping.hpp"
 
@@ -114,10 +116,12 @@ void update(part_locks& locks, const request_head& head, const mutable_buffer& t
             const const_buffer& operand, const mutable_buffer& before);
 
 /// Completes once it has taken a part's lock. Any rank may be the one that frees it.
-class lock_wait final : public condition {
+class lock_wait final : public part_wait {
  public:
-  lock_wait(engine& owner, part_locks& locks, lock_mode mode) noexcept
-      : condition(owner, any_source), locks_(locks), mode_(mode) {
+  lock_wait(const communicator& comm, int rank, part_locks& locks, lock_mode mode) noexcept
+      : part_wait(engine_of(comm), access::state(comm).context, comm.members()[rank]),
+        locks_(locks),
+        mode_(mode) {
     locks_.waiters.fetch_add(1);
   }
   ~lock_wait() {
