@@ -90,7 +90,19 @@ bool shm_transport::link::start_bulk(std::uint64_t local, std::uint64_t remote,
   return true;
 }
 
-void shm_transport::link::sever() noexcept { offered_ = {}; }
+/// The receiver may yet read its half from the source. The frames come after that, and replace it.
+bool shm_transport::link::recall_bulk(std::uint64_t local) noexcept {
+  return offered_.erase_if([&](const offered_half& half) { return half.local == local; }) ||
+         owner_.untold_.erase_if([&](const untold_note& untold) {
+           return untold.to == this && untold.note.what == bulk_note::step::arrived &&
+                  untold.note.sending == local;
+         });
+}
+
+void shm_transport::link::sever() noexcept {
+  offered_ = {};
+  owner_.untold_.erase_if([this](const untold_note& untold) { return untold.to == this; });
+}
 
 void shm_transport::link::on_note(const bulk_note& note) noexcept {
   switch (note.what) {

@@ -30,6 +30,7 @@ class shm_transport::link final : public channel {
   void conceal(std::uint64_t transfer, const region_token& token) noexcept override;
   bool start_bulk(std::uint64_t local, std::uint64_t remote, const region_token& token,
                   bytes source) noexcept override;
+  bool recall_bulk(std::uint64_t local) noexcept override;
   void sever() noexcept override;
 
   /// These two are for the transport's poll. The second returns whether the ring took the note.

@@ -116,12 +116,12 @@ class ring_writer : public ring_view {
  public:
   using ring_view::ring_view;
 
-  using short_head = std::array<std::uint64_t, 3>;
+  using head_words = std::array<std::uint64_t, 3>;
   static constexpr std::size_t max_short_body = small_copy_limit;
-  static_assert(sizeof(short_head) + max_short_body <= sizeof(slot::payload));
+  static_assert(sizeof(head_words) + max_short_body <= sizeof(slot::payload));
 
   /// try_write() for a body of at most max_short_body, with no call.
-  [[gnu::always_inline]] bool try_write_short(const short_head& head, const void* body,
+  [[gnu::always_inline]] bool try_write_short(const head_words& head, const void* body,
                                               std::size_t size) noexcept {
     if (!has_slot()) return false;
     slot& to = next_slot();

@@ -77,7 +77,8 @@ bool shm_transport::poll() noexcept {
   bool moved = false;
   for (inlet& from : inlets_) {
     if (from.ring.has_frame()) {
-      moved = drain(from);
+      drain(from);
+      moved = true;
     } else {
       from.ring.fetch_ahead();
     }
@@ -89,7 +90,7 @@ bool shm_transport::poll() noexcept {
   return moved;
 }
 
-bool shm_transport::drain(inlet& from) noexcept {
+void shm_transport::drain(inlet& from) noexcept {
   // Bounded, so that one fast writer cannot keep the caller here.
   std::uint32_t budget = ring_memory::slot_count;
   do {
@@ -103,7 +104,6 @@ bool shm_transport::drain(inlet& from) noexcept {
     });
   } while (!sink_->satisfied() && --budget != 0 && from.ring.has_frame());
   wake(*from.writer, for_room);
-  return true;
 }
 
 bool shm_transport::poll_rare_events() noexcept {
@@ -116,7 +116,7 @@ bool shm_transport::poll_rare_events() noexcept {
     moved = true;
   }
   // Each note gets one try, so that a full ring holds up only its own.
-  for (std::size_t left = untold_.size(); left != 0; --left) {
+  for (std::size_t left = untold_.size(); left != 0 && !untold_.empty(); --left) {
     const untold_note next = untold_.pop();
     if (!next.to->try_tell(next.note)) {
       untold_.push(next);
@@ -147,7 +147,8 @@ void shm_transport::admit(int writer) noexcept {
 /// fence in between, or both may miss the other. membarrier runs one on every core that is in a
 /// rank at that moment, so that the waker's path needs none of its own.
 void shm_transport::arm() noexcept {
-  board_->asleep.exchange(rings_full_ != 0 ? for_frames | for_room : for_frames);
+  const bool needs_room = rings_full_ != 0 || !untold_.empty();
+  board_->asleep.exchange(needs_room ? for_frames | for_room : for_frames);
   if (!senders_fence_) membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED);
 }
 

@@ -95,7 +95,7 @@ class shm_transport final : public transport, public host_memory {
   link& link_to(int peer);
   /// Starts to read the ring from this rank of the host.
   void admit(int writer) noexcept;
-  bool drain(inlet& from) noexcept;
+  void drain(inlet& from) noexcept;
   bool poll_rare_events() noexcept;
 
   std::vector<inlet> inlets_;

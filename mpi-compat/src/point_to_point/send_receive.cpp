@@ -200,8 +200,9 @@ ONWARD_MPI(Isend, const void* buffer, int count, MPI_Datatype type, int to, int 
   }
   return guarded(on_comm(comm), [&](call_site site) {
     request_slot& slot = new_request();
-    if (!message.sent_at_once(to, tag))
+    if (!message.sent_at_once(to, tag)) {
       start_send_in(slot, message.with(to, tag), completion::committed, site);
+    }
     *handle = handle_of_request(slot);
   });
 }

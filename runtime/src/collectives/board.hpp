@@ -31,7 +31,7 @@ class board {
 
   using word = std::atomic<std::uint64_t>;
 
-  /// The most that one rank can write for each other rank in one round.
+  /// The most that one rank can write for each other rank in one round, among two ranks or more.
   static std::size_t max_part(int ranks) noexcept { return max_payload / (ranks - 1) / 64 * 64; }
 
   static std::size_t bytes_for(int ranks) noexcept {

@@ -6,6 +6,7 @@
 #include "engine/communicator_state.hpp"
 #include "engine/engine.hpp"
 #include "protocol/protocol.hpp"
+#include "support/processor.hpp"
 
 namespace onward::detail {
 
@@ -222,11 +223,17 @@ void protocol::withdraw(send_operation& op) noexcept {
 }
 
 bool protocol::continue_from(send_operation& op, const_buffer copy) noexcept {
+  if (op.step_ == send_step::bulk) {
+    const std::uint64_t id = transfers_.at(op.transfer_).id;
+    if (peer(op.peer_).link->recall_bulk(id)) on_bulk_refused(op.peer_, id);
+  }
   const bool in_use = op.step_ == send_step::bulk || op.step_ == send_step::committing ||
                       (op.step_ == send_step::streaming && !peer(op.peer_).uncommitted.empty());
   if (!in_use) op.data_ = copy;
   return !in_use;
 }
+
+static_assert(longest_short_send == small_copy_limit);
 
 bool try_send_short(const communicator& comm, const void* data, std::size_t size, int to,
                     int tag) noexcept {

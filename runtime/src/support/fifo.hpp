@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <utility>
 #include <vector>
@@ -25,6 +26,13 @@ class fifo {
       first_ = 0;
     }
     return item;
+  }
+  /// Returns whether there was any.
+  template <class Predicate>
+  bool erase_if(Predicate unwanted) noexcept {
+    const std::size_t before = size();
+    items_.erase(std::remove_if(items_.begin() + offset(), items_.end(), unwanted), items_.end());
+    return size() != before;
   }
 
  private:

@@ -93,6 +93,9 @@ class channel {
                           const region_token& /*token*/, bytes /*source*/) noexcept {
     return false;
   }
+  /// Hands a transfer back, to go as frames, if its end would have to wait for the peer. No report
+  /// of it follows.
+  virtual bool recall_bulk(std::uint64_t /*local*/) noexcept { return false; }
 
   /// The peer has failed, by other evidence: let go of all memory that was given for it, now. No
   /// report follows.
@@ -106,6 +109,7 @@ class channel {
   std::size_t max_body = 0;
   /// The body size in which longer messages go, when they go as frames. At most max_body.
   std::size_t chunk_size = 0;
+  /// try_send_short takes bodies shorter than this; so none, where it is 0.
   std::size_t short_limit = 0;
 
  protected:

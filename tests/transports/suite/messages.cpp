@@ -301,6 +301,33 @@ void write_barrier(rank_context& me) {
   ::munmap(pages, size);
 }
 
+/// The receiver answers and goes away, so the half that it should read itself stays unread.
+void continue_from_a_copy(rank_context& me) {
+  constexpr std::size_t size = 2 * mib;
+  std::atomic<int>& step = me.open_board().value[0];
+  if (me.rank == 1) {
+    payload in(size);
+    me.receive(nothing, 0, 1);
+    auto receive = me.world.receive(onward::mutable_buffer(in), 0);
+    receive.start();
+    me.send(nothing, 0, 1);
+    sleep_until([&] { return step == 1; });
+    complete(receive);
+    CHECK(in.holds(7));
+    return;
+  }
+  payload first(size, 7);
+  const payload copy = first;
+  auto send = me.world.send(onward::const_buffer(first), 1);
+  send.start();
+  me.send(nothing, 1, 1);
+  me.receive(nothing, 1, 1);
+  CHECK(send.continue_from(copy));
+  fill(first.bytes, 8);
+  step = 1;
+  complete(send);
+}
+
 constexpr test_case message_table[] = {
     {"every_size", 2, every_size},
     {"order", 3, order},
@@ -315,6 +342,7 @@ constexpr test_case message_table[] = {
     {"cancel_race", 2, cancel_race},
     {"read_only_buffer", 2, read_only_buffer},
     {"shm_write_barrier", 2, write_barrier},
+    {"shm_continue_from_a_copy", 2, continue_from_a_copy, "ONWARD_BACKGROUND_PROGRESS=0"},
 };
 
 }  // namespace
