@@ -95,7 +95,8 @@ class selected_network final : public network {
     verbs_ = std::move(opening.opened);
     if (!verbs_ && !allows("tcp")) {
       refuse_to_start("ONWARD_TRANSPORTS=" + allowed_ + " needs verbs, which " + host_name() +
-                      " cannot use: " + opening.problem);
+                      " cannot use: " + opening.problem +
+                      ". To do without, allow tcp there or in --mca btl");
     }
     if (!verbs_ && opening.worth_mentioning) mention_fallback(opening.problem);
     launcher_.put("verbs", verbs_ ? verbs_->address() : std::string());

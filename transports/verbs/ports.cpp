@@ -174,7 +174,9 @@ port choose_port(const std::vector<port>& ports, const options& wanted) {
   if (!others.empty()) {
     throw unusable("no port fits ONWARD_VERBS_DEVICE; set it to one of" + others.substr(1));
   }
-  throw unusable("there is no RDMA device; load its driver, or allow tcp in ONWARD_TRANSPORTS");
+  throw unusable(wanted.device.empty()
+                     ? "there is no RDMA device; load its driver"
+                     : "there is no RDMA device; load its driver, or unset ONWARD_VERBS_DEVICE");
 }
 
 }  // namespace onward::detail::verbs
