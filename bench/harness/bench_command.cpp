@@ -13,6 +13,7 @@
 #include "machine.hpp"
 #include "report.hpp"
 #include "runner.hpp"
+#include "support/settings.hpp"
 #include "text.hpp"
 
 namespace onward::bench {
@@ -107,8 +108,12 @@ std::vector<library> wanted_libraries(const arguments& a) {
 
 void check_outputs(const outputs& out) {
   if (!out.plot_folder.empty()) std::filesystem::create_directories(out.plot_folder);
+  std::set<std::filesystem::path> taken;
   for (const std::string* path : {&out.json, &out.csv, &out.html}) {
-    if (!path->empty()) require_writable(*path);
+    if (path->empty()) continue;
+    require_writable(*path);
+    require(taken.insert(weakly_canonical(std::filesystem::absolute(*path))).second,
+            fmt::format("two outputs would overwrite each other in {}; give each a name", *path));
   }
 }
 
@@ -148,6 +153,9 @@ int run_bench(const arguments& a) {
   const std::vector<point> points = wanted_points(a);
   std::vector<library> libraries = wanted_libraries(a);
   check_outputs(a.out);
+  for (const std::string& warning : detail::check_settings()) {
+    fmt::print(stderr, "onward: {}\n", warning);
+  }
 
   placement& place = options.place;
   place = {values_of(a.hosts), usable_cores(), a.hosts.empty() && supervisor::can_isolate()};

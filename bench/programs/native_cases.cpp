@@ -1,5 +1,7 @@
 // The cases of mpi_cases.c, as coroutines on Onward's C++ interface.
 
+#include <cstdio>
+#include <exception>
 #include <vector>
 
 #include <onward/collectives.hpp>
@@ -184,7 +186,7 @@ void greatest(double* values, int count) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   const onward::job job;
   world = &job.world();
   const interface api {
@@ -196,4 +198,7 @@ int main(int argc, char** argv) {
     .allgather = as_kernel<allgather>, .alltoall = as_kernel<alltoall>, .overlap = overlap
   };
   drive(&api, argc, argv);
+} catch (const std::exception& failure) {
+  std::fprintf(stderr, "onward: %s\n", failure.what());
+  return 1;
 }
