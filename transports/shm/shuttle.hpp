@@ -29,6 +29,7 @@ class shuttle {
   /// Gives up room for a body of less than the whole size, if this side holds so much in one run.
   /// Always taking the lowest run keeps the same few lines in use.
   place give(std::uint32_t size) noexcept {
+    if (held_ == 0) return nowhere;
     const unsigned count = parts_for(size);
     std::uint64_t starts = held_;  // Of runs of `known` parts.
     for (unsigned known = 1; known < count;) {
