@@ -35,6 +35,7 @@ need() {
 expect() {
   local wanted=$1 status=0
   shift
+  echo "+ $*" # So that a time-out shows where it happened.
   "$@" >out 2>err || status=$?
   [[ $status =~ ^($wanted)$ ]] || fail "status $status, not $wanted, from: $*"
 }
@@ -71,6 +72,7 @@ all_gone() {
 
 # Starts a command in the background, with SIGINT working as in the foreground, and sets $job.
 start() {
+  echo "+ $* &"
   env --default-signal=INT,QUIT "$@" >out 2>err &
   job=$!
 }

@@ -278,10 +278,14 @@ class supervisor {
       if (!may_wait_for_hosts()) throw gave_up{};
       engine_->put(key, news);
       fence();
+      words heard;
       for (int host = 0; host < engine_->size(); ++host) {
-        take_news(host, host == engine_->rank() ? news : engine_->get(host, key), news[0]);
+        heard.push_back(host == engine_->rank() ? news : engine_->get(host, key));
       }
-      if (!hosts_running_) fence();  // PRRTE cannot get the values of an agent that has left.
+      // PRRTE fetches each value from its agent, and may hang if that agent ends meanwhile. So
+      // nobody acts on the news until all have it.
+      fence();
+      for (int host = 0; host < engine_->size(); ++host) take_news(host, heard[host], news[0]);
     } catch (const std::runtime_error& cause) {
       hosts_running_ = false;
       fail(exit_status::failed, cause.what());
