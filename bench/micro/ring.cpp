@@ -16,7 +16,7 @@ void ring_write_and_read(benchmark::State& state) {
   };
   std::vector<memory> zeros(1);
   auto* start = reinterpret_cast<std::byte*>(zeros.data());
-  detail::shm::shuttle none;
+  detail::shm::pair_memory none;
   detail::shm::ring_writer writer(start, data_size, none);
   detail::shm::ring_reader reader(start, data_size, none);
 
@@ -25,13 +25,16 @@ void ring_write_and_read(benchmark::State& state) {
   const std::vector<std::byte> out(size);
   std::vector<std::byte> in(size);
   for ([[maybe_unused]] const auto iteration : state) {
-    if (!writer.try_write(head, {{out.data(), size}, 0, size}) || !reader.has_frame()) {
+    const bool written = writer.try_write(head, {{out.data(), size}, 0, size});
+    const detail::shm::slot* frame = reader.next_frame();
+    if (!written || frame == nullptr) {
       state.SkipWithError("the ring lost a frame");
       break;
     }
-    reader.read([&](detail::bytes /*head*/, detail::bytes body) {
+    reader.read(*frame, [&](detail::bytes /*head*/, detail::bytes body) {
       std::memcpy(in.data(), body.data(), body.size());
     });
+    reader.release();
     benchmark::ClobberMemory();
   }
   state.SetBytesProcessed(state.iterations() * state.range(0));

@@ -1,4 +1,4 @@
-// Models of the three protocols that rest on memory order. They are copies of the real accesses,
+// Models of the protocols that rest on memory order. They are copies of the real accesses,
 // so a change there needs a change here. Each is also checked with one safeguard taken out, which
 // shows both that the safeguard is needed and that the search can find a fault.
 
@@ -52,6 +52,42 @@ TEST(ring, needs_each_release_and_acquire) {
   EXPECT_EQ(ring{.notice = relaxed}.check(), verdict::data_race);
   EXPECT_EQ(ring{.give_back = relaxed}.check(), verdict::data_race);
   EXPECT_EQ(ring{.see_room = relaxed}.check(), verdict::data_race);
+}
+
+/// The baton of transports/shm/slot.hpp: a question in it, a frame in the ring, and then an answer.
+struct baton {
+  enum : int { flag, payload, ring_flag, overtaken };
+
+  std::memory_order pass = release;
+  bool ring_first = true;
+
+  [[nodiscard]] thread asker() const {
+    co_await touch(payload);
+    co_await store(flag, 1, pass);
+    co_await store(ring_flag, 1, release);
+    co_await await(flag, 2, acquire);
+    co_await touch(payload);
+  }
+  [[nodiscard]] thread answerer() const {
+    int in_ring = 0;
+    if (ring_first) in_ring = co_await load(ring_flag, acquire);
+    const int in_baton = co_await load(flag, acquire);
+    if (!ring_first) in_ring = co_await load(ring_flag, acquire);
+    if (in_ring > in_baton) co_await await(overtaken, 1, relaxed);  // For ever.
+    co_await await(flag, 1, acquire);
+    co_await touch(payload);
+    co_await store(flag, 2, pass);
+  }
+  [[nodiscard]] verdict check() const {
+    return explore({[this] { return asker(); }, [this] { return answerer(); }});
+  }
+};
+
+TEST(baton, is_never_shared_or_overtaken) { EXPECT_EQ(baton{}.check(), verdict::sound); }
+
+TEST(baton, needs_its_release_and_the_order_of_its_loads) {
+  EXPECT_EQ(baton{.pass = relaxed}.check(), verdict::data_race);
+  EXPECT_EQ(baton{.ring_first = false}.check(), verdict::stuck);
 }
 
 /// shm_transport's arm(), disarm() and wake(), under waiter::sleep(). Two ranks wake a third, with

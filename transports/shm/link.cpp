@@ -21,10 +21,10 @@ shm_transport::link::link(shm_transport& owner, int peer)
   const int self = owner.local_rank(owner.map_->rank);
   const int other = owner.local_rank(peer);
   ring_memory_ = shared.map_ring(self, other);
-  if (ring_memory_) shuttle_memory_ = shared.map_shuttle(self, other);
-  if (!shuttle_memory_) throw_system_failure("cannot map a ring in shared memory");
-  shuttle_ = shuttle(shuttle_memory_.data(), shared.ring_data_size(), self < other);
-  ring_ = ring_writer(ring_memory_.data(), shared.ring_data_size(), shuttle_);
+  if (ring_memory_) pair_memory_ = shared.map_pair(self, other);
+  if (!pair_memory_) throw_system_failure("cannot map a ring in shared memory");
+  pair_ = pair_memory::over(pair_memory_.data(), shared.ring_data_size(), self < other);
+  ring_ = ring_writer(ring_memory_.data(), shared.ring_data_size(), pair_);
   max_body = ring_view::max_body(shared.ring_data_size());
   chunk_size = max_body / 2;
   short_limit = ring_writer::max_short_body + 1;
@@ -35,6 +35,7 @@ shm_transport::link::link(shm_transport& owner, int peer)
 bool shm_transport::link::try_send_short(std::uint64_t first, std::uint64_t second,
                                          std::uint64_t third, const void* body,
                                          std::size_t size) noexcept {
+  if (pair_.frame.held()) owner_.baton_passed_ = true;
   if (full_ || !ring_.try_write_short({first, second, third}, body, size)) return false;
   owner_.wake(*board_, for_frames);
   return true;
@@ -42,6 +43,7 @@ bool shm_transport::link::try_send_short(std::uint64_t first, std::uint64_t seco
 
 send_result shm_transport::link::try_send(bytes head, const frame_body& body,
                                           urgency /*when*/) noexcept {
+  if (pair_.frame.held()) owner_.baton_passed_ = true;
   const bool written = ring_.try_write(head, body);
   if (written == full_) [[unlikely]] {
     full_ = !written;

@@ -11,7 +11,8 @@
 
 namespace onward::detail::shm {
 
-/// What a rank keeps for one peer: the ring to it, their shuttle, and their bulk transfers.
+/// What a rank keeps for one peer: the ring to it, their shuttle and baton, and their bulk
+/// transfers.
 ///
 /// A bulk transfer goes by cross-memory attach. The sender writes the second half while the
 /// receiver reads the first, so that both cores copy; or the sender writes it all, if the receiver
@@ -38,7 +39,7 @@ class shm_transport::link final : public channel {
   bool try_tell(const bulk_note& note) noexcept;
 
   [[nodiscard]] int peer() const noexcept { return peer_; }
-  shuttle& shuttle_with_peer() noexcept { return shuttle_; }
+  pair_memory& shared_with_peer() noexcept { return pair_; }
 
  private:
   /// The half of a transfer that its receiver was asked to read.
@@ -61,11 +62,11 @@ class shm_transport::link final : public channel {
   std::optional<bool> attachable_;
   bool peer_pulls_ = true;
   int peer_;
-  shuttle shuttle_;
+  pair_memory pair_;
   fifo<offered_half> offered_;
   attach_trial trial_;
   mapping ring_memory_;
-  mapping shuttle_memory_;
+  mapping pair_memory_;
 };
 
 }  // namespace onward::detail::shm

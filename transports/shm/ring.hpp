@@ -2,11 +2,11 @@
 
 // A ring of frames from one process to one other.
 //
-// A frame takes one cache line, which holds its flag, its head and, if there is room, its body; so
-// a small message is a single line crossing between cores. Longer bodies lie in the pair's
-// shuttle if the writer holds enough of it, and otherwise in a second ring of plain bytes, at
-// places that both sides work out alike. The reader's position is shared too, but the writer looks
-// at it only when what it last saw leaves no room.
+// A frame takes one slot, so a small message is a single line crossing between cores. That is the
+// pair's baton if the writer holds it, and otherwise the next of the ring. Longer bodies lie in the
+// pair's shuttle if the writer holds enough of it, and otherwise in a second ring of plain bytes,
+// at places that both sides work out alike. The reader's position is shared too, but the writer
+// looks at it only when what it last saw leaves no room.
 
 #include <algorithm>
 #include <array>
@@ -16,38 +16,11 @@
 #include <cstring>
 
 #include "shm/shuttle.hpp"
+#include "shm/slot.hpp"
 #include "support/processor.hpp"
 #include "transport/transport.hpp"
 
 namespace onward::detail::shm {
-
-inline constexpr std::size_t line_size = 64;
-
-/// What a slot says of its frame, in the one word that publishes it.
-struct frame_flag {
-  std::uint32_t number;  // Counting from 1.
-  std::uint32_t head_size;
-  std::uint32_t body_size;
-  shuttle::place place = shuttle::nowhere;
-
-  static constexpr std::uint32_t max_body_size = (1U << 18U) - 1;
-
-  [[nodiscard]] constexpr std::uint64_t word() const noexcept {
-    return std::uint64_t{number} << 32U | body_size << 14U | head_size << 8U | place;
-  }
-  static constexpr frame_flag from(std::uint64_t word) noexcept {
-    const auto low = static_cast<std::uint32_t>(word);
-    return {static_cast<std::uint32_t>(word >> 32U), low >> 8U & 0x3fU, low >> 14U,
-            static_cast<shuttle::place>(low)};
-  }
-};
-static_assert(max_head_size <= 0x3fU);
-
-struct alignas(line_size) slot {
-  std::atomic<std::uint64_t> flag;
-  std::array<std::byte, line_size - 8> payload;
-};
-static_assert(sizeof(slot::payload) >= max_head_size);
 
 /// How far one side has come. Both counts wrap, and the rings' sizes divide their range.
 struct alignas(8) position {  // Clang makes an atomic of it lock-free only if it is aligned.
@@ -70,14 +43,27 @@ struct ring_memory {
 };
 static_assert(std::atomic<position>::is_always_lock_free);
 
+/// What one side knows of the memory that a pair's two rings share.
+struct pair_memory {
+  shuttle bodies;
+  baton frame;
+
+  static constexpr std::size_t footprint(std::uint32_t data_size) noexcept {
+    return data_size + sizeof(slot);
+  }
+  static pair_memory over(std::byte* memory, std::uint32_t data_size, bool lower) noexcept {
+    return {{memory, data_size, lower}, {*reinterpret_cast<slot*>(memory + data_size), lower}};
+  }
+};
+
 class ring_view {
  public:
   ring_view() = default;
   /// `data_size` is a power of two.
-  ring_view(std::byte* memory, std::uint32_t data_size, shuttle& with_peer) noexcept
+  ring_view(std::byte* memory, std::uint32_t data_size, pair_memory& with_peer) noexcept
       : ring_(reinterpret_cast<ring_memory*>(memory)),
         data_(memory + sizeof(ring_memory)),
-        shuttle_(&with_peer),
+        pair_(&with_peer),
         data_size_(data_size) {}
 
   static constexpr std::size_t footprint(std::uint32_t data_size) noexcept {
@@ -107,7 +93,7 @@ class ring_view {
 
   ring_memory* ring_ = nullptr;
   std::byte* data_ = nullptr;
-  shuttle* shuttle_ = nullptr;
+  pair_memory* pair_ = nullptr;
   std::uint32_t data_size_ = 0;
   position at_;
 };
@@ -123,33 +109,35 @@ class ring_writer : public ring_view {
   /// try_write() for a body of at most max_short_body, with no call.
   [[gnu::always_inline]] bool try_write_short(const head_words& head, const void* body,
                                               std::size_t size) noexcept {
-    if (!has_slot()) return false;
-    slot& to = next_slot();
+    const bool by_baton = pair_->frame.held();
+    if (!by_baton && !has_slot()) return false;
+    slot& to = by_baton ? pair_->frame.line() : next_slot();
     for (std::size_t i = 0; i != head.size(); ++i) std::memcpy(&to.payload[8 * i], &head[i], 8);
     copy_small(&to.payload[sizeof head], body, size);
-    publish(to, sizeof head, size);
+    publish(by_baton, sizeof head, size);
     // In a stream, stores would otherwise queue up behind each slot's wait for its line.
-    prefetch_to_write(&slot_after(2));
+    if (!by_baton) prefetch_to_write(&slot_after(2));
     return true;
   }
 
   /// Publishes a frame, or returns false if there is no room.
   bool try_write(bytes head, const frame_body& body) noexcept {
-    if (!has_slot()) return false;
+    const bool by_baton = pair_->frame.held();
+    if (!by_baton && !has_slot()) return false;
     // The reader spins on the slot and takes the line back at each look, so the body goes first,
     // and the stores to the slot follow each other closely.
-    slot& to = next_slot();
+    slot& to = by_baton ? pair_->frame.line() : next_slot();
     const auto size = static_cast<std::uint32_t>(body.size);
     shuttle::place place = shuttle::nowhere;
     if (head.size() + size <= sizeof(slot::payload)) {
       body.copy_to(to.payload.data() + head.size());
-    } else if (place = shuttle_->give(size); place != shuttle::nowhere) {
-      body.copy_to(shuttle_->at(place));
+    } else if (place = pair_->bodies.give(size); place != shuttle::nowhere) {
+      body.copy_to(pair_->bodies.at(place));
     } else if (!try_fill_ring(body)) {
       return false;
     }
     for (std::size_t i = 0; i < head.size(); i += 8) copy_word(&to.payload[i], &head[i]);
-    publish(to, head.size(), size, place);
+    publish(by_baton, head.size(), size, place);
     return true;
   }
 
@@ -163,11 +151,13 @@ class ring_writer : public ring_view {
     std::memcpy(to, &word, sizeof word);
   }
 
-  void publish(slot& to, std::size_t head_size, std::size_t body_size,
+  void publish(bool by_baton, std::size_t head_size, std::size_t body_size,
                shuttle::place place = shuttle::nowhere) noexcept {
-    const frame_flag flag{++at_.frames, static_cast<std::uint32_t>(head_size),
+    const frame_flag flag{at_.frames + 1, static_cast<std::uint32_t>(head_size),
                           static_cast<std::uint32_t>(body_size), place};
-    to.flag.store(flag.word(), std::memory_order_release);
+    if (by_baton) return pair_->frame.pass(flag);
+    next_slot().flag.store(flag.word(), std::memory_order_release);
+    at_.frames = flag.number;
   }
 
   bool try_fill_ring(const frame_body& body) noexcept {
@@ -225,9 +215,12 @@ class ring_reader : public ring_view {
  public:
   using ring_view::ring_view;
 
-  [[nodiscard]] bool has_frame() const noexcept {
+  /// The slot of the next frame, or null if that has not come.
+  [[nodiscard]] const slot* next_frame() const noexcept {
+    // The ring first: its frame, once seen, makes an earlier one in the baton visible too.
     const std::uint64_t word = next_slot().flag.load(std::memory_order_acquire);
-    return frame_flag::from(word).number == at_.frames + 1;
+    if (pair_->frame.has_frame(at_.frames + 1)) return &pair_->frame.line();
+    return frame_flag::from(word).number == at_.frames + 1 ? &next_slot() : nullptr;
   }
 
   /// For a reader that has no frame: fetches what is written of the next.
@@ -242,27 +235,34 @@ class ring_reader : public ring_view {
     }
   }
 
-  /// Requires has_frame(). Calls take(head, body), and then gives the room back.
+  /// Takes what next_frame() gave. Calls take(head, body). A release() must follow soon.
   template <class Taker>
-  void read(Taker take) noexcept {
-    const slot& from = next_slot();
+  void read(const slot& from, Taker take) noexcept {
+    const bool in_ring = !pair_->frame.is(from);
     const auto flag = frame_flag::from(from.flag.load(std::memory_order_relaxed));
     const bytes head(from.payload.data(), flag.head_size);
     if (flag.head_size + flag.body_size <= sizeof(slot::payload)) [[likely]] {
-      __builtin_prefetch(&slot_after(2));  // In a stream. Any further would hinder the writer.
+      // For a stream. Any further would hinder the writer.
+      if (in_ring) __builtin_prefetch(&slot_after(2));
       take(head, bytes(head.data() + head.size(), flag.body_size));
     } else {
       const std::byte* body =
-          flag.place != shuttle::nowhere ? shuttle_->at(flag.place) : pass_body(flag.body_size);
+          flag.place != shuttle::nowhere ? pair_->bodies.at(flag.place) : pass_body(flag.body_size);
       // They travel while the frame is matched.
       const std::size_t early = std::min<std::size_t>(flag.body_size, 1024);
       for (std::size_t i = 0; i < early; i += line_size) __builtin_prefetch(body + i);
       take(head, bytes(body, flag.body_size));
-      if (flag.place != shuttle::nowhere) shuttle_->keep(flag.place, flag.body_size);
+      // A writer may be waiting for just this room.
+      flag.place != shuttle::nowhere ? pair_->bodies.keep(flag.place, flag.body_size) : release();
     }
-    at_.frames = flag.number;
-    ring_->consumed.store({flag.number, at_.data}, std::memory_order_release);
+    if (in_ring) [[likely]] {
+      at_.frames = flag.number;
+    } else {
+      pair_->frame.keep();
+    }
   }
+  /// Gives back the room of all that has been read.
+  void release() noexcept { ring_->consumed.store(at_, std::memory_order_release); }
 
  private:
   const std::byte* pass_body(std::uint32_t size) noexcept {

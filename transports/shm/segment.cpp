@@ -38,9 +38,10 @@ std::uint64_t segment::ring_offset(int ranks, std::uint64_t index) noexcept {
   return front_size(ranks) + index * whole_pages(ring_view::footprint(data_size_for(ranks)));
 }
 
-std::uint64_t segment::shuttle_offset(int ranks, int lower, int higher) noexcept {
+std::uint64_t segment::pair_offset(int ranks, int lower, int higher) noexcept {
   const std::uint64_t index = (pairs(higher) - higher) / 2 + lower;
-  return ring_offset(ranks, pairs(ranks)) + index * whole_pages(data_size_for(ranks));
+  return ring_offset(ranks, pairs(ranks)) +
+         index * whole_pages(pair_memory::footprint(data_size_for(ranks)));
 }
 
 unique_fd segment::create(int ranks, bool senders_fence) {
@@ -48,7 +49,7 @@ unique_fd segment::create(int ranks, bool senders_fence) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);
   const std::uint64_t size = std::min<std::uint64_t>(limit.rlim_cur, std::uint64_t{1} << 60U);
-  const std::uint64_t blocks_begin = shuttle_offset(ranks, 0, ranks);
+  const std::uint64_t blocks_begin = pair_offset(ranks, 0, ranks);
   if (size < blocks_begin) {
     errno = EFBIG;
     throw_system_failure("shared memory needs a file of " + std::to_string(blocks_begin / 1024) +
@@ -80,8 +81,9 @@ mapping segment::map_ring(int writer, int reader) const noexcept {
   return map(ring_offset(ranks_, index), ring_view::footprint(ring_data_size()));
 }
 
-mapping segment::map_shuttle(int one, int other) const noexcept {
-  return map(shuttle_offset(ranks_, std::min(one, other), std::max(one, other)), ring_data_size());
+mapping segment::map_pair(int one, int other) const noexcept {
+  return map(pair_offset(ranks_, std::min(one, other), std::max(one, other)),
+             pair_memory::footprint(ring_data_size()));
 }
 
 std::optional<std::uint64_t> segment::allocate(std::size_t size) noexcept {

@@ -27,8 +27,8 @@ struct alignas(2 * line_size) rank_board {
 
 /// All the memory that the ranks of a host share: one sparse memfd, which needs no room in
 /// /dev/shm and vanishes with its last user. It holds a board and a list of writers for each rank,
-/// two rings and a shuttle for each pair, and then blocks for collectives and windows. Only what is
-/// touched takes memory. Ranks are numbered within the host here.
+/// two rings and a pair_memory for each pair, and then blocks for collectives and windows. Only
+/// what is touched takes memory. Ranks are numbered within the host here.
 class segment {
  public:
   /// Makes the file, for the first rank to hand to the others.
@@ -46,8 +46,7 @@ class segment {
 
   [[nodiscard]] std::uint32_t ring_data_size() const noexcept { return data_size_for(ranks_); }
   [[nodiscard]] mapping map_ring(int writer, int reader) const noexcept;
-  /// It is as large as a ring's data.
-  [[nodiscard]] mapping map_shuttle(int one, int other) const noexcept;
+  [[nodiscard]] mapping map_pair(int one, int other) const noexcept;
 
   std::optional<std::uint64_t> allocate(std::size_t size) noexcept;
   [[nodiscard]] mapping map(std::uint64_t block, std::size_t size) const noexcept;
@@ -63,7 +62,7 @@ class segment {
   static std::uint32_t data_size_for(int ranks) noexcept;
   static std::uint64_t front_size(int ranks) noexcept;
   static std::uint64_t ring_offset(int ranks, std::uint64_t index) noexcept;
-  static std::uint64_t shuttle_offset(int ranks, int lower, int higher) noexcept;
+  static std::uint64_t pair_offset(int ranks, int lower, int higher) noexcept;
 
   unique_fd file_;
   int ranks_;

@@ -74,10 +74,15 @@ shm_transport::link& shm_transport::link_to(int peer) {
 }
 
 bool shm_transport::poll() noexcept {
+  // A look so soon would take the line back from the peer that is about to answer in it.
+  if (baton_passed_) {
+    baton_passed_ = false;
+    relax();
+  }
   bool moved = false;
   for (inlet& from : inlets_) {
-    if (from.ring.has_frame()) {
-      drain(from);
+    if (const slot* frame = from.ring.next_frame()) {
+      drain(from, frame);
       moved = true;
     } else {
       from.ring.fetch_ahead();
@@ -90,11 +95,11 @@ bool shm_transport::poll() noexcept {
   return moved;
 }
 
-void shm_transport::drain(inlet& from) noexcept {
+void shm_transport::drain(inlet& from, const slot* frame) noexcept {
   // Bounded, so that one fast writer cannot keep the caller here.
   std::uint32_t budget = ring_memory::slot_count;
   do {
-    from.ring.read([&](bytes head, bytes body) {
+    from.ring.read(*frame, [&](bytes head, bytes body) {
       if (!head.empty()) [[likely]] {
         return sink_->on_frame(from.peer, head, body);
       }
@@ -102,7 +107,8 @@ void shm_transport::drain(inlet& from) noexcept {
       std::memcpy(&note, body.data(), sizeof note);
       from.partner->on_note(note);
     });
-  } while (!sink_->satisfied() && --budget != 0 && from.ring.has_frame());
+  } while (!sink_->satisfied() && --budget != 0 && (frame = from.ring.next_frame()) != nullptr);
+  from.ring.release();
   wake(*from.writer, for_room);
 }
 
@@ -136,7 +142,7 @@ void shm_transport::admit(int writer) noexcept {
     link& partner = link_to(peer);
     mapping memory = segment_->map_ring(writer, local_rank(map_->rank));
     if (!memory) throw_system_failure("cannot map a ring in shared memory");
-    const ring_reader ring(memory.data(), segment_->ring_data_size(), partner.shuttle_with_peer());
+    const ring_reader ring(memory.data(), segment_->ring_data_size(), partner.shared_with_peer());
     inlets_.push_back({ring, &segment_->board(writer), &partner, peer, std::move(memory)});
   } catch (const std::exception&) {
     sink_->on_failure(peer, "its ring cannot be mapped here; raise ulimit -v");

@@ -95,7 +95,7 @@ class shm_transport final : public transport, public host_memory {
   link& link_to(int peer);
   /// Starts to read the ring from this rank of the host.
   void admit(int writer) noexcept;
-  void drain(inlet& from) noexcept;
+  void drain(inlet& from, const slot* frame) noexcept;
   bool poll_rare_events() noexcept;
 
   std::vector<inlet> inlets_;
@@ -103,6 +103,7 @@ class shm_transport final : public transport, public host_memory {
   std::uint32_t writers_known_ = 0;
   int rings_full_ = 0;
   bool senders_fence_ = false;
+  bool baton_passed_ = false;  // To any peer, since the last poll.
   attach_policy attach_;
   fifo<untold_note> untold_;
 

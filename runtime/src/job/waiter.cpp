@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 /// Decides what a wait does after a poll that found nothing. It reads no clock for short waits.
 class waiter::patience {
  public:
-  enum class advice : std::uint8_t { spin, yield, sleep };
+  enum class advice : std::uint8_t { look, spin, yield, sleep };
 
   explicit patience(bool crowded) noexcept : spins_(crowded ? 0 : 1024) {}
 
@@ -25,7 +25,7 @@ class waiter::patience {
   advice next(blocked_wait& what) noexcept {
     // Even with a core for each rank, some other program may want it, so spinning turns to
     // yielding after some tens of microseconds. Yielding to nobody costs about a quarter of one.
-    if (++polls_ <= spins_) return advice::spin;
+    if (++polls_ <= spins_) return polls_ <= eager_looks ? advice::look : advice::spin;
     if ((polls_ - spins_) % yields_between_clocks != 0) return advice::yield;
     const auto now = std::chrono::steady_clock::now();
     if (what.since == decltype(now){}) what.since = now;
@@ -34,6 +34,8 @@ class waiter::patience {
   }
 
  private:
+  /// Enough for a prompt answer, which a pause would delay by tens of nanoseconds.
+  static constexpr unsigned eager_looks = 16;
   static constexpr unsigned yields_between_clocks = 8;
   static constexpr auto longest_awake = 1ms;
 
@@ -65,6 +67,7 @@ void waiter::wait(blocked_wait& what) noexcept {
       continue;
     }
     const patience::advice advice = idle.next(what);
+    if (advice == patience::advice::look) continue;
     if (advice == patience::advice::spin) {
       relax();
       continue;

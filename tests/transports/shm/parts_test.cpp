@@ -43,7 +43,7 @@ struct direction {
     std::array<std::byte, data_size> data;
   };
 
-  direction(shuttle& from, shuttle& to)
+  direction(pair_memory& from, pair_memory& to)
       : writer(reinterpret_cast<std::byte*>(zeros.data()), data_size, from),
         reader(reinterpret_cast<std::byte*>(zeros.data()), data_size, to) {}
 
@@ -53,16 +53,39 @@ struct direction {
   std::deque<std::vector<std::byte>> in_flight;
 };
 
-TEST(ring, no_body_overwrites_an_unread_one_in_either_direction) {
-  std::vector<std::byte> memory(data_size);
-  shuttle lower(memory.data(), data_size, true);
-  shuttle upper(memory.data(), data_size, false);
+struct both_directions {
+  std::vector<slot> zeros{pair_memory::footprint(data_size) / sizeof(slot)};
+  std::byte* start = reinterpret_cast<std::byte*>(zeros.data());
+  pair_memory lower = pair_memory::over(start, data_size, true);
+  pair_memory upper = pair_memory::over(start, data_size, false);
   std::array<direction, 2> ways{direction(lower, upper), direction(upper, lower)};
+};
+
+TEST(baton, carries_a_conversation_and_leaves_a_stream_to_the_ring) {
+  both_directions pair;
+  const auto goes_by_baton = [&](int from) {
+    direction& way = pair.ways.at(from);
+    EXPECT_TRUE(way.writer.try_write_short({}, nullptr, 0));
+    EXPECT_EQ(pair.ways.at(1 - from).reader.next_frame(), nullptr) << "it heard itself";
+    const slot* frame = way.reader.next_frame();
+    if (frame != nullptr) way.reader.read(*frame, [](bytes /*head*/, bytes /*body*/) {});
+    return frame == &pair.zeros.back();
+  };
+  for (int turn = 0; turn != 5; ++turn) EXPECT_TRUE(goes_by_baton(turn % 2));
+  EXPECT_FALSE(goes_by_baton(0));
+  EXPECT_FALSE(goes_by_baton(0));
+  EXPECT_TRUE(goes_by_baton(1));
+  EXPECT_TRUE(goes_by_baton(0));
+}
+
+TEST(ring, frames_come_whole_and_in_order_in_both_directions) {
+  both_directions pair;
   std::mt19937 dice(1);
   int refusals = 0;
   for (int step = 0; step != 40'000; ++step) {
-    direction& way = ways.at(dice() % 2);
-    ASSERT_EQ(way.reader.has_frame(), !way.in_flight.empty());
+    direction& way = pair.ways.at(dice() % 2);
+    const slot* frame = way.reader.next_frame();
+    ASSERT_EQ(frame == nullptr, way.in_flight.empty());
     if (dice() % 2 == 0) {
       const std::size_t size = (dice() % ring_view::max_body(data_size) >> dice() % 9) + 1;
       std::vector body(size, static_cast<std::byte>(step));
@@ -71,11 +94,12 @@ TEST(ring, no_body_overwrites_an_unread_one_in_either_direction) {
       ASSERT_TRUE(taken || !way.in_flight.empty());
       if (taken) way.in_flight.push_back(std::move(body));
       refusals += taken ? 0 : 1;
-    } else if (way.reader.has_frame()) {
+    } else if (frame != nullptr) {
       bool whole = false;
-      way.reader.read([&](bytes /*head*/, bytes body) {
+      way.reader.read(*frame, [&](bytes /*head*/, bytes body) {
         whole = std::ranges::equal(body, way.in_flight.front());
       });
+      way.reader.release();
       ASSERT_TRUE(whole) << "at step " << step;
       way.in_flight.pop_front();
     }
