@@ -217,6 +217,20 @@ TEST(board, needs_no_message_and_loses_no_wake_up) {
   });
 }
 
+TEST(board, two_ranks_sum_long_arrays_in_halves) {
+  for_each_seed(4, [](std::uint64_t seed) {
+    dice choose(seed);
+    board_trial t(seed, 2);
+    t.warm_up();
+    // Around the least size for halves; last pieces with an empty, a tiny and an uneven half.
+    for (const std::size_t count : {8191, 8192, 16385, 16386, 40001}) {
+      t.start_everywhere({board_step::allreduce, 0, count});
+      start_random_steps(t, choose);
+    }
+    t.finish();
+  });
+}
+
 TEST(board, is_set_up_amid_collectives_in_flight_and_released_once) {
   for_each_seed(12, [](std::uint64_t seed) {
     dice choose(seed);

@@ -33,6 +33,9 @@ routine reduce_body(communicator comm, const_buffer in, mutable_buffer out, redu
   packed_output result(out);
   if (call.shared() == nullptr) {
     co_await reduce_by_messages(comm, call, operand.bytes(), result.bytes(), op, root);
+  } else if (reduce_halves_plan::suits(comm.size(), in.size, root)) {
+    reduce_halves_plan plan(operands_of(operand.bytes(), result.bytes(), op), comm.rank());
+    co_await run_on_board(comm, call, plan);
   } else if (reduce_whole_plan::suits(comm.size(), in.size)) {
     reduce_whole_plan plan(operands_of(operand.bytes(), result.bytes(), op), root);
     co_await run_on_board(comm, call, plan);
@@ -54,6 +57,7 @@ routine reduce_body(communicator comm, const_buffer in, mutable_buffer out, redu
   return terms.suits_board && op && in.shape == nullptr &&
          (!gets_result || (out.shape == nullptr && out.size == in.size)) &&
          in.size % op.element_size() == 0 && reduce_whole_plan::suits(comm.size(), in.size) &&
+         !reduce_halves_plan::suits(comm.size(), in.size, root) &&
          try_blocking_on_board(comm, terms, site,
                                reduce_whole_plan(operands_of(in, out, op), root));
 }

@@ -68,6 +68,32 @@ void combine_in_strips(const board& shared, const reduction& op, std::size_t off
   }
 }
 
+std::pair<std::size_t, std::size_t> reduce_halves_plan::half(std::size_t round,
+                                                             int rank) const noexcept {
+  const std::size_t offset = pieces_.offset(round / 2);
+  const std::size_t length = pieces_.length(round / 2);
+  const std::size_t lower = length / element_ / 2 * element_;
+  return rank == 0 ? std::pair(offset, lower) : std::pair(offset + lower, length - lower);
+}
+
+void reduce_halves_plan::write(std::size_t round, std::byte* payload) const noexcept {
+  if (round % 2 != 0) return;  // The result is there already.
+  const auto [offset, size] = half(round, 1 - rank_);
+  std::memcpy(payload, operands_.in + offset, size);
+}
+
+void reduce_halves_plan::read(std::size_t round, const board& shared) const noexcept {
+  const bool combines = round % 2 == 0;
+  const auto [offset, size] = half(round, combines ? rank_ : 1 - rank_);
+  std::byte* cell = shared.payload_of(1 - rank_);
+  if (combines) {
+    const std::byte* mine = operands_.in + offset;
+    operands_.op->combine(rank_ == 0 ? mine : cell, rank_ == 0 ? cell : mine, cell,
+                          size / element_);
+  }
+  std::memcpy(operands_.out + offset, cell, size);
+}
+
 std::byte* reduce_shares_plan::own_result(std::size_t piece) noexcept {
   return gets_result_ ? operands_.out + pieces_.offset(piece) + share_offset(piece, rank_)
                       : spare_.data();
