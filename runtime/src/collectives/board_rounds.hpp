@@ -10,6 +10,8 @@
 //   writes_parts                   Only if it has data for each rank apart, in board::part_of.
 //                                  Its write() then gets the board.
 
+#include <sched.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -82,9 +84,10 @@ class board_wait final : public condition {
 /// How far a plan has got.
 class board_rounds {
  public:
-  /// Before it gives up on a stamp, it looks at it `looks` times.
-  board_rounds(board& shared, std::uint32_t signature, int looks = 1) noexcept
-      : board_(shared), signature_(signature), looks_(looks) {}
+  /// Before it gives up on a stamp, it looks at it `looks` times, and uses what is left of
+  /// `yields`.
+  board_rounds(board& shared, std::uint32_t signature, int looks = 1, int yields = 0) noexcept
+      : board_(shared), signature_(signature), looks_(looks), yields_(yields) {}
 
   /// Goes as far as it can. Returns false when done, and true if it needs awaited() to happen.
   /// It does not look at that rank again in this step, so a rank that has failed is passed over.
@@ -150,10 +153,15 @@ class board_rounds {
   [[nodiscard]] board_event room_event(int rank) const noexcept {
     return {&board_.progress_of(rank), board_.round_to_outlive(), UINT64_MAX, rank};
   }
-  [[nodiscard, gnu::always_inline]] bool soon(const board_event& event) const noexcept {
+  [[nodiscard, gnu::always_inline]] bool soon(const board_event& event) noexcept {
     for (int left = looks_; !event.happened();) {
-      if (--left == 0) return false;
-      relax();
+      if (--left > 0) {
+        relax();
+        continue;
+      }
+      if (yields_ == 0) return false;
+      --yields_;
+      ::sched_yield();
     }
     return true;
   }
@@ -172,6 +180,7 @@ class board_rounds {
   board& board_;
   std::uint32_t signature_;
   int looks_;
+  int yields_;
   std::size_t index_ = 0;
   std::uint64_t slowest_ = 0;
   int next_rank_ = 0;
@@ -211,6 +220,9 @@ template <class Plan>
                                                          call_site site, Plan plan) {
   // A peer that has a core answers sooner than the engine can go round its sources.
   constexpr int looks_with_a_core = 128;
+  // One that shares this core mostly answers within a turn or two. Each turn starts with a cold
+  // TLB, so a visit to the engine's pages would cost half as much again.
+  constexpr int yields_in_a_crowd = 3;
   // A rank that never has to wait must still advance its other operations.
   constexpr std::uint64_t collectives_between_polls = 64;
 
@@ -221,8 +233,10 @@ template <class Plan>
     collective_state* state = whole.collectives.get();
     if (state == nullptr || !collective::can_take_board(*state)) return false;
     const std::uint64_t sequence = state->started;
+    const bool crowded = owner.map().crowded;
     board_rounds rounds(*state->shared, signature_of(terms.kind, sequence, terms.digest()),
-                        owner.map().crowded ? 1 : looks_with_a_core);
+                        crowded ? 1 : looks_with_a_core,
+                        crowded && owner.lock().biased() ? yields_in_a_crowd : 0);
     const bool single = plan.rounds() == 1;
     if (!single || rounds.blocked_in_round(plan)) {
       finish_on_board(comm, terms, site, rounds, single, plan);
