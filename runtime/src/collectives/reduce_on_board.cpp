@@ -57,6 +57,13 @@ class strip_combiner {
   alignas(64) std::array<std::array<std::byte, strip>, levels> spare_;
 };
 
+/// Whole elements: enough to cover the operands in one piece, if a payload holds that much.
+std::size_t share_size(const reduce_operands& operands, int ranks) noexcept {
+  const std::size_t element = operands.op->element_size();
+  const std::size_t row = element * ranks;
+  return std::min((operands.size + row - 1) / row, board::max_payload / row) * element;
+}
+
 }  // namespace
 
 void combine_in_strips(const board& shared, const reduction& op, std::size_t offset,
@@ -94,39 +101,49 @@ void reduce_halves_plan::read(std::size_t round, const board& shared) const noex
   std::memcpy(operands_.out + offset, cell, size);
 }
 
+reduce_shares_plan::reduce_shares_plan(const reduce_operands& operands, const board& shared,
+                                       int root)
+    : operands_(operands),
+      share_size_(share_size(operands, shared.size())),
+      pieces_{operands.size, share_size_ * shared.size()},
+      rank_(shared.rank()),
+      gets_result_(root == everyone || root == rank_),
+      spare_(gets_result_ ? 0 : share_size_) {}
+
+std::pair<std::size_t, std::size_t> reduce_shares_plan::share(std::size_t piece,
+                                                              int rank) const noexcept {
+  const std::size_t length = pieces_.length(piece);
+  return {std::min(length, rank * share_size_), std::min(length, (rank + 1) * share_size_)};
+}
+
 std::byte* reduce_shares_plan::own_result(std::size_t piece) noexcept {
-  return gets_result_ ? operands_.out + pieces_.offset(piece) + share_offset(piece, rank_)
+  return gets_result_ ? operands_.out + pieces_.offset(piece) + share(piece, rank_).first
                       : spare_.data();
 }
 
 void reduce_shares_plan::write(std::size_t round, std::byte* payload) noexcept {
-  const std::size_t piece = round / 2;
-  const std::size_t begin = share_offset(piece, rank_);
-  const std::size_t end = share_offset(piece, rank_ + 1);
-  if (round % 2 == 0) {
-    const std::byte* in = operands_.in + pieces_.offset(piece);
-    std::memcpy(payload, in, begin);
-    std::memcpy(payload + end, in + end, pieces_.length(piece) - end);
-  } else {
-    std::memcpy(payload, own_result(piece), end - begin);
+  if (round != 0) {
+    const auto [begin, end] = share(round - 1, rank_);
+    std::memcpy(payload + begin, own_result(round - 1), end - begin);
   }
+  if (round == pieces_.count()) return;
+  const auto [begin, end] = share(round, rank_);
+  const std::byte* in = operands_.in + pieces_.offset(round);
+  std::memcpy(payload, in, begin);
+  std::memcpy(payload + end, in + end, pieces_.length(round) - end);
 }
 
 void reduce_shares_plan::read(std::size_t round, const board& shared) noexcept {
-  const std::size_t piece = round / 2;
-  const std::size_t base = pieces_.offset(piece);
-  if (round % 2 == 0) {
-    const std::size_t begin = share_offset(piece, rank_);
-    combine_in_strips(shared, *operands_.op, begin, operands_.in + base + begin, own_result(piece),
-                      share_offset(piece, rank_ + 1) - begin);
-    return;
-  }
-  for (int other = 0; gets_result_ && other < ranks_; ++other) {
+  for (int other = 0; round != 0 && gets_result_ && other < shared.size(); ++other) {
     if (other == rank_) continue;
-    const std::size_t begin = share_offset(piece, other);
-    std::memcpy(operands_.out + base + begin, shared.payload_of(other),
-                share_offset(piece, other + 1) - begin);
+    const auto [begin, end] = share(round - 1, other);
+    std::memcpy(operands_.out + pieces_.offset(round - 1) + begin, shared.payload_of(other) + begin,
+                end - begin);
   }
+  if (round == pieces_.count()) return;
+  const auto [begin, end] = share(round, rank_);
+  combine_in_strips(shared, *operands_.op, begin, operands_.in + pieces_.offset(round) + begin,
+                    own_result(round), end - begin);
 }
 
 }  // namespace onward::detail

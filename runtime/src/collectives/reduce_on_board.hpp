@@ -97,40 +97,32 @@ class reduce_halves_plan {
   int rank_;
 };
 
-/// Two rounds for each piece: every rank combines one share of it, and then hands that to the rest.
+/// Every rank combines one share of each piece. In each round it hands out the other shares of the
+/// next piece, and in the gap between them its result for the last.
 class reduce_shares_plan {
  public:
   /// Ranks other than `root` only pass their shares on, and need no `out`.
-  reduce_shares_plan(const reduce_operands& operands, const board& shared, int root)
-      : operands_(operands),
-        element_(operands.op->element_size()),
-        pieces_{operands.size, board::max_payload - board::max_payload % element_},
-        rank_(shared.rank()),
-        ranks_(shared.size()),
-        gets_result_(root == everyone || root == rank_),
-        spare_(gets_result_ ? 0 : pieces_.piece / ranks_ + element_) {}
+  reduce_shares_plan(const reduce_operands& operands, const board& shared, int root);
 
   static int writer() noexcept { return everyone; }
   static int reader() noexcept { return everyone; }
-  [[nodiscard]] std::size_t rounds() const noexcept { return 2 * pieces_.count(); }
-  [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
-    return pieces_.length(round / 2);
+  [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count() + 1; }
+  [[nodiscard]] std::size_t payload_size(std::size_t /*round*/) const noexcept {
+    return pieces_.piece;
   }
   void write(std::size_t round, std::byte* payload) noexcept;
   void read(std::size_t round, const board& shared) noexcept;
 
  private:
-  /// Where a rank's share begins within a piece.
-  [[nodiscard]] std::size_t share_offset(std::size_t piece, int rank) const noexcept {
-    return pieces_.length(piece) / element_ * rank / ranks_ * element_;
-  }
+  /// Where a rank's share begins and ends within a piece. In a short one, the last are empty.
+  [[nodiscard]] std::pair<std::size_t, std::size_t> share(std::size_t piece,
+                                                          int rank) const noexcept;
   std::byte* own_result(std::size_t piece) noexcept;
 
   reduce_operands operands_;
-  std::size_t element_;
+  std::size_t share_size_;
   pieces pieces_;
   int rank_;
-  int ranks_;
   bool gets_result_;
   scratch spare_;
 };
