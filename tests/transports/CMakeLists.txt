@@ -33,8 +33,8 @@ target_link_libraries(tcp_test PRIVATE onward_parts GTest::gtest_main)
 add_test(NAME transports.tcp_parts COMMAND tcp_test)
 set_tests_properties(transports.tcp_parts PROPERTIES TIMEOUT 120)
 
-add_executable(shm_test shm/parts_test.cpp)
-target_link_libraries(shm_test PRIVATE onward_parts GTest::gtest_main)
+add_executable(shm_test shm/bulk_test.cpp shm/parts_test.cpp)
+target_link_libraries(shm_test PRIVATE onward_parts GTest::gmock GTest::gtest_main)
 add_test(NAME transports.shm_parts COMMAND shm_test)
 set_tests_properties(transports.shm_parts PROPERTIES TIMEOUT 120)
 

@@ -1,5 +1,6 @@
 #include "shm/link.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 #include "support/notes.hpp"
@@ -85,7 +86,7 @@ bool shm_transport::link::start_bulk(std::uint64_t local, std::uint64_t remote,
   // If this fails, frames write all the bytes afresh. They come after the receiver's own read.
   if (!push(destination + half, source.subspan(half))) return false;
   if (shared) {
-    offered_.push({local, remote, destination, source.first(half)});
+    offered_.push_back({local, remote, destination, source.first(half)});
   } else {
     owner_.untold_.push({this, {bulk_note::step::arrived, local, remote}});
   }
@@ -94,7 +95,7 @@ bool shm_transport::link::start_bulk(std::uint64_t local, std::uint64_t remote,
 
 /// The receiver may yet read its half from the source. The frames come after that, and replace it.
 bool shm_transport::link::recall_bulk(std::uint64_t local) noexcept {
-  return offered_.erase_if([&](const offered_half& half) { return half.local == local; }) ||
+  return std::erase_if(offered_, [&](const auto& half) { return half.local == local; }) != 0 ||
          owner_.untold_.erase_if([&](const untold_note& untold) {
            return untold.to == this && untold.note.what == bulk_note::step::arrived &&
                   untold.note.sending == local;
@@ -102,7 +103,7 @@ bool shm_transport::link::recall_bulk(std::uint64_t local) noexcept {
 }
 
 void shm_transport::link::sever() noexcept {
-  offered_ = {};
+  offered_.clear();
   owner_.untold_.erase_if([this](const untold_note& untold) { return untold.to == this; });
 }
 
@@ -145,9 +146,11 @@ void shm_transport::link::pull(const bulk_note& request) noexcept {
 }
 
 void shm_transport::link::settle(const bulk_note& answer) noexcept {
-  // A transfer that has gone as frames after all is not in the queue.
-  if (offered_.empty() || offered_.front().local != answer.sending) return;
-  const offered_half half = offered_.pop();
+  // Answers may pass each other, and a transfer that has gone as frames after all is not here.
+  const auto found = std::ranges::find(offered_, answer.sending, &offered_half::local);
+  if (found == offered_.end()) return;
+  const offered_half half = *found;
+  offered_.erase(found);
   if (answer.what == bulk_note::step::declined) {
     peer_pulls_ = false;
     if (!push(half.destination, half.data)) return owner_.sink_->on_bulk_refused(peer_, half.local);

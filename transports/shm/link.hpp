@@ -1,13 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <optional>
 
 #include "shm/attach_trial.hpp"
 #include "shm/ring.hpp"
 #include "shm/segment.hpp"
 #include "shm/shm_transport.hpp"
-#include "support/fifo.hpp"
 
 namespace onward::detail::shm {
 
@@ -63,7 +63,7 @@ class shm_transport::link final : public channel {
   bool peer_pulls_ = true;
   int peer_;
   pair_memory pair_;
-  fifo<offered_half> offered_;
+  std::list<offered_half> offered_;
   attach_trial trial_;
   mapping ring_memory_;
   mapping pair_memory_;

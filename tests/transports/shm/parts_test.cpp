@@ -99,7 +99,7 @@ TEST(ring, frames_come_whole_and_in_order_in_both_directions) {
       way.reader.read(*frame, [&](bytes /*head*/, bytes body) {
         whole = std::ranges::equal(body, way.in_flight.front());
       });
-      way.reader.release();
+      if (way.in_flight.size() == 1 || dice() % 4 == 0) way.reader.release();
       ASSERT_TRUE(whole) << "at step " << step;
       way.in_flight.pop_front();
     }
