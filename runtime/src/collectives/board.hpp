@@ -35,8 +35,7 @@ class board {
   static std::size_t max_part(int ranks) noexcept { return max_payload / (ranks - 1) / 64 * 64; }
 
   static std::size_t bytes_for(int ranks) noexcept {
-    return ranks * (sizeof(slot) * (slot_depth + 1) + max_payload * (bulk_depth + 1)) +
-           sizeof(slot);
+    return front_size(ranks) + ranks * max_payload * (bulk_depth + 1);
   }
 
   /// `memory` maps `block`, which the last rank to leave gives back. `members` outlives the board.
@@ -49,7 +48,7 @@ class board {
         rank_(rank),
         slots_(reinterpret_cast<slot*>(memory_.data())),
         progress_(slots_ + members.size() * slot_depth),
-        bulk_(reinterpret_cast<std::byte*>(progress_ + members.size() + 1)),
+        bulk_(memory_.data() + front_size(members.size())),
         cells_(bulk_ + members.size() * bulk_depth * max_payload) {
     ++count_;
   }
@@ -137,6 +136,13 @@ class board {
     word stamp;
     std::byte payload[120];
   };
+
+  /// The slots, in whole pages. Long buffers mostly start near the start of a page, and a copy is
+  /// slower if its stores are a little ahead of its loads within one.
+  static std::size_t front_size(std::size_t ranks) noexcept {
+    constexpr std::size_t page = 4096;
+    return ((ranks * (slot_depth + 1) + 1) * sizeof(slot) + page - 1) / page * page;
+  }
 
   /// Each rank's slots fill a page, in a scattered order. In a regular one, the readers' hardware
   /// would fetch the next slot ahead, and so take it from the rank that is about to write it.

@@ -81,7 +81,7 @@ class reduce_halves_plan {
   static int writer() noexcept { return everyone; }
   static int reader() noexcept { return everyone; }
   [[nodiscard]] std::size_t rounds() const noexcept { return 2 * pieces_.count(); }
-  /// Even for a short last piece, since a small payload is not traded.
+  /// Even for a short piece, since a small payload is not traded.
   static std::size_t payload_size(std::size_t /*round*/) noexcept { return board::max_payload; }
   void write(std::size_t round, std::byte* payload) const noexcept;
   void read(std::size_t round, const board& shared) const noexcept;
@@ -98,7 +98,7 @@ class reduce_halves_plan {
 };
 
 /// Every rank combines one share of each piece. In each round it hands out the other shares of the
-/// next piece, and in the gap between them its result for the last.
+/// next piece, and in the gap between them its result for the one before.
 class reduce_shares_plan {
  public:
   /// Ranks other than `root` only pass their shares on, and need no `out`.
