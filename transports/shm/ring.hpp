@@ -28,17 +28,11 @@ struct alignas(8) position {  // Clang makes an atomic of it lock-free only if i
   std::uint32_t data = 0;
 };
 
-struct alignas(8) stretch {
-  std::uint32_t begin = 0;
-  std::uint32_t end = 0;
-};
-
 /// The start of a ring's memory, which begins as zeros. The bytes for bodies follow it.
 struct ring_memory {
   static constexpr std::uint32_t slot_count = 256;
 
   alignas(4096) std::atomic<position> consumed;
-  alignas(2 * line_size) std::atomic<stretch> coming;  // A hint: what is written of the next body.
   alignas(2 * line_size) std::array<slot, slot_count> slots;
 };
 static_assert(std::atomic<position>::is_always_lock_free);
@@ -142,8 +136,6 @@ class ring_writer : public ring_view {
   }
 
  private:
-  static constexpr std::uint32_t page = 4096;
-
   static void copy_word(std::byte* to, const std::byte* from) noexcept {
     std::uint64_t word = 0;
     std::memcpy(&word, from, sizeof word);
@@ -164,12 +156,7 @@ class ring_writer : public ring_view {
     const auto size = static_cast<std::uint32_t>(body.size);
     const std::uint32_t start = start_of_body(size);
     if (!has_room_until(start + whole_lines(size))) return false;
-    // The chunks of a long message overlap with the reader's work as they are.
-    if (size > page && size == body.buffer.size) {
-      fill_in_pieces(start, body);
-    } else {
-      fill(body_at(start), body);
-    }
+    fill(body_at(start), body);
     at_.data = start + whole_lines(size);
     return true;
   }
@@ -177,20 +164,10 @@ class ring_writer : public ring_view {
   /// The reader's core holds these lines from the last lap. Asking for them all at once hides the
   /// time that each takes to come. For long bodies memcpy does better by itself.
   static void fill(std::byte* to, const frame_body& body) noexcept {
-    if (body.size <= page) {
+    if (body.size <= 2048) {
       for (std::size_t i = 0; i < body.size; i += line_size) prefetch_to_write(to + i);
     }
     body.copy_to(to);
-  }
-
-  /// An idle reader fetches each piece while the next is written, so both cores work at once.
-  void fill_in_pieces(std::uint32_t start, const frame_body& body) noexcept {
-    const auto size = static_cast<std::uint32_t>(body.size);
-    const std::uint32_t piece = std::max(page, whole_lines(size / 8));
-    for (std::uint32_t done = 0; done < size; done += piece) {
-      if (done != 0) ring_->coming.store({start, start + done}, std::memory_order_relaxed);
-      fill(body_at(start) + done, {body.buffer, done, std::min(piece, size - done)});
-    }
   }
 
   [[gnu::always_inline]] bool has_slot() noexcept {
@@ -221,18 +198,6 @@ class ring_reader : public ring_view {
     const std::uint64_t word = next_slot().flag.load(std::memory_order_acquire);
     if (pair_->frame.has_frame(at_.frames + 1)) return &pair_->frame.line();
     return frame_flag::from(word).number == at_.frames + 1 ? &next_slot() : nullptr;
-  }
-
-  /// For a reader that has no frame: fetches what is written of the next.
-  void fetch_ahead() noexcept {
-    const stretch ready = ring_->coming.load(std::memory_order_relaxed);
-    if (ready.end == fetched_.end) return;
-    std::uint32_t next = ready.begin == fetched_.begin ? fetched_.end : ready.begin;
-    fetched_ = ready;
-    if (ready.begin - at_.data >= data_size_) return;  // That frame has been read.
-    for (; next - ready.begin < ready.end - ready.begin; next += line_size) {
-      __builtin_prefetch(body_at(next), 0, 2);
-    }
   }
 
   /// Takes what next_frame() gave. Calls take(head, body). A release() must follow soon.
@@ -270,8 +235,6 @@ class ring_reader : public ring_view {
     at_.data = start + whole_lines(size);
     return body_at(start);
   }
-
-  stretch fetched_;
 };
 
 }  // namespace onward::detail::shm

@@ -84,8 +84,6 @@ bool shm_transport::poll() noexcept {
     if (const slot* frame = from.ring.next_frame()) {
       drain(from, frame);
       moved = true;
-    } else {
-      from.ring.fetch_ahead();
     }
   }
   if (board_->writers.load(std::memory_order_relaxed) != writers_known_ || !untold_.empty())
