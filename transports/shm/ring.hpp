@@ -109,8 +109,6 @@ class ring_writer : public ring_view {
     for (std::size_t i = 0; i != head.size(); ++i) std::memcpy(&to.payload[8 * i], &head[i], 8);
     copy_small(&to.payload[sizeof head], body, size);
     publish(by_baton, sizeof head, size);
-    // In a stream, stores would otherwise queue up behind each slot's wait for its line.
-    if (!by_baton) prefetch_to_write(&slot_after(2));
     return true;
   }
 
@@ -150,6 +148,8 @@ class ring_writer : public ring_view {
     if (by_baton) return pair_->frame.pass(flag);
     next_slot().flag.store(flag.word(), std::memory_order_release);
     at_.frames = flag.number;
+    // In a stream, stores would otherwise queue up behind each slot's wait for its line.
+    prefetch_to_write(&slot_after(2));
   }
 
   bool try_fill_ring(const frame_body& body) noexcept {
@@ -158,6 +158,10 @@ class ring_writer : public ring_view {
     if (!has_room_until(start + whole_lines(size))) return false;
     fill(body_at(start), body);
     at_.data = start + whole_lines(size);
+    if (size <= 4 * line_size) {  // As for slots, on the guess that more of this size follow.
+      const std::uint32_t later = at_.data + 2 * whole_lines(size);
+      for (std::uint32_t i = 0; i < size; i += line_size) prefetch_to_write(body_at(later + i));
+    }
     return true;
   }
 
