@@ -196,12 +196,16 @@ class ring_reader : public ring_view {
  public:
   using ring_view::ring_view;
 
+  [[nodiscard]] bool ring_has_frame() const noexcept {
+    const std::uint64_t word = next_slot().flag.load(std::memory_order_acquire);
+    return frame_flag::from(word).number == at_.frames + 1;
+  }
   /// The slot of the next frame, or null if that has not come.
   [[nodiscard]] const slot* next_frame() const noexcept {
     // The ring first: its frame, once seen, makes an earlier one in the baton visible too.
-    const std::uint64_t word = next_slot().flag.load(std::memory_order_acquire);
+    const bool in_ring = ring_has_frame();
     if (pair_->frame.has_frame(at_.frames + 1)) return &pair_->frame.line();
-    return frame_flag::from(word).number == at_.frames + 1 ? &next_slot() : nullptr;
+    return in_ring ? &next_slot() : nullptr;
   }
 
   /// Takes what next_frame() gave. Calls take(head, body). A release() must follow soon.

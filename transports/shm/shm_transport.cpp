@@ -73,12 +73,17 @@ shm_transport::link& shm_transport::link_to(int peer) {
   return *found;
 }
 
+/// An answer takes at least this long, and a look at the baton meanwhile would take the line back
+/// from the peer that is about to write it.
+void shm_transport::leave_baton_alone() noexcept {
+  constexpr int pauses = 2;
+  baton_passed_ = false;
+  const auto has_work = [](const inlet& from) { return from.ring.ring_has_frame(); };
+  for (int i = 0; i != pauses && std::ranges::none_of(inlets_, has_work); ++i) relax();
+}
+
 bool shm_transport::poll() noexcept {
-  // A look so soon would take the line back from the peer that is about to answer in it.
-  if (baton_passed_) {
-    baton_passed_ = false;
-    relax();
-  }
+  if (baton_passed_) leave_baton_alone();
   bool moved = false;
   for (inlet& from : inlets_) {
     if (const slot* frame = from.ring.next_frame()) {

@@ -95,6 +95,7 @@ class shm_transport final : public transport, public host_memory {
   link& link_to(int peer);
   /// Starts to read the ring from this rank of the host.
   void admit(int writer) noexcept;
+  void leave_baton_alone() noexcept;
   void drain(inlet& from, const slot* frame) noexcept;
   bool poll_rare_events() noexcept;
 
