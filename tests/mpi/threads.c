@@ -80,11 +80,31 @@ static void* wait_for_cancel(void* request) {
   return NULL;
 }
 
+static void* wait_for_nothing(void* unused) {
+  MPI_Request null = MPI_REQUEST_NULL;
+  MPI_Status status;
+  MPI_Waitall(1, &null, &status);
+  CHECK_EQ(status.MPI_TAG, MPI_ANY_TAG);
+  return unused;
+}
+
+/* For ThreadSanitizer: a null handle must not be looked for where the first request lives. */
+static void wait_for_nothing_beside_a_request(void) {
+  pthread_t thread;
+  MPI_Request request;
+  MPI_Irecv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, &request);
+  MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF);
+  pthread_create(&thread, NULL, wait_for_nothing, NULL);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  pthread_join(thread, NULL);
+}
+
 int main(void) {
   pthread_t threads[thread_count];
   MPI_Request request, same;
   int total = 0;
   test_begin_at_level(MPI_THREAD_MULTIPLE);
+  wait_for_nothing_beside_a_request();
   MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &key, NULL);
   MPI_Type_vector(2, 1, 2, MPI_INT, &shared_type);
   MPI_Type_commit(&shared_type);

@@ -80,9 +80,11 @@ class slot_pool {
   using slot = pool_slot<T>;
 
   [[nodiscard, gnu::always_inline]] slot* find(handle_bits bits) const noexcept {
+    // The bits of a null or predefined handle would lead to a slot that another thread may own.
+    if (!dynamic_handle::is(bits)) return nullptr;
     const std::uint32_t index = bits & dynamic_handle::index_mask;
     slot* chunk = chunks_[index / chunk_size].load(std::memory_order_acquire);
-    if (chunk == nullptr || bits == 0) return nullptr;
+    if (chunk == nullptr) return nullptr;
     slot& found = chunk[index % chunk_size];
     return found.live == bits ? &found : nullptr;
   }
