@@ -10,6 +10,7 @@
 
 #include <onward/collectives.hpp>
 
+#include "collectives/board.hpp"
 #include "collectives/placement.hpp"
 #include "engine/access.hpp"
 #include "simulator/cluster.hpp"
@@ -196,6 +197,9 @@ void start_random_steps(board_trial& t, dice& choose) {
                     choose.one_of<std::size_t>({1, 15, 16, 9000})};
     const int repeats = step.count > 16 ? 1 : choose.one_of({1, 5, ranks > 8 ? 5 : 34});
     if (step.count > 16 && step.kind >= board_step::gather) step.count /= ranks;
+    if (step.kind == board_step::alltoall && ranks > 2) {  // A longer one goes by messages.
+      step.count = std::min(step.count, detail::board::max_part(ranks) / sizeof(double));
+    }
     for (int i = 0; i < repeats; ++i) t.start_everywhere(step);
   }
 }

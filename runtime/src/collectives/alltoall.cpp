@@ -22,9 +22,9 @@ class alltoall_plan {
         pieces_{in.size_of(0), board::max_part(comm.size())},
         others_(comm.size() - 1) {}
 
-  /// Each round makes all ranks meet, so among many, long blocks do better as messages.
+  /// Each round makes all ranks meet, so among more than two, messages beat a second round.
   static bool suits(int ranks, std::size_t block) noexcept {
-    return ranks == 2 || (ranks > 2 && block <= 4 * board::max_part(ranks));
+    return ranks == 2 || (ranks > 2 && block <= board::max_part(ranks));
   }
 
   static int writer() noexcept { return everyone; }
