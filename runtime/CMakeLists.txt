@@ -3,7 +3,10 @@ add_library(onward_internal INTERFACE)
 target_include_directories(onward_internal INTERFACE include src)
 target_compile_options(onward_internal INTERFACE -fvisibility=hidden -fno-plt
                        $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
-target_link_libraries(onward_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS})
+# fmt is compiled in, as an application may bring another version of the library.
+find_package(fmt REQUIRED)
+target_link_libraries(onward_internal INTERFACE Threads::Threads fmt::fmt-header-only
+                                                ${CMAKE_DL_LIBS})
 
 # The same objects go into the shared library and into onward_parts, an archive for tests that
 # need more than the library exports.
@@ -24,29 +27,11 @@ function(onward_add_part target)
   target_link_libraries(onward_parts PUBLIC ${target})
 endfunction()
 
-add_subdirectory(src/bootstrap)
-onward_add_part(onward_bootstrap)
-
-add_subdirectory(src/support)
-
-add_subdirectory(src/net)
-
-add_subdirectory(src/data)
-
-add_subdirectory(src/collectives)
-
-add_subdirectory(src/one_sided)
-add_subdirectory(src/files)
-
-add_subdirectory(src/protocol)
-
-add_subdirectory(src/engine)
-
-add_subdirectory(src/diagnosis)
-
-add_subdirectory(src/job)
-
-add_subdirectory(src/tasks)
+# Each folder includes only those before it.
+foreach(folder support observe memory process engine protocol collectives one_sided files tasks
+               diagnosis instance)
+  add_subdirectory(src/${folder})
+endforeach()
 
 install(TARGETS onward EXPORT onward)
 install(DIRECTORY include/onward TYPE INCLUDE)

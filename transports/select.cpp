@@ -7,10 +7,10 @@
 
 #include <onward/error.hpp>
 
-#include "bootstrap/launcher.hpp"
+#include "observe/settings.hpp"
+#include "process/launcher.hpp"
 #include "shm/shm_transport.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 #include "tcp/tcp.hpp"
 #include "transport/network.hpp"
 #include "verbs/verbs.hpp"

@@ -11,9 +11,9 @@
 #include "commands.hpp"
 #include "files.hpp"
 #include "machine.hpp"
+#include "observe/settings.hpp"
 #include "report.hpp"
 #include "runner.hpp"
-#include "support/settings.hpp"
 #include "text.hpp"
 
 namespace onward::bench {

@@ -36,4 +36,4 @@ list(TRANSFORM protocol_sources PREPEND runtime/src/protocol/)
 onward_add_fuzzer(frame RUNS 4000 SOURCES ${protocol_sources} LIBRARIES onward_parts)
 
 onward_add_fuzzer(tcp RUNS 5000 LIBRARIES onward_parts
-  SOURCES runtime/src/net/address.cpp runtime/src/net/handshake.cpp transports/tcp/inbox.cpp)
+  SOURCES runtime/src/process/address.cpp runtime/src/process/handshake.cpp transports/tcp/inbox.cpp)

@@ -2,8 +2,8 @@
 // rank's parsing too.
 #include <cstdint>
 
-#include "bootstrap/pmi_wire.hpp"
 #include "pmi_server.hpp"
+#include "process/pmi_wire.hpp"
 #include "require.hpp"
 
 namespace pmi = onward::detail::pmi;

@@ -4,8 +4,8 @@
 #include <cstdint>
 
 #include "../transports/tcp/recording_sink.hpp"
-#include "net/address.hpp"
-#include "net/handshake.hpp"
+#include "process/address.hpp"
+#include "process/handshake.hpp"
 #include "require.hpp"
 
 namespace {

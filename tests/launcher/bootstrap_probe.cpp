@@ -12,7 +12,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "bootstrap/launcher.hpp"
+#include "process/launcher.hpp"
 
 namespace {
 

@@ -8,7 +8,7 @@
 #include <onward/error.hpp>
 #include <onward/reduction.hpp>
 
-#include "data/kernels.hpp"
+#include "memory/kernels.hpp"
 
 namespace onward {
 namespace {

@@ -1,4 +1,4 @@
-#include "support/settings.hpp"
+#include "observe/settings.hpp"
 
 #include <gtest/gtest.h>
 

@@ -6,7 +6,7 @@ target_include_directories(onward_mpiexec_parts PUBLIC . ${PROJECT_SOURCE_DIR}/r
 set_target_properties(onward_mpiexec_parts PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(mpiexec main.cpp)
-target_link_libraries(mpiexec PRIVATE onward_mpiexec_parts onward_bootstrap onward_support)
+target_link_libraries(mpiexec PRIVATE onward_mpiexec_parts onward_bootstrap onward_observe onward_support)
 target_compile_definitions(mpiexec PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")
 if(NOT ONWARD_SANITIZE)
   # Loading the C++ library would be a large part of an empty job's time.

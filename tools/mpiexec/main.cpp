@@ -9,9 +9,9 @@
 #include "command.hpp"
 #include "engines.hpp"
 #include "failure.hpp"
+#include "observe/settings.hpp"
 #include "placement.hpp"
 #include "supervisor.hpp"
-#include "support/settings.hpp"
 
 namespace onward::mpiexec {
 namespace {

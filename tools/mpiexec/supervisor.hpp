@@ -1,7 +1,7 @@
 #pragma once
 
-#include "bootstrap/launcher.hpp"
 #include "plan.hpp"
+#include "process/launcher.hpp"
 #include "signal_queue.hpp"
 
 namespace onward::mpiexec {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bootstrap/pmi_wire.hpp"
+#include "process/pmi_wire.hpp"
 
 namespace onward::mpiexec {
 

@@ -16,9 +16,9 @@
 
 #include "commands.hpp"
 #include "diagnosis/wording.hpp"
+#include "observe/settings.hpp"
 #include "path_check.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward::tool {

@@ -13,11 +13,11 @@
 #include <filesystem>
 #include <sstream>
 
-#include "net/address.hpp"
+#include "observe/settings.hpp"
+#include "process/address.hpp"
 #include "shm/attach.hpp"
 #include "support/membarrier.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 #include "support/unique_fd.hpp"
 #include "verbs/probe.hpp"
 

@@ -1,6 +1,6 @@
 // `onward settings`: every setting, with the value that it has in this environment.
 
-#include "support/settings.hpp"
+#include "observe/settings.hpp"
 
 #include <cstdio>
 

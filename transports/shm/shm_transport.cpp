@@ -4,11 +4,11 @@
 #include <cstring>
 #include <exception>
 
-#include "bootstrap/launcher.hpp"
+#include "observe/settings.hpp"
+#include "process/launcher.hpp"
 #include "shm/link.hpp"
 #include "support/membarrier.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 
 namespace onward::detail::shm {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "net/socket.hpp"
+#include "process/socket.hpp"
 #include "support/unique_fd.hpp"
 #include "tcp/inbox.hpp"
 #include "tcp/outbox.hpp"

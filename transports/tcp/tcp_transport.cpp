@@ -6,9 +6,9 @@
 #include <exception>
 #include <utility>
 
-#include "bootstrap/launcher.hpp"
+#include "observe/settings.hpp"
+#include "process/launcher.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 #include "tcp/tcp.hpp"
 
 namespace onward::detail::tcp {

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "net/switchboard.hpp"
+#include "process/switchboard.hpp"
 #include "support/mapping.hpp"
 #include "tcp/connection.hpp"
 #include "tcp/io_driver.hpp"

@@ -12,8 +12,8 @@
 
 #include <onward/error.hpp>
 
+#include "observe/settings.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 
 namespace onward::detail::verbs {
 namespace {

@@ -9,7 +9,7 @@
 #include <bit>
 
 #include "connector.hpp"
-#include "net/handshake.hpp"
+#include "process/handshake.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward::detail {

@@ -1,7 +1,7 @@
 # Why a job is stuck: snapshots of ranks, the proof of a deadlock, and its report.
 add_library(onward_diagnosis OBJECT analysis.cpp capture.cpp control_socket.cpp hints.cpp
                                     report.cpp watchdog.cpp wording.cpp)
-target_link_libraries(onward_diagnosis PRIVATE onward_net)
+target_link_libraries(onward_diagnosis PRIVATE onward_process)
 onward_add_part(onward_diagnosis)
 
 # Apart, so that Asio reaches one file. Its symbols stay hidden from a program's own copy.

@@ -5,7 +5,7 @@
 #include <span>
 
 #include "diagnosis/snapshot.hpp"
-#include "job/waiter.hpp"
+#include "engine/waiter.hpp"
 
 namespace onward::detail::diagnosis {
 

@@ -16,7 +16,7 @@
 #include <asio/use_awaitable.hpp>
 
 #include "diagnosis/control_socket.hpp"
-#include "net/handshake.hpp"
+#include "process/handshake.hpp"
 
 namespace onward::detail::diagnosis {
 

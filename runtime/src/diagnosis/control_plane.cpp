@@ -14,9 +14,9 @@
 #include "diagnosis/analysis.hpp"
 #include "diagnosis/connection.hpp"
 #include "diagnosis/encoding.hpp"
-#include "net/socket.hpp"
+#include "observe/settings.hpp"
+#include "process/socket.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 #include "support/threads.hpp"
 
 namespace onward::detail::diagnosis {

@@ -11,12 +11,12 @@
 #include <memory>
 #include <thread>
 
-#include "bootstrap/launcher.hpp"
 #include "diagnosis/capture.hpp"
 #include "diagnosis/report.hpp"
 #include "engine/engine.hpp"
+#include "observe/settings.hpp"
+#include "process/launcher.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 
 namespace onward::detail::diagnosis {
 namespace {

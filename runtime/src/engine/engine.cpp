@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "engine/communicator_state.hpp"
-#include "job/waiter.hpp"
+#include "engine/waiter.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail {

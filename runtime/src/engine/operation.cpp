@@ -4,7 +4,7 @@
 
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
-#include "job/waiter.hpp"
+#include "engine/waiter.hpp"
 
 namespace onward {
 namespace {

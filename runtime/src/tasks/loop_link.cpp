@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "engine/engine.hpp"
-#include "job/waiter.hpp"
+#include "engine/waiter.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail {

@@ -8,7 +8,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "bootstrap/launcher.hpp"
+#include "process/launcher.hpp"
 #include "shm/shm_transport.hpp"
 
 namespace onward::detail::shm {

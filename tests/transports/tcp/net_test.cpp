@@ -8,7 +8,7 @@
 
 #include <onward/error.hpp>
 
-#include "net/switchboard.hpp"
+#include "process/switchboard.hpp"
 
 namespace onward::detail::net {
 namespace {

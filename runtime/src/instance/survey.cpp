@@ -1,4 +1,4 @@
-#include "job/survey.hpp"
+#include "instance/survey.hpp"
 
 #include <sched.h>
 #include <sys/random.h>
@@ -14,7 +14,7 @@
 #include <memory>
 #include <string>
 
-#include "bootstrap/launcher.hpp"
+#include "process/launcher.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail {

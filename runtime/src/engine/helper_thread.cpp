@@ -1,9 +1,9 @@
-#include "job/helper_thread.hpp"
+#include "engine/helper_thread.hpp"
 
 #include <sys/eventfd.h>
 
 #include "engine/engine.hpp"
-#include "job/waiter.hpp"
+#include "engine/waiter.hpp"
 #include "support/notes.hpp"
 #include "support/threads.hpp"
 

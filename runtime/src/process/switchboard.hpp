@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
-#include "net/address.hpp"
-#include "net/handshake.hpp"
-#include "net/socket.hpp"
+#include "process/address.hpp"
+#include "process/handshake.hpp"
+#include "process/socket.hpp"
 #include "support/unique_fd.hpp"
 #include "transport/network.hpp"
 

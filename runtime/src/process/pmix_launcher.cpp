@@ -15,7 +15,7 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "bootstrap/protocols.hpp"
+#include "process/protocols.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward::detail {

@@ -1,4 +1,4 @@
-#include "net/switchboard.hpp"
+#include "process/switchboard.hpp"
 
 #include <fcntl.h>
 #include <sys/epoll.h>
@@ -9,8 +9,8 @@
 
 #include <onward/error.hpp>
 
+#include "observe/settings.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 
 namespace onward::detail::net {
 namespace {

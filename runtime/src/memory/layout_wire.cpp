@@ -13,7 +13,7 @@
 #include <onward/error.hpp>
 #include <onward/layout.hpp>
 
-#include "data/segments.hpp"
+#include "memory/segments.hpp"
 
 namespace onward {
 

@@ -1,4 +1,4 @@
-#include "job/waiter.hpp"
+#include "engine/waiter.hpp"
 
 #include <sched.h>
 #include <sys/eventfd.h>

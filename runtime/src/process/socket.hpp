@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "net/address.hpp"
+#include "process/address.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward::detail::net {

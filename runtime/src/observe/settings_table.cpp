@@ -1,6 +1,6 @@
 // Every setting. This table drives parsing and help, and a test holds docs/settings.md to it.
 
-#include "support/settings.hpp"
+#include "observe/settings.hpp"
 
 namespace onward::detail {
 namespace {

@@ -1,4 +1,4 @@
-#include "net/address.hpp"
+#include "process/address.hpp"
 
 #include <arpa/inet.h>
 #include <fnmatch.h>

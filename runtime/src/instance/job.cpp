@@ -11,11 +11,11 @@
 #include <cstdlib>
 #include <exception>
 
-#include "job/job_state.hpp"
-#include "job/survey.hpp"
+#include "instance/job_state.hpp"
+#include "instance/survey.hpp"
+#include "observe/settings.hpp"
 #include "support/membarrier.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 
 namespace onward {
 namespace {

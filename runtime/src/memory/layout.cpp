@@ -6,7 +6,7 @@
 
 #include <onward/error.hpp>
 
-#include "data/segments.hpp"
+#include "memory/segments.hpp"
 
 namespace onward {
 

@@ -17,8 +17,8 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "bootstrap/pmi_wire.hpp"
-#include "bootstrap/protocols.hpp"
+#include "process/pmi_wire.hpp"
+#include "process/protocols.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward::detail {

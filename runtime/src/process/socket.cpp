@@ -1,4 +1,4 @@
-#include "net/socket.hpp"
+#include "process/socket.hpp"
 
 #include <linux/tcp.h>  // The C library's tcp_info lacks the segment counts.
 #include <netinet/in.h>
@@ -11,8 +11,8 @@
 
 #include <onward/error.hpp>
 
+#include "observe/settings.hpp"
 #include "support/notes.hpp"
-#include "support/settings.hpp"
 
 namespace onward::detail::net {
 namespace {

@@ -8,11 +8,11 @@
 
 #include <onward/job.hpp>
 
-#include "bootstrap/launcher.hpp"
 #include "diagnosis/watchdog.hpp"
 #include "engine/engine.hpp"
-#include "job/helper_thread.hpp"
-#include "job/waiter.hpp"
+#include "engine/helper_thread.hpp"
+#include "engine/waiter.hpp"
+#include "process/launcher.hpp"
 
 namespace onward {
 

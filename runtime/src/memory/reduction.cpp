@@ -5,7 +5,7 @@
 
 #include <onward/error.hpp>
 
-#include "data/kernels.hpp"
+#include "memory/kernels.hpp"
 
 namespace onward {
 

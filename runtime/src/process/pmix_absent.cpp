@@ -1,7 +1,7 @@
 // Takes the place of pmix_launcher.cpp in a build that found no PMIx headers.
 #include <stdexcept>
 
-#include "bootstrap/protocols.hpp"
+#include "process/protocols.hpp"
 
 namespace onward::detail {
 

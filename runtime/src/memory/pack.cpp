@@ -5,7 +5,7 @@
 #include <onward/buffer.hpp>
 #include <onward/layout.hpp>
 
-#include "data/segments.hpp"
+#include "memory/segments.hpp"
 
 namespace onward {
 

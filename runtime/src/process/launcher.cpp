@@ -1,4 +1,4 @@
-#include "bootstrap/launcher.hpp"
+#include "process/launcher.hpp"
 
 #include <sys/ioctl.h>
 #include <sys/stat.h>
@@ -11,8 +11,8 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "bootstrap/pmi_wire.hpp"
-#include "bootstrap/protocols.hpp"
+#include "process/pmi_wire.hpp"
+#include "process/protocols.hpp"
 
 namespace onward::detail {
 namespace {

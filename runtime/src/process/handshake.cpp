@@ -1,4 +1,4 @@
-#include "net/handshake.hpp"
+#include "process/handshake.hpp"
 
 #include <sodium/crypto_auth_hmacsha256.h>
 #include <sodium/utils.h>

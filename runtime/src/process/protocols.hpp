@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "bootstrap/launcher.hpp"
+#include "process/launcher.hpp"
 
 namespace onward::detail {
 
