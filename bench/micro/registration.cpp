@@ -3,14 +3,12 @@
 
 #include <sys/mman.h>
 
+#include "memory/registration_cache.hpp"
 #include "micro.hpp"
 #include "support/mapping.hpp"
-#include "verbs/registration_cache.hpp"
 
 namespace onward::micro {
 namespace {
-
-namespace verbs = detail::verbs;
 
 class cached_buffers {
  public:
@@ -18,24 +16,19 @@ class cached_buffers {
 
   cached_buffers(benchmark::State& state, std::size_t count, std::size_t capacity)
       : memory_(detail::mapping::anonymous(count * size)),
-        cache_(api_, nullptr, {capacity * size, capacity, true}) {
-    api_.reg_mr = [](ibv_pd*, void*, std::size_t, int) { return new ibv_mr{}; };
-    api_.dereg_mr = [](ibv_mr* region) {
-      delete region;
-      return 0;
-    };
-    if (!verbs::page_watcher()) state.SkipWithError("userfaultfd is not available");
+        cache_([](auto, auto) { return std::make_unique<detail::registration>(); },
+               {capacity * size, capacity, true}) {
+    if (!detail::page_watcher()) state.SkipWithError("userfaultfd is not available");
   }
 
   [[nodiscard]] std::byte* at(std::size_t index) const { return memory_.data() + index * size; }
   void use(std::size_t index) {
-    benchmark::DoNotOptimize(cache_.acquire({at(index), size}, verbs::rights::source));
+    benchmark::DoNotOptimize(cache_.acquire({at(index), size}, detail::rights::source));
   }
 
  private:
-  verbs::library api_{};
   detail::mapping memory_;
-  verbs::registration_cache cache_;
+  detail::registration_cache cache_;
 };
 
 /// Goes round the buffers, of which the cache holds `capacity`.

@@ -7,33 +7,33 @@
 
 #include "rig.hpp"
 #include "support/mapping.hpp"
-#include "verbs/ports.hpp"
-#include "verbs/registration_cache.hpp"
+#include "verbs/adapter.hpp"
 
 namespace onward::verbs_test {
 namespace {
 
 namespace verbs = detail::verbs;
-using verbs::rights;
+using detail::rights;
 
 class bare_cache : public testing::Test, private fake::medium {
  protected:
   void SetUp() override {
-    if (!verbs::page_watcher()) GTEST_SKIP() << "no userfaultfd, so nothing is cached";
+    if (!detail::page_watcher()) GTEST_SKIP() << "no userfaultfd, so nothing is cached";
     fake::plug_in({&device});
     ports_ = verbs::find_ports();
     fake::plug_in({});
     domain_ = verbs::own(ibv_alloc_pd(ports_.at(0).context.get()), ibv_dealloc_pd, "ibv_alloc_pd");
   }
 
-  verbs::registration_cache make(std::size_t pages, std::size_t count) {
-    return {verbs::load_library(), domain_.get(), {pages * page, count, true}};
+  detail::registration_cache make(std::size_t pages, std::size_t count) {
+    return {verbs::registrar_for(verbs::load_library(), domain_.get()),
+            {pages * page, count, true}};
   }
   std::span<const std::byte> pages(std::size_t first, std::size_t count = 1) const {
     return {memory.data() + first * page, count * page};
   }
   /// Whether it takes no registration.
-  bool hit(verbs::registration_cache& cache, std::span<const std::byte> buffer) {
+  bool hit(detail::registration_cache& cache, std::span<const std::byte> buffer) {
     const std::size_t before = device.counted.registrations;
     EXPECT_TRUE(cache.acquire(buffer, rights::source));
     return device.counted.registrations == before;
@@ -82,17 +82,47 @@ TEST_F(bare_cache, evicts_the_least_recently_used_and_never_one_in_use) {
   EXPECT_FALSE(hit(cache, pages(4)));
 }
 
-TEST_F(bare_cache, serves_parts_and_keeps_neighbours_that_overlap) {
+TEST_F(bare_cache, serves_parts_and_merges_what_overlaps) {
   auto cache = make(100, 100);
   hit(cache, pages(2));
   hit(cache, pages(0, 6));
   hit(cache, pages(5, 6));
+  EXPECT_EQ(device.counted.regions, 1U);
+  EXPECT_TRUE(hit(cache, pages(3, 7)));
+  hit(cache, pages(10, 2));  // Too small to be worth registering the rest again.
   EXPECT_EQ(device.counted.regions, 2U);
-  EXPECT_TRUE(hit(cache, pages(3, 2)));
-  EXPECT_TRUE(hit(cache, pages(5, 6)));
-  ASSERT_EQ(::madvise(memory.data() + 5 * page, page, MADV_DONTNEED), 0);
+  ASSERT_EQ(::madvise(memory.data() + 10 * page, page, MADV_DONTNEED), 0);
   EXPECT_FALSE(hit(cache, pages(0)));
   EXPECT_EQ(device.counted.regions, 1U);
+}
+
+TEST_F(bare_cache, asks_for_larger_messages_where_it_cannot_keep_a_registration) {
+  constexpr std::size_t size = 1 << 20;
+  void* shared = ::mmap(nullptr, size, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  const std::span whole(static_cast<const std::byte*>(shared), size);
+  auto cache = make(1000, 100);
+  EXPECT_FALSE(cache.pays_for({memory.data(), size / 64}));
+  EXPECT_TRUE(cache.pays_for({memory.data(), size / 16}));
+  EXPECT_FALSE(cache.pays_for(whole.first(size / 16)));
+  EXPECT_TRUE(cache.pays_for(whole));
+
+  // The refusal is remembered, though not for ever.
+  ASSERT_EQ(::mmap(shared, size, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+            shared);
+  EXPECT_FALSE(cache.pays_for(whole.first(size / 16)));
+  for (int i = 0; i < 1024; ++i) cache.pays_for(whole.first(size / 16));
+  EXPECT_TRUE(cache.pays_for(whole.first(size / 16)));
+  ::munmap(shared, size);
+}
+
+TEST_F(bare_cache, revokes_a_registration_with_its_last_lease) {
+  auto cache = make(100, 100);
+  auto first = cache.acquire(pages(0), rights::source);
+  auto second = cache.acquire(pages(0), rights::source);
+  first.revoke();
+  EXPECT_EQ(device.counted.regions, 1U);
+  second = {};
+  EXPECT_EQ(device.counted.regions, 0U);
 }
 
 TEST_F(bare_cache, forgets_everything_after_more_changes_than_it_can_list) {

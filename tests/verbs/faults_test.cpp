@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
+#include "memory/page_watcher.hpp"
 #include "rig.hpp"
 #include "simulator/matching_model.hpp"
 #include "simulator/seeds.hpp"
 #include "support/mapping.hpp"
-#include "verbs/page_watcher.hpp"
 
 namespace onward::verbs_test {
 namespace {
@@ -91,7 +91,7 @@ class registration_cache : public testing::Test {
   static constexpr std::size_t size = 256 * kib;
 
   void SetUp() override {
-    if (!detail::verbs::page_watcher()) GTEST_SKIP() << "no userfaultfd, so nothing is cached";
+    if (!detail::page_watcher()) GTEST_SKIP() << "no userfaultfd, so nothing is cached";
   }
 
   /// Sends new bytes from `source` to `target`, and returns how many registrations that took.

@@ -3,11 +3,7 @@ find_path(ONWARD_RDMA_INCLUDE_DIR infiniband/verbs.h REQUIRED)
 
 add_library(onward_verbs OBJECT
   adapter.cpp address.cpp buffer_pool.cpp connection.cpp datagram_connector.cpp library.cpp
-  managed_connector.cpp options.cpp page_watcher.cpp pool_plan.cpp ports.cpp probe.cpp
-  registration_cache.cpp verbs.cpp)
+  managed_connector.cpp options.cpp pool_plan.cpp ports.cpp probe.cpp verbs.cpp)
 target_include_directories(onward_verbs PUBLIC ..)
 target_include_directories(onward_verbs SYSTEM PUBLIC ${ONWARD_RDMA_INCLUDE_DIR})
 onward_add_part(onward_verbs)
-
-# The thread that watches for unmapped pages never ends, so its code must never be unloaded.
-target_link_options(onward PRIVATE LINKER:-z,nodelete)

@@ -10,6 +10,18 @@ void set_nonblocking(int descriptor) {
   check(::fcntl(descriptor, F_SETFL, ::fcntl(descriptor, F_GETFL) | O_NONBLOCK), "fcntl");
 }
 
+registration_cache::registrar registrar_for(const library& api, ibv_pd* domain) {
+  return [&api, domain](page_range pages, rights wanted) -> std::unique_ptr<registration> {
+    const int access =
+        wanted == rights::source ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
+    ibv_mr* made = api.reg_mr(domain, reinterpret_cast<void*>(pages.begin), pages.size(), access);
+    if (made == nullptr) return nullptr;
+    auto region = std::make_unique<memory_region>();
+    region->handle = {made, {api.dereg_mr}};
+    return region;
+  };
+}
+
 adapter::adapter(port where, options settings, const pool_plan& plan)
     : api_(load_library()),
       port_(std::move(where)),
@@ -31,7 +43,7 @@ adapter::adapter(port where, options settings, const pool_plan& plan)
   set_nonblocking(context->async_fd);
   domain_ = own(api_.alloc_pd(context), api_.dealloc_pd, "ibv_alloc_pd");
   pool_.emplace(api_, domain(), plan_);
-  cache_.emplace(api_, domain(), cache_limits(fork_safe));
+  cache_.emplace(registrar_for(api_, domain()), cache_limits(fork_safe));
 
   channel_ =
       own(api_.create_comp_channel(context), api_.destroy_comp_channel, "ibv_create_comp_channel");

@@ -3,10 +3,17 @@
 #include <optional>
 
 #include "buffer_pool.hpp"
+#include "memory/registration_cache.hpp"
 #include "ports.hpp"
-#include "registration_cache.hpp"
 
 namespace onward::detail::verbs {
+
+struct memory_region final : registration {
+  owned<ibv_mr> handle;
+};
+
+/// How a cache registers memory in `domain`.
+registration_cache::registrar registrar_for(const library& api, ibv_pd* domain);
 
 /// An open port, and what all connections through it share. Failures throw `unusable`.
 class adapter {

@@ -6,8 +6,6 @@
 namespace onward::detail::verbs {
 namespace {
 
-/// Below this, copying through the pool costs less than pinning.
-constexpr std::size_t smallest_bulk = 32 * 1024;
 constexpr std::size_t largest_write = std::size_t{1} << 30;
 
 work_id::purpose purpose_of(message_kind kind) noexcept {
@@ -232,11 +230,11 @@ void connection::repost(std::size_t buffer) noexcept {
 
 std::optional<region_token> connection::expose(std::uint64_t transfer,
                                                std::span<std::byte> destination) noexcept {
-  if (destination.size() < smallest_bulk || phase_ >= phase::broken) return std::nullopt;
+  if (phase_ >= phase::broken || !device_.cache().pays_for(destination)) return std::nullopt;
   registration_cache::lease pinned = device_.pin(destination, rights::destination);
   if (!pinned) return std::nullopt;
   const region_token token{reinterpret_cast<std::uintptr_t>(destination.data()),
-                           pinned.region().rkey};
+                           pinned.as<memory_region>().handle->rkey};
   exposed_.insert_or_assign(transfer, std::move(pinned));
   return token;
 }
@@ -261,7 +259,7 @@ bool connection::post_bulk(bulk_transfer& transfer) noexcept {
   while (!transfer.unposted.empty()) {
     ibv_sge segment{reinterpret_cast<std::uintptr_t>(transfer.unposted.data()),
                     static_cast<std::uint32_t>(std::min(piece, transfer.unposted.size())),
-                    transfer.source.region().lkey};
+                    transfer.source.as<memory_region>().handle->lkey};
     ibv_send_wr request{};
     request.sg_list = &segment;
     request.num_sge = 1;

@@ -1,6 +1,19 @@
-#include "registration_cache.hpp"
+#include "memory/registration_cache.hpp"
 
-namespace onward::detail::verbs {
+#include <algorithm>
+#include <cerrno>
+
+namespace onward::detail {
+
+bool registration_cache::pays_for(std::span<const std::byte> memory) {
+  // A registration takes some 16 us, which each side pays in turn for every message unless it is
+  // kept. That is the time to copy a few hundred KiB.
+  constexpr std::size_t if_kept = 32 * 1024;
+  constexpr std::size_t if_used_once = 256 * 1024;
+  if (memory.size() < if_kept) return false;
+  if (memory.size() >= if_used_once) return true;
+  return can_keep() && watcher_->can_watch(page_range::around(memory.data(), memory.size()));
+}
 
 registration_cache::lease registration_cache::acquire(std::span<const std::byte> memory,
                                                       rights wanted) {
@@ -10,9 +23,12 @@ registration_cache::lease registration_cache::acquire(std::span<const std::byte>
   entry* found = trusted ? find(pages, rights::destination) : nullptr;
   if (trusted && found == nullptr && wanted == rights::source) found = find(pages, wanted);
   if (found == nullptr) {
-    found = create(pages, wanted);
+    const page_range wider = trusted ? merged(pages, wanted) : pages;
+    found = create(wider, wanted);
+    if (found == nullptr && wider.size() != pages.size()) found = create(pages, wanted);
     if (found == nullptr) return {};
-    // The caller's transfer holds the memory still, so nothing changes before the watch begins.
+    // The caller's transfer holds the memory still, so nothing changes before the watch begins;
+    // what was merged with it has been watched all along.
     if (trusted && watcher_->watch(pages)) insert(*found);
   } else if (found->users == 0) {
     found->unlink();
@@ -24,10 +40,13 @@ registration_cache::lease registration_cache::acquire(std::span<const std::byte>
   return granted;
 }
 
+bool registration_cache::can_keep() {
+  if (limits_.keep && !watcher_) watcher_.emplace();
+  return limits_.keep && *watcher_;
+}
+
 bool registration_cache::can_trust_index() {
-  if (!limits_.keep) return false;
-  if (!watcher_) watcher_.emplace();
-  if (!*watcher_ || !watcher_->up_to_date()) return false;
+  if (!can_keep() || !watcher_->up_to_date()) return false;
   forget_changed();
   return true;
 }
@@ -52,6 +71,19 @@ registration_cache::entry* registration_cache::find(page_range pages, rights gra
   return nearest->pages.holds(pages) ? nearest : nullptr;
 }
 
+/// Overlapping entries would pin their common pages twice. Growth is bounded, or a walk along an
+/// array would register all that lies behind it at each step.
+page_range registration_cache::merged(page_range pages, rights granted) noexcept {
+  const index& entries = index_for(granted);
+  page_range whole = pages;
+  for (auto next = entries.lower_bound(pages.end); next != entries.begin();) {
+    const page_range other = (--next)->second->pages;
+    if (!other.overlaps(pages)) break;
+    whole = {std::min(whole.begin, other.begin), std::max(whole.end, other.end)};
+  }
+  return whole.size() <= std::min(4 * pages.size(), limits_.bytes / 2) ? whole : pages;
+}
+
 registration_cache::entry* registration_cache::create(page_range pages, rights wanted) {
   refusal_ = 0;
   // Destinations are pinned first, and are of no use unless sources can be pinned too.
@@ -64,12 +96,8 @@ registration_cache::entry* registration_cache::create(page_range pages, rights w
   }
 
   auto fresh = std::make_unique<entry>();
-  const int access =
-      wanted == rights::source ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
   do {
-    fresh->region = {
-        api_.reg_mr(domain_, reinterpret_cast<void*>(pages.begin), pages.size(), access),
-        {api_.dereg_mr}};
+    fresh->region = make_(pages, wanted);
     refusal_ = fresh->region ? 0 : errno;
     // Other libraries pin memory too, and adapters have limits that they do not state.
   } while (!fresh->region && refusal_ != EFAULT && evict_all());
@@ -114,4 +142,4 @@ bool registration_cache::evict_all() noexcept {
   return any;
 }
 
-}  // namespace onward::detail::verbs
+}  // namespace onward::detail

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace onward::detail::verbs {
+namespace onward::detail {
 
 /// Whole pages, [begin, end).
 struct page_range {
@@ -30,6 +30,8 @@ class page_watcher {
   /// False if this kernel, or its policy, allows no watching.
   explicit operator bool() const noexcept { return log_ != nullptr; }
 
+  /// Whether these pages are of a kind that can be watched. Either answer is remembered.
+  bool can_watch(page_range pages);
   /// From now on, reports any change to these pages. False if that cannot be promised.
   bool watch(page_range pages);
 
@@ -45,7 +47,10 @@ class page_watcher {
 
   change_log* log_;
   std::uint64_t changes_seen_ = 0;
-  std::vector<page_range> private_memory_;  // Saves reading /proc/self/maps for each buffer.
+  // These two save reading /proc/self/maps for each buffer.
+  std::vector<page_range> private_memory_;
+  std::vector<page_range> refused_memory_;
+  unsigned refusals_recalled_ = 0;
 };
 
-}  // namespace onward::detail::verbs
+}  // namespace onward::detail

@@ -1,4 +1,4 @@
-#include "page_watcher.hpp"
+#include "memory/page_watcher.hpp"
 
 #include <fcntl.h>
 #include <linux/userfaultfd.h>
@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -17,17 +18,22 @@
 
 #include <onward/error.hpp>
 
-#include "library.hpp"
 #include "support/threads.hpp"
 #include "support/unique_fd.hpp"
 
-namespace onward::detail::verbs {
+namespace onward::detail {
 namespace {
 
-/// The whole of the mappings that hold `pages`, if they are all private and anonymous; or an empty
-/// range. Other memory can lose its pages without an event, as by shmdt or a truncated file.
-page_range private_mappings_around(page_range pages) noexcept {
-  const owned<std::FILE> maps(std::fopen("/proc/self/maps", "re"), {std::fclose});
+struct mapped_range {
+  page_range whole;
+  /// Other memory can lose its pages without an event, as by shmdt or a truncated file.
+  bool private_and_anonymous = false;
+};
+
+/// The whole of the mappings that hold `pages`, or else the first of them that is of another kind.
+mapped_range mappings_around(page_range pages) noexcept {
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> maps(std::fopen("/proc/self/maps", "re"),
+                                                             std::fclose);
   page_range found{};
   page_range next;
   char sharing = 0;
@@ -36,11 +42,12 @@ page_range private_mappings_around(page_range pages) noexcept {
                              &next.begin, &next.end, &sharing, &inode) == 4) {
     if (next.end <= pages.begin) continue;
     if (found.size() == 0) found = {next.begin, next.begin};
-    if (sharing != 'p' || inode != 0 || next.begin != found.end) break;
+    if (next.begin != found.end) break;
+    if (sharing != 'p' || inode != 0) return {next, false};
     found.end = next.end;
-    if (found.end >= pages.end) return found.holds(pages) ? found : page_range{};
+    if (found.end >= pages.end) return {found, found.holds(pages)};
   }
-  return {};
+  return {pages, false};
 }
 
 unique_fd open_userfaultfd() noexcept {
@@ -152,16 +159,28 @@ page_range page_range::around(const void* data, std::size_t size) noexcept {
 
 page_watcher::page_watcher() : log_(change_log::instance()) {}
 
-bool page_watcher::watch(page_range pages) {
-  if (std::ranges::none_of(private_memory_, [&](page_range known) { return known.holds(pages); })) {
-    // Watching a part would split the mapping, and the program's own mremap of it would then fail.
-    const page_range whole = private_mappings_around(pages);
-    if (whole.size() == 0 || !log_->watch(whole)) return false;
-    if (private_memory_.size() == 256) private_memory_.clear();
-    private_memory_.push_back(whole);
+bool page_watcher::can_watch(page_range pages) {
+  constexpr std::size_t most_remembered = 256;
+  if (std::ranges::any_of(private_memory_, [&](page_range known) { return known.holds(pages); })) {
+    return true;
   }
-  // This changes nothing, unless another thread altered the mappings while they were being read.
-  return log_->watch(pages);
+  if (std::ranges::any_of(refused_memory_, [&](page_range bad) { return bad.overlaps(pages); })) {
+    // Nothing tells when such memory makes way for other memory, so refusals expire.
+    if (++refusals_recalled_ % 1024 == 0) refused_memory_.clear();
+    return false;
+  }
+  // Watching a part would split the mapping, and the program's own mremap of it would then fail.
+  const mapped_range found = mappings_around(pages);
+  const bool watched = found.private_and_anonymous && log_->watch(found.whole);
+  std::vector<page_range>& remembered = watched ? private_memory_ : refused_memory_;
+  if (remembered.size() == most_remembered) remembered.clear();
+  remembered.push_back(found.whole);
+  return watched;
+}
+
+bool page_watcher::watch(page_range pages) {
+  // The second step changes nothing, unless another thread altered the mappings during the first.
+  return can_watch(pages) && log_->watch(pages);
 }
 
 bool page_watcher::up_to_date() const noexcept { return log_->up_to_date(); }
@@ -174,4 +193,4 @@ page_range page_watcher::next_change() noexcept {
   return change;
 }
 
-}  // namespace onward::detail::verbs
+}  // namespace onward::detail
