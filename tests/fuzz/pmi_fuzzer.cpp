@@ -3,11 +3,15 @@
 #include <cstdint>
 
 #include "pmi_server.hpp"
-#include "process/pmi_wire.hpp"
+#include "process/launch_wire.hpp"
+#include "process/launcher.hpp"
 #include "require.hpp"
 
 namespace pmi = onward::detail::pmi;
+namespace launch_wire = onward::detail::launch_wire;
+using onward::detail::spawn_program;
 using onward::mpiexec::pmi_server;
+using onward::mpiexec::rank_stage;
 
 namespace {
 
@@ -19,9 +23,16 @@ void serve(pmi_server& server, pmi_server& other_host, std::string_view line) {
   require(response.reply.empty() || response.reply.find('\n') == response.reply.size() - 1,
           "a reply is one line");
   require(response.reply.size() <= pmi::max_line_length, "a rank can read the reply");
-  require(response.abort_status.value_or(0) >> 8 == 0, "an abort gives an exit status");
-  require(server.clients_in_barrier() <= 2, "a rank enters a barrier once");
-  if (server.clients_in_barrier() == 2) server.release_barrier();
+  const auto waits = [&](std::size_t each) {
+    return server.state_of(each).at == rank_stage::in_barrier;
+  };
+  if (waits(0) && waits(1)) {
+    require(!server.release(0).empty() && !server.release(1).empty(), "a barrier ends for all");
+  }
+  if (response.for_supervisor) {
+    launch_wire::decode<std::vector<spawn_program>>(
+        pmi::bytes_field(line, "second").value_or("0."));
+  }
 
   if (response.reply.starts_with("cmd=put_result rc=0")) {
     const std::string get = "cmd=get key=" + std::string(pmi::field(line, "key").value_or(""));
@@ -38,8 +49,8 @@ void serve(pmi_server& server, pmi_server& other_host, std::string_view line) {
 }  // namespace
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  pmi_server server(3, {0, 1});
-  pmi_server other_host(3, {0});
+  pmi_server server({3, 3, true, "port"}, {0, 1});
+  pmi_server other_host({3, 3, false, ""}, {0});
   other_host.handle(0, "cmd=init pmi_version=1");
   pmi::line_reader lines;
   const std::string_view text(reinterpret_cast<const char*>(data), size);

@@ -5,6 +5,9 @@ set_tests_properties(launcher.parsers PROPERTIES TIMEOUT 60)
 
 add_executable(bootstrap_probe bootstrap_probe.cpp)
 target_link_libraries(bootstrap_probe PRIVATE onward_bootstrap)
+add_executable(spawn_probe spawn_probe.cpp)
+target_include_directories(spawn_probe PRIVATE ${PROJECT_SOURCE_DIR}/tools/mpiexec)
+target_link_libraries(spawn_probe PRIVATE onward_bootstrap)
 
 list(GET ONWARD_MPI_ABIS 0 first_abi)
 add_executable(launcher_ring ring.c)
@@ -27,5 +30,7 @@ function(onward_add_launcher_cases group labels)
 endfunction()
 
 onward_add_launcher_cases(local "")
+onward_add_launcher_cases(recovery "")
+onward_add_launcher_cases(spawn "")
 onward_add_launcher_cases(engine outside)
 onward_add_launcher_cases(redirect outside)

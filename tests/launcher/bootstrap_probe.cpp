@@ -50,6 +50,7 @@ void exchange(launcher& job) {
 int run(int actor, const std::string& action) {
   const auto job = onward::detail::connect_launcher();
   exchange(*job);
+  job->started();
   char host[256] = {};
   ::gethostname(host, sizeof host - 1);
   std::printf("rank %d of %d on %s through %s\n", job->rank(), job->size(), host,
@@ -67,7 +68,13 @@ int run(int actor, const std::string& action) {
   }
   if (wants("exit")) std::exit(number);
   if (wants("raise")) std::raise(number);
-  if (wants("wait")) ::pause();
+  if (wants("wait")) {
+    std::printf("rank %d waits\n", actor);
+    std::fflush(stdout);
+    ::pause();
+  }
+  job->fence(wait_readable);
+  for (int peer = 0; peer < job->size(); ++peer) check_value(*job, peer, 1);  // Also the dead.
   job->fence(wait_readable);
   job->finalize();
   return wants("late") ? number : 0;

@@ -4,7 +4,9 @@
 
 #include "binding.hpp"
 #include "failure.hpp"
+#include "messages.hpp"
 #include "placement.hpp"
+#include "process/launch_wire.hpp"
 
 namespace onward::mpiexec {
 namespace {
@@ -106,12 +108,20 @@ TEST(options, translate_mca_settings) {
   }
 }
 
-TEST(plan, survives_its_encoding) {
-  job_plan plan = plan_of("-l --timeout 9 -hosts a:2,b:2 --map-by node -x A=. p 1 : -wdir d q");
-  plan.programs[0].arguments.emplace_back("");
-  const std::string text = encode_plan(plan);
-  EXPECT_TRUE(decode_plan(text) == plan);
-  EXPECT_THROW(decode_plan(text.substr(0, text.size() - 1)), failure);
+TEST(messages, survive_their_encoding) {
+  namespace wire = detail::launch_wire;
+  orders::start_job sent;
+  sent.programs = plan_of("-x A=. p 1 : -wdir d q").programs;
+  sent.programs[0].arguments.emplace_back("");
+  sent.settings.stdin_rank = -1;
+  const std::string bytes = wire::encode(order(sent));
+  const auto got = std::get<orders::start_job>(wire::decode<order>(bytes));
+  EXPECT_EQ(got.programs.at(0).arguments, (words{"p", "1", ""}));
+  EXPECT_EQ(got.programs.at(1).directory, "d");
+  EXPECT_EQ(got.settings.stdin_rank, -1);
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    EXPECT_THROW(wire::decode<order>(bytes.substr(0, size)), std::runtime_error) << size;
+  }
 }
 
 TEST(binding, divides_cores_without_overlap) {

@@ -1,12 +1,15 @@
 add_library(onward_mpiexec_parts STATIC
-            binding.cpp command.cpp engines.cpp host_file.cpp input.cpp mca.cpp options.cpp
-            output.cpp placement.cpp plan.cpp pmi_channel.cpp pmi_server.cpp process_tree.cpp
+            agent.cpp allocation.cpp binding.cpp command.cpp console.cpp engines.cpp host_file.cpp
+            host_pool.cpp input.cpp job.cpp link.cpp mca.cpp options.cpp output.cpp placement.cpp
+            pmi_channel.cpp pmi_server.cpp process_tree.cpp remote_agent.cpp services.cpp
             signal_queue.cpp supervisor.cpp system.cpp)
-target_include_directories(onward_mpiexec_parts PUBLIC . ${PROJECT_SOURCE_DIR}/runtime/src)
+target_include_directories(onward_mpiexec_parts PUBLIC .)
+target_link_libraries(onward_mpiexec_parts PUBLIC onward_process onward_bootstrap onward_observe
+                                                  onward_support)
 set_target_properties(onward_mpiexec_parts PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(mpiexec main.cpp)
-target_link_libraries(mpiexec PRIVATE onward_mpiexec_parts onward_bootstrap onward_observe onward_support)
+target_link_libraries(mpiexec PRIVATE onward_mpiexec_parts)
 target_compile_definitions(mpiexec PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")
 if(NOT ONWARD_SANITIZE)
   # Loading the C++ library would be a large part of an empty job's time.

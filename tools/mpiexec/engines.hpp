@@ -1,27 +1,32 @@
-// Jobs across hosts. An existing launcher, the engine, starts one copy of mpiexec on each host, as
-// an agent that runs that host's ranks just as it would a local job.
+// The ways to start a command on another host. Each is used only to start that host's agent.
 #pragma once
 
 #include "options.hpp"
 
 namespace onward::mpiexec {
 
-/// An agent's arguments are this flag and its engine's name. The variable carries its plan.
+/// An agent's first argument. Its host's number follows.
 inline constexpr const char* agent_flag = "--agent";
-inline constexpr const char* plan_variable = "MPIEXEC_ONWARD_PLAN";
+/// Carries an agent's ticket, unless standard input does.
+inline constexpr const char* ticket_variable = "MPIEXEC_ONWARD_TICKET";
 
-/// The hosts of the batch system's allocation, or else this host with a slot for each core.
-host_list allocated_hosts();
+class engine {
+ public:
+  explicit engine(const options& job);
 
-/// Replaces this process with an engine that starts the agents.
-[[noreturn]] void hand_to_engine(const options& job, const job_plan& plan);
+  /// A remote shell passes on standard input, and no variable.
+  [[nodiscard]] bool is_remote_shell() const { return name_ == "ssh"; }
+  /// Slurm passes on the environment, with what is particular to each host, such as its GPUs.
+  [[nodiscard]] bool is_slurm() const { return name_ == "slurm"; }
+  /// Whether one command can start the agents of several hosts.
+  [[nodiscard]] bool starts_many() const { return is_slurm() && !job_.recovery; }
 
-/// In an agent under Hydra: makes standard input the user's own, if that is on this host.
-/// Returns false if input comes through Hydra.
-bool bypass_hydra_input(bool is_first_host);
+  /// Starts agents on `hosts`, which are numbered from `first`. Throws if the engine is missing.
+  [[nodiscard]] words command(const words& hosts, int first) const;
 
-/// Under Slurm, sends stand_down_signal to every agent. An abort would have Slurm kill them, and
-/// srun would then report that in place of the job's own status.
-bool signal_slurm_agents();
+ private:
+  const options& job_;
+  std::string name_;
+};
 
 }  // namespace onward::mpiexec

@@ -1,3 +1,4 @@
+// Carries mpiexec's standard input to one rank, a piece at a time, as that rank's agent asks.
 #pragma once
 
 #include <string>
@@ -7,24 +8,30 @@
 
 namespace onward::mpiexec {
 
-/// Carries mpiexec's standard input to one rank.
-class input_relay {
+/// The supervisor's end.
+class input_source {
  public:
-  /// Returns the rank's standard input. A file or a pipe is simply handed over. A terminal is
-  /// relayed, because the ranks are not in its foreground process group. With `read_ahead`, input
-  /// is taken as fast as it comes: Hydra ends a job whose reader falls behind.
-  unique_fd open(bool read_ahead);
-  void watch(poll_round& round);
+  void want_more() { wanted_ = true; }
+  /// `pass_on` gets no bytes at the end.
+  void watch(poll_round& round, const std::function<void(std::string)>& pass_on);
 
  private:
-  void read_some();
-  void write_some();
+  bool wanted_ = false;
+};
 
+/// The agent's end.
+class input_feed {
+ public:
+  /// Returns the rank's standard input.
+  unique_fd open();
+  void feed(const std::string& bytes);
+  /// Returns true if it is time to ask for more.
+  bool watch(poll_round& round);
+
+ private:
   unique_fd target_;
-  std::size_t capacity_ = 0;
   std::string queue_;
-  std::size_t sent_ = 0;
-  bool ended_ = false;
+  bool asked_ = false;
 };
 
 }  // namespace onward::mpiexec

@@ -2,10 +2,10 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <thread>
 
 #include <onward/error.hpp>
 
+#include "allocation.hpp"
 #include "command.hpp"
 #include "engines.hpp"
 #include "failure.hpp"
@@ -58,48 +58,28 @@ void refuse_bad_settings(const job_plan& plan) {
   }
 }
 
-int run_here(const job_plan& plan) {
-  signal_queue signals;
-  const job_result result = supervise(plan, signals);
-  // A shell ends its script after Ctrl-C only if the command died of it.
-  if (result.signal == SIGINT) signal_queue::suffer(SIGINT);
-  return result.status;
+// For a program that no launcher started. Its channel comes as standard input.
+int serve_parent() {
+  unique_fd channel(checked(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "keep a socket"));
+  ::dup2(open_null().get(), STDIN_FILENO);
+  std::signal(SIGTTOU, SIG_IGN);  // It writes to the program's terminal from the background.
+  const options job;
+  return supervisor(job, allocated_hosts()).serve_parent(std::move(channel));
 }
 
-int run_as_agent(const std::string& engine_name) {
-  const std::string encoded = variable(plan_variable);
-  if (encoded.empty()) throw failure(std::string(agent_flag) + " is for mpiexec's own use");
-  const job_plan plan = decode_plan(encoded);
-  ::unsetenv(plan_variable);
-
-  signal_queue signals;
-  const auto engine = detail::connect_launcher();
-  job_result result;
-  try {
-    if (engine->size() != static_cast<int>(plan.hosts.size())) {
-      throw failure("the engine started " + std::to_string(engine->size()) + " agents for " +
-                        std::to_string(plan.hosts.size()) + " hosts; try another --engine",
-                    exit_status::failed);
+// mpiexec's links to other hosts follow the settings that its ranks get.
+void share_link_settings(const program& what) {
+  for (const std::string& text : what.variables) {
+    const std::string name = text.substr(0, text.find('='));
+    if (is_one_of(name, "ONWARD_TCP_TIMEOUT ONWARD_TCP_PORTS")) {
+      ::setenv(name.c_str(), text.c_str() + name.size() + 1, 1);
     }
-    uplink others{engine.get()};
-    if (engine_name == "slurm") others.signal_agents = signal_slurm_agents;
-    if (engine_name == "hydra") others.read_input_ahead = !bypass_hydra_input(engine->rank() == 0);
-    result = supervise(plan, signals, others);
-  } catch (const failure& cause) {
-    engine->abort(cause.status(), std::string("mpiexec: ") + cause.what());
   }
-  if (result.signal == stand_down_signal) return result.status;
-  if (result.cut_short) {
-    // An abort is often only an answer to a death elsewhere, whose host should give the status.
-    if (result.aborted) std::this_thread::sleep_for(std::chrono::milliseconds(300));
-    engine->abort(result.status, "");
-  }
-  engine->finalize();
-  return result.status;
 }
 
 int run(const words& arguments) {
-  if (arguments.size() == 2 && arguments[0] == agent_flag) return run_as_agent(arguments[1]);
+  if (arguments.size() >= 2 && arguments[0] == agent_flag) return run_remote_agent(arguments);
+  if (arguments == words{"--serve-parent"}) return serve_parent();
   options job = parse_options(arguments);
   if (job.wanted == options::action::help) return std::fputs(help_text().c_str(), stdout) < 0;
   if (job.wanted == options::action::version) {
@@ -111,11 +91,12 @@ int run(const words& arguments) {
   const bool names_all_hosts =
       !job.hosts.empty() ||
       std::ranges::none_of(job.programs, [](auto& p) { return p.hosts.empty(); });
-  const job_plan plan = place_ranks(job, names_all_hosts ? host_list{} : allocated_hosts());
+  const host_list default_hosts = names_all_hosts ? host_list{} : allocated_hosts();
+  const job_plan plan = place_ranks(job, default_hosts);
   if (job.wanted == options::action::dry_run) return std::fputs(describe(plan).c_str(), stdout) < 0;
   refuse_bad_settings(plan);
-  if (job.engine.empty() && std::ranges::all_of(plan.hosts, is_this_host)) return run_here(plan);
-  hand_to_engine(job, plan);
+  share_link_settings(plan.programs[0]);
+  return supervisor(job, usable_hosts(job, default_hosts)).run(plan);
 }
 
 }  // namespace

@@ -116,14 +116,20 @@ void set_stdin(const flag_use& use) {
 }
 
 void set_engine(const flag_use& use) {
-  if (!is_one_of(use.values[0], "slurm hydra prrte")) use.reject("slurm, hydra or prrte");
+  if (!is_one_of(use.values[0], "ssh slurm hydra prrte")) use.reject("ssh, slurm, hydra or prrte");
   use.job.engine = use.values[0];
 }
 
 void set_timeout(const flag_use& use) {
   const auto seconds = to_int(use.values[0]);
   if (!seconds || *seconds < 0) use.reject("a whole number of seconds");
-  use.job.settings.timeout_seconds = *seconds;
+  use.job.timeout_seconds = *seconds;
+}
+
+void enable_recovery(const flag_use& use) {
+  if (!use.values.empty() && !is_one_of(use.values[0], "ulfm mpi")) use.reject("ulfm or mpi");
+  use.job.recovery = true;
+  use.job.variables.emplace_back("ONWARD_RECOVERY=1");
 }
 
 struct flag {
@@ -169,14 +175,17 @@ constexpr flag flags[] = {
     {"mca gmca omca prtemca", "NAME VALUE", "Translate an Open MPI setting, such as btl tcp,self",
      [](use u) { apply_mca(u.job, u.values[0], u.values[1]); }},
     {"l prepend-rank tag-output", "", "Start each line of output with [RANK]",
-     [](use u) { u.job.settings.label_output = true; }},
+     [](use u) { u.job.output.label = true; }},
     {"stdin", "RANK", "Give standard input to this rank, or none; by default, 0", set_stdin},
     {"timeout", "SECONDS", "End the job after this long, with status 124", set_timeout},
+    {"with-ft", "ulfm", "Let the job outlive ranks that die", enable_recovery},
+    {"enable-recovery disable-auto-cleanup", "", "The same", enable_recovery},
+    {"usize", "N", "Set MPI_UNIVERSE_SIZE", [](use u) { u.job.universe_size = u.count(); }},
     {"prefix", "DIR", "Use the Onward that is installed in DIR on every host",
      [](use u) { u.job.settings.prefix = u.values[0]; }},
     {"no-redirect", "", "Let programs load the MPI library that they were linked with",
      [](use u) { u.job.settings.redirect_mpi = false; }},
-    {"engine", "NAME", "Reach other hosts through slurm, hydra or prrte", set_engine},
+    {"engine", "NAME", "Reach other hosts through ssh, slurm, hydra or prrte", set_engine},
     {"launcher bootstrap", "NAME", "Hydra's way to reach other hosts, such as ssh or rsh",
      [](use u) { u.job.launcher = u.values[0]; }},
     {"launcher-exec bootstrap-exec", "PROGRAM", "Run PROGRAM in place of ssh",
@@ -195,7 +204,7 @@ constexpr flag flags[] = {
     {"oversubscribe allow-run-as-root genvall envall byslot bycore q quiet", "", "", [](use) {}},
     {"genvlist envlist", "NAMES", "", [](use) {}},
     {"v verbose display-map display-allocation use-hwthread-cpus print-all-exitcodes "
-     "disable-auto-cleanup noprefix enable-x disable-x", "", "", [](use u) { u.ignore(); }},
+     "noprefix enable-x disable-x", "", "", [](use u) { u.ignore(); }},
     {"rank-by localhost membind rmk", "VALUE", "", [](use u) { u.ignore(); }},
     {"pmixmca", "NAME VALUE", "", [](use u) { u.ignore(); }},
 };

@@ -17,6 +17,10 @@ struct program_request {
   host_list hosts;  // From -host.
 };
 
+struct output_style {
+  bool label = false;
+};
+
 struct options {
   enum class action : std::uint8_t { run, dry_run, help, version };
 
@@ -24,6 +28,10 @@ struct options {
   std::vector<program_request> programs;
   run_settings settings;
   words variables;  // For every program.
+  output_style output;
+  int timeout_seconds = 0;
+  bool recovery = false;  // The job outlives ranks that die.
+  std::optional<int> universe_size;
 
   host_list hosts;  // From a host file or -hosts.
   std::optional<int> ranks_per_host;
@@ -33,6 +41,7 @@ struct options {
   std::string engine;        // Empty to choose one.
   std::string launcher;      // Hydra's name for the way to reach other hosts.
   std::string remote_shell;  // What to run in place of ssh.
+  words shell_arguments;
   std::string interface;
 
   words notes;  // One line for each thing that was asked for and has no effect.

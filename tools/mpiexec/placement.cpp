@@ -7,8 +7,6 @@
 namespace onward::mpiexec {
 namespace {
 
-using host_loads = std::map<std::string, int>;
-
 // -host picks from the host file, whose counts apply unless it gives its own.
 host_list hosts_for(const program_request& part, const options& job, const host_list& defaults) {
   host_list hosts = !part.hosts.empty() ? part.hosts : !job.hosts.empty() ? job.hosts : defaults;
@@ -66,10 +64,24 @@ std::vector<std::size_t> choose_hosts(const host_list& hosts, int count, const o
 
 }  // namespace
 
-job_plan place_ranks(const options& job, const host_list& default_hosts) {
+int total_slots(const host_list& hosts) {
+  host_loads none;
+  return free_slots(hosts, none);
+}
+
+host_list usable_hosts(const options& job, const host_list& default_hosts) {
+  host_list all = hosts_for({}, job, default_hosts);
+  for (const program_request& part : job.programs) {
+    for (const host_entry& host : hosts_for(part, job, default_hosts)) {
+      if (std::ranges::count(all, host.name, &host_entry::name) == 0) all.push_back(host);
+    }
+  }
+  return all;
+}
+
+job_plan place_ranks(const options& job, const host_list& default_hosts, host_loads loads) {
   job_plan plan;
   plan.settings = job.settings;
-  host_loads loads;
   std::map<std::string, int> host_numbers;
   for (const program_request& part : job.programs) {
     const host_list hosts = hosts_for(part, job, default_hosts);

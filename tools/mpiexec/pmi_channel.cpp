@@ -12,16 +12,20 @@ namespace onward::mpiexec {
 unique_fd pmi_channel::open() {
   std::array<int, 2> ends{};
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket");
-  socket_.reset(ends[1]);
+  attach(unique_fd(ends[1]));
+  return unique_fd(ends[0]);
+}
+
+void pmi_channel::attach(unique_fd socket) {
+  socket_ = std::move(socket);
   make_nonblocking(socket_);
   const int on = 1;
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on);
-  return unique_fd(ends[0]);
 }
 
 bool pmi_channel::receive() {
   if (!socket_) return false;
-  std::array<char, detail::pmi::max_line_length> buffer;
+  std::array<char, 4096> buffer;
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred))> control;
   iovec span{buffer.data(), buffer.size()};
   msghdr message{};

@@ -14,7 +14,9 @@ class pmi_channel {
  public:
   /// Returns the rank's end.
   unique_fd open();
+  void attach(unique_fd socket);
   void close() { socket_.reset(); }
+  [[nodiscard]] bool is_open() const { return static_cast<bool>(socket_); }
   [[nodiscard]] int descriptor() const { return socket_.get(); }
 
   /// Returns whether it read anything.

@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "process/launch_wire.hpp"
 #include "text.hpp"
 
 namespace onward::mpiexec {
@@ -15,31 +16,25 @@ constexpr std::size_t longest_value = 1024;
 
 }  // namespace
 
-pmi_server::pmi_server(int job_size, const std::vector<int>& programs) : job_size_(job_size) {
+pmi_server::pmi_server(job_facts facts, const std::vector<int>& programs)
+    : facts_(std::move(facts)) {
   clients_.reserve(programs.size());
   for (const int program : programs) clients_.push_back({program});
 }
 
 pmi_server::response pmi_server::handle(std::size_t client, std::string_view line) {
+  using stage = rank_stage;
   stage& at = clients_[client].at;
   const std::string_view command = pmi::field(line, "cmd").value_or("");
-  const auto reply = [](const std::string& text) { return response{"cmd=" + text + '\n', {}}; };
+  const auto reply = [](const std::string& text) { return response{"cmd=" + text + '\n'}; };
 
-  if (command == "abort") {
-    return {"", pmi::exit_status(pmi::int_field(line, "exitcode").value_or(1))};
-  }
-  if (command == "init") {
-    // A script may run several programs in turn, but not two at once.
-    if (at != stage::started && at != stage::finalised) {
-      throw std::runtime_error("it started a second MPI program before the first had finalized");
-    }
-    const bool known = pmi::int_field(line, "pmi_version") == 1;
-    if (known) at = stage::initialised;
-    return reply(std::string("response_to_init pmi_version=1 pmi_subversion=1 rc=") +
-                 (known ? "0" : "-1"));
-  }
-  if (at == stage::started || at == stage::finalised) {
-    throw std::runtime_error("it sent " + quote(line) + " before cmd=init");
+  if (command == "abort") return {"", true};
+  if (command == "init") return reply(greet(clients_[client], line));
+  if (!is_in_mpi(at)) throw std::runtime_error("it sent " + quote(line) + " before cmd=init");
+  if (command == "onward_ask") return {"", true};
+  if (command == "onward_started") {
+    clients_[client].past_start_up = true;
+    return {};
   }
   if (command == "get") return reply(get(line));
   if (command == "put") return reply(put(line));
@@ -52,11 +47,10 @@ pmi_server::response pmi_server::handle(std::size_t client, std::string_view lin
     return reply("appnum rc=0 appnum=" + std::to_string(clients_[client].program));
   }
   if (command == "get_universe_size") {
-    return reply("universe_size rc=0 size=" + std::to_string(job_size_));
+    return reply("universe_size rc=0 size=" + std::to_string(facts_.universe_size));
   }
   if (command == "barrier_in" && at == stage::initialised) {
     at = stage::in_barrier;
-    ++in_barrier_;
     return {};
   }
   if (command == "finalize" && at == stage::initialised) {
@@ -65,6 +59,18 @@ pmi_server::response pmi_server::handle(std::size_t client, std::string_view lin
   }
   throw std::runtime_error("it sent " + quote(line) + ", which mpiexec does not serve" +
                            (at == stage::in_barrier ? " during a barrier" : ""));
+}
+
+std::string pmi_server::greet(client_state& client, std::string_view line) const {
+  // A script may run several programs in turn, but not two at once.
+  if (is_in_mpi(client.at)) {
+    throw std::runtime_error("it started a second MPI program before the first had finalized");
+  }
+  const std::string greeting = "response_to_init pmi_version=1 pmi_subversion=1";
+  if (pmi::int_field(line, "pmi_version") != 1) return greeting + " rc=-1";
+  client = {client.program, rank_stage::initialised, false};
+  return greeting + " rc=0 onward=" + std::to_string(detail::launch_wire::version) +
+         (facts_.spawned ? " parent=" + pmi::encode(facts_.parent_port) : "");
 }
 
 std::string pmi_server::put(std::string_view line) {
@@ -84,11 +90,9 @@ std::string pmi_server::get(std::string_view line) const {
   return "get_result rc=0 msg=success value=" + found->second;
 }
 
-std::string pmi_server::release_barrier() {
-  for (client_state& client : clients_) {
-    if (client.at == stage::in_barrier) client.at = stage::initialised;
-  }
-  in_barrier_ = 0;
+std::string pmi_server::release(std::size_t client) {
+  if (clients_[client].at != rank_stage::in_barrier) return "";
+  clients_[client].at = rank_stage::initialised;
   return "cmd=barrier_out rc=0\n";
 }
 

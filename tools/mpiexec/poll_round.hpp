@@ -10,9 +10,10 @@
 namespace onward::mpiexec {
 
 using clock = std::chrono::steady_clock;
+inline constexpr auto never = clock::time_point::max();
 
 /// One turn of the event loop. Each part says afresh what it is ready for, which makes
-/// back-pressure a matter of not asking.
+/// back-pressure a matter of not asking. Parts act on their deadlines when they next say so.
 class poll_round {
  public:
   /// Ignores a closed descriptor.
@@ -23,6 +24,14 @@ class poll_round {
   }
 
   void wake_by(clock::time_point deadline) { deadline_ = std::min(deadline_, deadline); }
+
+  /// Whether `deadline` has come, in which case it is cleared and this round does not sleep.
+  bool reached(clock::time_point& deadline) {
+    wake_by(deadline);
+    if (deadline == never || clock::now() < deadline) return false;
+    deadline = never;
+    return true;
+  }
 
   /// Sleeps until something is ready, and runs the handlers in the order they were given.
   void run() {

@@ -12,6 +12,7 @@
 #include <cstdlib>
 #include <map>
 #include <memory>
+#include <span>
 
 #include "binding.hpp"
 #include "failure.hpp"
@@ -42,16 +43,9 @@ bool has_children() {
   return ::waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
-rlimit raise_descriptor_limit(std::size_t ranks) {
-  const rlim_t needed = 4 * ranks + 24;
+rlimit raise_descriptor_limit() {
   rlimit limit{};
   checked(::getrlimit(RLIMIT_NOFILE, &limit), "read ulimit -n");
-  if (limit.rlim_max < needed) {
-    throw failure(std::to_string(ranks) + " ranks on " + this_host() + " need " +
-                      std::to_string(needed) + " open files, but ulimit -Hn is " +
-                      std::to_string(limit.rlim_max) + "; raise it, or start fewer ranks there",
-                  exit_status::failed);
-  }
   const rlimit raised{limit.rlim_max, limit.rlim_max};
   ::setrlimit(RLIMIT_NOFILE, &raised);
   return limit;
@@ -59,7 +53,8 @@ rlimit raise_descriptor_limit(std::size_t ranks) {
 
 // The guard hears a rank's pid when it starts, and its negative when it has gone. It must not
 // allocate: another thread may have held the allocator's lock when it was cloned.
-[[noreturn]] void guard_job(int line, std::vector<pid_t>& ranks) {
+[[noreturn]] void guard_job(int line, pid_t* table) {
+  std::span<pid_t> ranks(table, 0);
   sigset_t all;
   ::sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
@@ -72,6 +67,10 @@ rlimit raise_descriptor_limit(std::size_t ranks) {
   for (pid_t news = 0; ::read(STDIN_FILENO, &news, sizeof news) == sizeof news;) {
     const auto entry = std::ranges::find(ranks, news > 0 ? 0 : -news);
     if (entry != ranks.end()) *entry = std::max(news, 0);
+    if (entry == ranks.end() && news > 0 && ranks.size() < max_ranks) {
+      ranks = {table, ranks.size() + 1};
+      ranks.back() = news;
+    }
   }
   const auto signal_job = [&](int number) {
     for (const pid_t rank : ranks) {
@@ -98,31 +97,61 @@ struct spawn_error {
 
 }  // namespace
 
-process_tree::process_tree(std::size_t ranks, const sigset_t& signal_mask)
-    : signal_mask_(signal_mask), descriptor_limit_(raise_descriptor_limit(ranks)) {
+process_tree::process_tree(const sigset_t& signal_mask)
+    : signal_mask_(signal_mask), descriptor_limit_(raise_descriptor_limit()) {
   if (has_children()) {
-    for (const member& child : descendants()) inherited_.push_back(child.pid);
+    for (const member& child : descendants()) bystanders_.push_back(child.pid);
   }
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
 
   // With no exit signal the guard is invisible to wait(), so "no children" means no job left.
   pipe_ends line = make_pipe();
-  std::vector<pid_t> table(ranks);
+  const auto table = std::make_unique_for_overwrite<pid_t[]>(max_ranks);
   guard_ = static_cast<pid_t>(checked(::syscall(SYS_clone, 0, 0, 0, 0, 0), "start a process"));
   if (guard_ == 0) {
     line.write.reset();
-    guard_job(line.read.get(), table);
+    guard_job(line.read.get(), table.get());
   }
   ::setpgid(guard_, guard_);
   guard_line_ = std::move(line.write);
-  spawn_errors_ = make_pipe();
-  make_nonblocking(spawn_errors_.write);
 }
 
 process_tree::~process_tree() {
   if (!is_empty()) signal(SIGKILL);
   ::kill(guard_, SIGKILL);
   ::waitpid(guard_, nullptr, __WALL);
+}
+
+pid_t process_tree::start_helper(const helper_request& request) {
+  std::vector<char*> arguments = c_strings(request.arguments);
+  const pipe_ends input = make_pipe();
+  checked(::write(input.write.get(), request.input.data(), request.input.size()), "fill a pipe");
+  const pid_t pid = checked(::fork(), "start a process");
+  if (pid != 0) return bystanders_.emplace_back(pid);
+
+  // Ctrl-C is for mpiexec, which passes it on.
+  if (!request.in_foreground) ::setpgid(0, 0);
+  if (request.in_foreground) std::signal(SIGINT, SIG_IGN);
+  ::dup2(input.read.get(), STDIN_FILENO);
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (!request.variable.empty()) ::putenv(const_cast<char*>(request.variable.c_str()));
+  ::setrlimit(RLIMIT_NOFILE, &descriptor_limit_);
+  ::sigprocmask(SIG_SETMASK, &signal_mask_, nullptr);
+  ::execvp(arguments[0], arguments.data());
+  ::_exit(exit_status::cannot_execute);
+}
+
+void process_tree::prepare_spawns(std::size_t ranks) {
+  const rlim_t needed = 4 * ranks + 24;
+  if (descriptor_limit_.rlim_max < needed) {
+    throw failure(std::to_string(ranks) + " ranks on " + this_host() + " need " +
+                      std::to_string(needed) + " open files, but ulimit -Hn is " +
+                      std::to_string(descriptor_limit_.rlim_max) +
+                      "; raise it, or start fewer ranks there",
+                  exit_status::failed);
+  }
+  spawn_errors_ = make_pipe();
+  make_nonblocking(spawn_errors_.write);
 }
 
 pid_t process_tree::spawn(const spawn_request& request) {
@@ -175,7 +204,7 @@ std::vector<process_tree::member> process_tree::descendants() const {
                                                  ::closedir);
   while (const dirent* entry = proc ? ::readdir(proc.get()) : nullptr) {
     const pid_t pid = to_int(entry->d_name).value_or(0);
-    if (pid == 0 || pid == guard_ || std::ranges::count(inherited_, pid) != 0) continue;
+    if (pid == 0 || pid == guard_ || std::ranges::count(bystanders_, pid) != 0) continue;
     if (const auto facts = facts_of(pid)) children.insert({facts->parent, {pid, facts->group}});
   }
   std::vector<member> found;
@@ -198,13 +227,13 @@ std::optional<exited_process> process_tree::reap() {
   int status = 0;
   const pid_t pid = ::waitpid(-1, &status, WNOHANG);
   if (pid <= 0) return std::nullopt;
-  std::erase(inherited_, pid);
+  std::erase(bystanders_, pid);
   tell_guard(guard_line_, -pid);
   return exited_process{pid, status};
 }
 
 bool process_tree::is_empty() const {
-  return !has_children() || (!inherited_.empty() && descendants().empty());
+  return !has_children() || (!bystanders_.empty() && descendants().empty());
 }
 
 bool process_tree::is_exiting(pid_t pid) {

@@ -27,6 +27,14 @@ struct spawn_request {
   unique_fd pmi;  // Keeps its number.
 };
 
+/// A command that is not part of the job, such as ssh. Its output goes to standard error.
+struct helper_request {
+  words arguments;
+  std::string variable;  // NAME=VALUE, or empty.
+  std::string input;     // At most what a pipe holds.
+  bool in_foreground;
+};
+
 struct exited_process {
   pid_t pid;
   int wait_status;
@@ -36,12 +44,16 @@ struct exited_process {
 /// the job if mpiexec itself is killed.
 class process_tree {
  public:
-  /// Raises the limit on descriptors as far as `ranks` need. Ranks get `signal_mask`.
-  process_tree(std::size_t ranks, const sigset_t& signal_mask);
+  /// Children get `signal_mask`.
+  explicit process_tree(const sigset_t& signal_mask);
   process_tree(const process_tree&) = delete;
   process_tree& operator=(const process_tree&) = delete;
   ~process_tree();
 
+  pid_t start_helper(const helper_request& request);
+
+  /// Begins a batch of spawns, after which `ranks` will be running. Throws if they cannot.
+  void prepare_spawns(std::size_t ranks);
   pid_t spawn(const spawn_request& request);
 
   /// Waits until every rank has reached its program, and throws for the first that could not.
@@ -67,8 +79,8 @@ class process_tree {
 
   sigset_t signal_mask_;
   rlimit descriptor_limit_{};
-  std::vector<pid_t> inherited_;  // Children from before exec, such as the shell's >(tee log).
-  pid_t guard_ = 0;               // It leads the ranks' process group.
+  std::vector<pid_t> bystanders_;  // Helpers, and children from before exec, such as >(tee log).
+  pid_t guard_ = 0;                // It leads the ranks' process group.
   unique_fd guard_line_;
   pipe_ends spawn_errors_;
 };

@@ -10,8 +10,7 @@ signal_queue::signal_queue() {
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, exit statuses would be discarded.
   sigset_t handled;
   ::sigemptyset(&handled);
-  for (const int number :
-       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP, stand_down_signal}) {
+  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP}) {
     struct sigaction current {};
     ::sigaction(number, nullptr, &current);
     if (current.sa_handler != SIG_IGN) ::sigaddset(&handled, number);  // As under nohup.

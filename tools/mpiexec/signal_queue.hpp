@@ -6,9 +6,6 @@
 
 namespace onward::mpiexec {
 
-/// Tells an agent that another host has ended the job. Other processes ignore it by default.
-inline constexpr int stand_down_signal = SIGURG;
-
 /// Turns the signals that mpiexec acts on into reads. Make it before any thread exists.
 class signal_queue {
  public:

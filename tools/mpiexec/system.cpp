@@ -44,6 +44,14 @@ bool is_own_address(const sockaddr* address) {
   return false;
 }
 
+std::unique_ptr<addrinfo, void (*)(addrinfo*)> resolve(const std::string& name) {
+  addrinfo hints{};
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* first = nullptr;
+  const int error = ::getaddrinfo(name.c_str(), nullptr, &hints, &first);
+  return {error == 0 ? first : nullptr, ::freeaddrinfo};
+}
+
 // The number that a sysfs file starts with.
 std::optional<int> leading_number(const std::string& path) {
   const words numbers = split(read_file(path).value_or(""), ",-\n");
@@ -68,6 +76,10 @@ pipe_ends make_pipe() {
 }
 
 void make_nonblocking(const unique_fd& fd) { ::fcntl(fd.get(), F_SETFL, O_NONBLOCK); }
+
+unique_fd open_null() {
+  return unique_fd(checked(::open("/dev/null", O_RDONLY | O_CLOEXEC), "open a file"));
+}
 
 std::optional<std::string> read_file(const std::string& path) {
   const unique_fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -120,6 +132,15 @@ std::string real_path(const std::string& path) {
   return real ? real.get() : path;
 }
 
+std::string working_directory() {
+  const std::unique_ptr<char, void (*)(void*)> name(::get_current_dir_name(), std::free);
+  return name ? name.get() : ".";
+}
+
+bool resolves(const std::string& name) {
+  return resolve(name.substr(name.find('@') + 1)) != nullptr;
+}
+
 std::string this_host() {
   utsname names{};
   ::uname(&names);
@@ -132,12 +153,8 @@ bool is_this_host(const std::string& name) {
       name == own.substr(0, own.find('.'))) {
     return true;
   }
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* first = nullptr;
-  if (::getaddrinfo(name.c_str(), nullptr, &hints, &first) != 0) return false;
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(first, ::freeaddrinfo);
-  return is_own_address(first->ai_addr);
+  const auto found = resolve(name);
+  return found && is_own_address(found->ai_addr);
 }
 
 std::vector<cpu_list> cpu_groups(binding_unit unit) {

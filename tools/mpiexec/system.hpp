@@ -19,6 +19,8 @@ struct pipe_ends {
 pipe_ends make_pipe();
 void make_nonblocking(const unique_fd& fd);
 
+unique_fd open_null();
+
 /// Empty, with errno set, if the file cannot be read or is absurdly large.
 std::optional<std::string> read_file(const std::string& path);
 std::optional<std::string> read_all(int fd);
@@ -37,7 +39,11 @@ words find_executables(const std::string& name, const std::string& directories);
 /// `path` without links or dots, or as it is if it does not exist.
 std::string real_path(const std::string& path);
 
+/// As the shell names it, with its links, which other hosts are likelier to share.
+std::string working_directory();
+
 std::string this_host();
+bool resolves(const std::string& name);
 
 /// Whether a name from a host list means this host. It asks the resolver only as a last resort.
 bool is_this_host(const std::string& name);

@@ -106,6 +106,7 @@ job::state::state(job_options options) : process_(::getpid()) {
     watchdog_.emplace(map_, *launcher_);  // On several hosts, join() has the fence that it needs.
     network_->join(map_, fence);
     start_engine(options);
+    launcher_->started();
   } catch (const error&) {
     throw;
   } catch (const std::runtime_error& failure) {

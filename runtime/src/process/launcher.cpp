@@ -7,43 +7,14 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <map>
-#include <mutex>
+#include <filesystem>
 #include <stdexcept>
 
-#include "process/pmi_wire.hpp"
+#include "process/launch_wire.hpp"
 #include "process/protocols.hpp"
 
 namespace onward::detail {
 namespace {
-
-class no_launcher final : public launcher {
- public:
-  std::string_view name() const override { return "none"; }
-
-  void put(std::string_view key, std::string_view value) override {
-    const std::lock_guard lock(mutex_);
-    values_[std::string(key)] = value;
-  }
-
-  void fence(const std::function<void(int)>&) override {}
-
-  std::string get(int rank, std::string_view key) override {
-    const std::lock_guard lock(mutex_);
-    const auto found = values_.find(key);
-    if (rank != 0 || found == values_.end()) throw_missing_key(rank, key);
-    return found->second;
-  }
-
-  int lifeline() const override { return -1; }
-  void finalize() override {}
-
- private:
-  void request_abort(int) noexcept override {}
-
-  std::mutex mutex_;
-  std::map<std::string, std::string, std::less<>> values_;
-};
 
 // Some launchers drop unread output once they hear of an abort, so let them read it first.
 void wait_until_read(int fd) {
@@ -94,6 +65,33 @@ void launcher::abort(int status, std::string_view message) {
   ::_exit(pmi::exit_status(status));
 }
 
+void launcher::spawn(std::vector<spawn_program> programs, std::string_view parent_port) {
+  for (spawn_program& program : programs) {
+    const std::filesystem::path here = std::filesystem::current_path();
+    program.directory = program.directory.empty() ? here : here / program.directory;
+  }
+  ask_mpiexec("spawn", parent_port, launch_wire::encode(std::move(programs)));
+}
+
+bool launcher::publish(std::string_view service, std::string_view port) {
+  return ask_mpiexec("publish", service, port).has_value();
+}
+
+std::optional<std::string> launcher::lookup(std::string_view service) {
+  return ask_mpiexec("lookup", service, "");
+}
+
+bool launcher::unpublish(std::string_view service) {
+  return ask_mpiexec("unpublish", service, "").has_value();
+}
+
+std::optional<std::string> launcher::ask_mpiexec(std::string_view service, std::string_view,
+                                                 std::string_view) {
+  throw std::runtime_error("this launcher cannot " +
+                           std::string(service == "spawn" ? service : "keep service names") +
+                           "; start the job with Onward's mpiexec");
+}
+
 std::string portable_key(std::string_view key) {
   std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
   for (const char c : key) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
@@ -112,7 +110,7 @@ std::unique_ptr<launcher> connect_launcher() {
   if (std::getenv("PMI_PORT")) return connect_pmi1_port();
   if (std::getenv("PMIX_NAMESPACE")) return connect_pmix();
   warn_if_slurm_gave_no_pmi();
-  return std::make_unique<no_launcher>();
+  return connect_no_launcher();
 }
 
 }  // namespace onward::detail

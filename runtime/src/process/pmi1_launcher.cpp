@@ -1,4 +1,5 @@
-// PMI-1, as mpiexec, Hydra, Flux and Slurm's pmi2 plug-in speak it.
+// PMI-1, as mpiexec, Hydra, Flux and Slurm's pmi2 plug-in speak it. Onward's mpiexec says so in
+// its greeting, and serves a few more commands, which start with onward_.
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <netdb.h>
@@ -17,7 +18,7 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "process/pmi_wire.hpp"
+#include "process/launch_wire.hpp"
 #include "process/protocols.hpp"
 #include "support/unique_fd.hpp"
 
@@ -114,6 +115,26 @@ class pmi1_launcher final : public launcher {
     }
   }
 
+  void started() override {
+    const std::lock_guard lock(mutex_);
+    if (under_mpiexec_) send("cmd=onward_started");
+  }
+
+  std::optional<std::string> ask_mpiexec(std::string_view service, std::string_view first,
+                                         std::string_view second) override {
+    if (!under_mpiexec_) return launcher::ask_mpiexec(service, first, second);
+    const std::string line = "cmd=onward_ask service=" + std::string(service) +
+                             " first=" + pmi::encode(first) + " second=" + pmi::encode(second);
+    if (line.size() > pmi::max_line_length) {
+      throw std::runtime_error("the request to " + std::string(service) +
+                               " is over 512 KiB; pass long arguments in a file or a message");
+    }
+    const std::lock_guard lock(mutex_);
+    const std::string answer = request(line, "onward_answer");
+    if (const auto cause = pmi::bytes_field(answer, "error")) throw std::runtime_error(*cause);
+    return pmi::bytes_field(answer, "value");
+  }
+
   int lifeline() const override { return socket_.get(); }
 
   void finalize() override {
@@ -139,12 +160,16 @@ class pmi1_launcher final : public launcher {
   void greet() {
     std::string answer = request("cmd=init pmi_version=1 pmi_subversion=1", "response_to_init");
     if (!succeeded(answer)) fail_reply("version 1.1", answer);
+    under_mpiexec_ = pmi::int_field(answer, "onward") == launch_wire::version;
+    set_parent_port(pmi::bytes_field(answer, "parent"));
     const std::string limits = request("cmd=get_maxes", "maxes");
     answer = request("cmd=get_my_kvsname", "my_kvsname");
     store_ = pmi::field(answer, "kvsname").value_or("");
     if (store_.empty()) fail_reply("the name of the job's store", answer);
     answer = request("cmd=get_appnum", "appnum");
     if (succeeded(answer)) set_program_index(pmi::int_field(answer, "appnum").value_or(-1));
+    answer = request("cmd=get_universe_size", "universe_size");
+    if (succeeded(answer)) set_universe_size(pmi::int_field(answer, "size").value_or(-1));
 
     constexpr long put_overhead = 96;  // the words of a put, and its key
     const long line_room = static_cast<long>(pmi::portable_line_length) - put_overhead -
@@ -226,7 +251,7 @@ class pmi1_launcher final : public launcher {
   }
 
   void receive(int flags) {
-    std::array<char, pmi::max_line_length> buffer;
+    std::array<char, 4096> buffer;
     const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), flags);
     if (count > 0) return lines_.feed({buffer.data(), static_cast<std::size_t>(count)});
     if (count == 0) fail_lost("it hung up");
@@ -242,6 +267,7 @@ class pmi1_launcher final : public launcher {
   std::string store_;
   std::size_t piece_bytes_ = 0;
   bool in_fence_ = false;
+  bool under_mpiexec_ = false;
 };
 
 unique_fd connect_to(const std::string& address) {
@@ -266,6 +292,10 @@ unique_fd connect_to(const std::string& address) {
 
 }  // namespace
 
+std::unique_ptr<launcher> connect_pmi1(unique_fd socket, int rank, int size) {
+  return std::make_unique<pmi1_launcher>(std::move(socket), rank, size);
+}
+
 std::unique_ptr<launcher> connect_pmi1_descriptor() {
   const int fd = int_variable("PMI_FD");
   const int rank = int_variable("PMI_RANK");
@@ -278,7 +308,7 @@ std::unique_ptr<launcher> connect_pmi1_descriptor() {
   }
   ::fcntl(fd, F_SETFD, FD_CLOEXEC);
   ::fcntl(fd, F_SETFL, ::fcntl(fd, F_GETFL) & ~O_NONBLOCK);
-  return std::make_unique<pmi1_launcher>(unique_fd(fd), rank, size);
+  return connect_pmi1(unique_fd(fd), rank, size);
 }
 
 std::unique_ptr<launcher> connect_pmi1_port() {

@@ -15,8 +15,11 @@ namespace onward::detail::pmi {
 /// The longest line that every launcher takes, with its newline and a terminator.
 inline constexpr std::size_t portable_line_length = 1024;
 
-/// The longest line that we take: other implementations overshoot the portable length.
-inline constexpr std::size_t max_line_length = 4096;
+/// The longest line that we take. A request to spawn carries whole command lines.
+inline constexpr std::size_t max_line_length = std::size_t{1} << 20;
+
+/// The longest port or service name.
+inline constexpr std::size_t longest_name = 4096;
 
 inline std::optional<int> to_int(std::string_view text) {
   int value = 0;
@@ -68,6 +71,11 @@ inline std::optional<std::string> decode(std::string_view text) {
     bytes += static_cast<char>(byte);
   }
   return bytes;
+}
+
+inline std::optional<std::string> bytes_field(std::string_view line, std::string_view key) {
+  const auto text = field(line, key);
+  return text ? decode(*text) : std::nullopt;
 }
 
 /// Cuts a byte stream into lines.

@@ -6,8 +6,13 @@
 #include <string_view>
 
 #include "process/launcher.hpp"
+#include "support/unique_fd.hpp"
 
 namespace onward::detail {
+
+std::unique_ptr<launcher> connect_no_launcher();
+
+std::unique_ptr<launcher> connect_pmi1(unique_fd socket, int rank, int size);
 
 /// PMI-1 over the inherited socket that PMI_FD names.
 std::unique_ptr<launcher> connect_pmi1_descriptor();
