@@ -1,22 +1,49 @@
 set(ONWARD_MPI_ABIS "mpich;openmpi;abi" CACHE STRING
     "The MPI binary interfaces to build, out of mpich, openmpi and abi. mpicc uses the first.")
 
-# Unity builds compile several times faster, and this layer is compiled three times. The calls that
-# must be fast get a small unit of their own, because in a large one GCC stops inlining.
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp)
-file(GLOB hot_sources src/point_to_point/*.cpp src/collectives/*.cpp)
-set_source_files_properties(${sources} PROPERTIES UNITY_GROUP rest)
-set_source_files_properties(${hot_sources} PROPERTIES UNITY_GROUP hot)
+# The generator runs while configuring, so that linters find its output without a build.
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+file(GLOB_RECURSE tables CONFIGURE_DEPENDS spec/* generate/*.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${tables})
+if(IS_SYMLINK ${PROJECT_BINARY_DIR}/include/onward/mpi)
+  file(REMOVE ${PROJECT_BINARY_DIR}/include/onward/mpi) # Left by a build of an older release.
+endif()
+execute_process(COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/generate
+                        ${PROJECT_BINARY_DIR} ${generated} COMMAND_ERROR_IS_FATAL ANY)
+
+# A family's entry points follow its bodies in one unit, so that they need no declarations and can
+# be inlined. A unity build joins families, since this layer is compiled three times; but the calls
+# that must be fast keep a small unit of their own, because in a large one GCC stops inlining.
+function(onward_list_mpi_sources abi result)
+  file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src src/*)
+  set(all "")
+  foreach(family IN LISTS folders)
+    file(GLOB sources CONFIGURE_DEPENDS src/${family}/*.cpp src/${family}/${abi}/*.cpp)
+    if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/spec/functions/${family}.txt)
+      list(APPEND sources ${generated}/${abi}/${family}.cpp)
+    endif()
+    set(unit ${family})
+    if(family MATCHES "^(point_to_point|collectives)$")
+      set(unit hot)
+    elseif(CMAKE_UNITY_BUILD)
+      set(unit rest)
+    endif()
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${unit})
+    list(APPEND all ${sources})
+  endforeach()
+  set(${result} ${all} PARENT_SCOPE)
+endfunction()
 
 # One implementation, compiled for each ABI against that ABI's mpi.h and traits. The result is
 # lib/onward/ABI/libNAME.so.VERSION, where neither the loader nor a compiler looks unasked.
 function(onward_add_mpi_library abi name version)
   set(target onward_mpi_${abi})
-  file(GLOB own_sources CONFIGURE_DEPENDS src/abi/${abi}/*.cpp)
-  add_library(${target} SHARED ${sources} ${own_sources})
+  onward_list_mpi_sources(${abi} sources)
+  add_library(${target} SHARED ${sources})
   target_link_libraries(${target} PRIVATE onward Threads::Threads)
-  target_include_directories(${target} PRIVATE src src/abi/${abi}
-                                       PUBLIC include/onward/mpi/${abi} include)
+  target_include_directories(${target} PRIVATE src src/abi/${abi} ${generated}/${abi}
+                             PUBLIC ${PROJECT_BINARY_DIR}/include/onward/mpi/${abi} include)
   target_compile_definitions(${target} PRIVATE ONWARD_MPI_RELEASE="${PROJECT_VERSION}")
   target_compile_options(${target} PRIVATE -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt)
   target_link_options(${target} PRIVATE
@@ -46,6 +73,8 @@ foreach(abi IN LISTS ONWARD_MPI_ABIS)
 endforeach()
 
 install(DIRECTORY include/onward TYPE INCLUDE)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/include/onward/mpi DESTINATION include/onward)
+install(FILES ${PROJECT_BINARY_DIR}/share/doc/onward/mpi-functions.md DESTINATION share/doc/onward)
 
 # The wrappers look for headers in PREFIX/include, also when the prefix is the build tree.
 file(GLOB headers CONFIGURE_DEPENDS include/onward/* ${PROJECT_SOURCE_DIR}/runtime/include/onward/*)

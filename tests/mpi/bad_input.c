@@ -162,7 +162,8 @@ static void objects(void) {
   CHECK(comm == MPI_COMM_NULL);
   int freed_key = key;
   MPI_Comm_free_keyval(&key);
-  CHECK_ERROR(MPI_Comm_free_keyval(&freed_key), MPI_ERR_KEYVAL);
+  int same_key = freed_key;
+  CHECK_ERROR(MPI_Comm_free_keyval(&same_key), LIKE_MPICH ? MPI_SUCCESS : MPI_ERR_KEYVAL);
   CHECK_ERROR(MPI_Comm_set_attr(WORLD, freed_key, NULL), MPI_ERR_KEYVAL);
   CHECK_ERROR(MPI_Comm_delete_attr(WORLD, freed_key), MPI_SUCCESS);
   CHECK_ERROR(MPI_Comm_delete_attr(WORLD, freed_key), MPI_ERR_KEYVAL);

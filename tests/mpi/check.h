@@ -6,6 +6,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Whether the ABI allows what MPICH allows beyond the standard. */
+#ifdef ONWARD_MPI_ABI_MPICH
+#define LIKE_MPICH 1
+#else
+#define LIKE_MPICH 0
+#endif
+
 /* In MPI_COMM_WORLD. */
 static int world_rank = -1;
 static int world_size;

@@ -44,14 +44,15 @@ foreach(abi IN LISTS ONWARD_MPI_ABIS)
   set(library $<TARGET_FILE:onward_mpi_${abi}>)
   target_link_libraries(mpi_mixing_${abi} PRIVATE onward)
   add_test(NAME mpi.exports.${abi}
-           COMMAND ${ONWARD_MPI_TEST_DIR}/check-exports ${CMAKE_C_COMPILER} ${abi} ${library})
+           COMMAND ${ONWARD_MPI_TEST_DIR}/check-exports ${CMAKE_C_COMPILER} ${abi} ${library}
+                   ${PROJECT_BINARY_DIR})
   set_tests_properties(mpi.exports.${abi} PROPERTIES TIMEOUT 60)
 
   list(POP_FRONT reference_${abi} peer peer_library)
   if(EXISTS ${ONWARD_MPI_PEERS}/${peer}/include/mpi.h AND NOT ONWARD_SANITIZE)
     add_test(NAME mpi.abi.${abi}
-             COMMAND ${ONWARD_MPI_TEST_DIR}/check-abi ${CMAKE_C_COMPILER}
-                     ${PROJECT_SOURCE_DIR}/mpi-compat/include/onward/mpi/${abi} ${library}
+             COMMAND ${ONWARD_MPI_TEST_DIR}/check-abi ${CMAKE_C_COMPILER} ${abi}
+                     ${PROJECT_BINARY_DIR}/include/onward/mpi/${abi} ${library}
                      ${ONWARD_MPI_PEERS}/${peer}/lib/${peer_library}
                      -I${ONWARD_MPI_PEERS}/${peer}/include ${reference_${abi}})
     set_tests_properties(mpi.abi.${abi} PROPERTIES TIMEOUT 120 LABELS outside)

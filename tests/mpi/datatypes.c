@@ -227,7 +227,7 @@ static void bad_input(void) {
               MPI_ERR_ARG);
   CHECK_ERROR(MPI_Type_match_size(MPI_TYPECLASS_REAL, 3, &type), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Get_count(MPI_STATUS_IGNORE, MPI_INT, &position), MPI_ERR_ARG);
-  CHECK(type == MPI_INT);
+  CHECK(type == MPI_DATATYPE_NULL);
 
   MPI_Type_contiguous(2, MPI_INT, &row);
   CHECK_ERROR(MPI_Pack(values, 1, row, values + 2, 8, &position, MPI_COMM_SELF), MPI_ERR_TYPE);

@@ -172,7 +172,7 @@ static void bad_input(void) {
   CHECK_ERROR(MPI_Reduce_local(&in, &inout, 1, MPI_DOUBLE, MPI_OP_NULL), MPI_ERR_OP);
   CHECK_ERROR(MPI_Op_free(&op), MPI_ERR_OP);
   CHECK_ERROR(MPI_Op_create(NULL, 1, &op), MPI_ERR_ARG);
-  CHECK(inout == 2 && op == MPI_SUM);
+  CHECK(inout == 2 && op == MPI_OP_NULL);
 }
 
 int main(void) {

@@ -1,7 +1,8 @@
 #pragma once
 
-// What the blocking and the nonblocking form of each collective share: the checks of its arguments.
+// What all collectives share: the checks of their arguments, and their three shapes.
 
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -20,31 +21,30 @@ namespace onward::mpi {
 /// One block; or, between neighbours, the same block for each.
 struct same_block {
   const void* base;
-  int count;
+  MPI_Count count;
   MPI_Datatype type;
 };
 
 /// Consecutive blocks of `count` elements.
 struct equal_blocks {
   const void* base;
-  int count;
+  MPI_Count count;
   MPI_Datatype type;
 };
 
 /// Displacements count elements.
 struct uneven_blocks {
   const void* base;
-  const int* counts;
-  const int* displacements;
+  integer_array counts;
+  integer_array displacements;
   MPI_Datatype type;
 };
 
 /// Displacements count bytes.
-template <class Displacement>
 struct typed_blocks {
   const void* base;
-  const int* counts;
-  const Displacement* displacements;
+  integer_array counts;
+  integer_array displacements;
   const MPI_Datatype* types;
 };
 
@@ -59,44 +59,41 @@ inline int checked_root(const communicator& comm, int root) {
 /// Turns a call's arguments into buffers, and holds the datatypes that these point to.
 class collective_call {
  public:
-  explicit collective_call(MPI_Comm comm) : comm_(comm_of(comm)) {}
+  collective_call(const call_form& form, comm_object& comm) noexcept : form_(form), comm_(comm) {}
 
   [[nodiscard]] comm_object& object() const noexcept { return comm_; }
   [[nodiscard]] const communicator& comm() const noexcept { return comm_.native; }
   [[nodiscard]] int root(int root) const { return checked_root(comm(), root); }
-  [[nodiscard]] std::span<const int> counts(const int* counts) const {
-    return array_argument(counts, comm().size(), "counts");
-  }
 
   mutable_buffer buffer(const same_block& block) {
-    return buffer_at(block.base, 0, block.count, committed_type(block.type));
+    return buffer_at(block.base, 0, block.count, committed_type(block.type, block.count));
   }
 
   mutable_buffer block(const same_block& all, int /*index*/) { return buffer(all); }
   mutable_buffer block(const equal_blocks& all, int index) {
-    const datatype_object& type = committed_type(all.type);
-    return buffer_at(all.base, type.shape.extent() * all.count * index, all.count, type);
+    const datatype_object& type = committed_type(all.type, all.count);
+    return buffer_at(all.base, bytes_in(all.count, index) * type.shape.extent(), all.count, type);
   }
   mutable_buffer block(const uneven_blocks& all, int index) {
-    const datatype_object& type = committed_type(all.type);
-    return buffer_at(all.base,
-                     type.shape.extent() * entry(all.displacements, index, "displacements"),
-                     entry(all.counts, index, "counts"), type);
+    const MPI_Count count = all.counts.at(index, "counts");
+    const datatype_object& type = committed_type(all.type, count);
+    return buffer_at(all.base, type.shape.extent() * all.displacements.at(index, "displacements"),
+                     count, type);
   }
-  template <class Displacement>
-  mutable_buffer block(const typed_blocks<Displacement>& all, int index) {
+
+  mutable_buffer block(const typed_blocks& all, int index) {
     // Programs often leave the type of an empty block null.
-    const int count = entry(all.counts, index, "counts");
+    const MPI_Count count = all.counts.at(index, "counts");
     if (count == 0) return {};
-    return buffer_at(all.base, entry(all.displacements, index, "displacements"), count,
-                     committed_type(entry(all.types, index, "types")));
+    return buffer_at(all.base, all.displacements.at(index, "displacements"), count,
+                     committed_type((&required(all.types, "types"))[index]));
   }
 
   /// A block for each rank, in the form that the runtime takes.
   template <class Buffer>
   Buffer all(const equal_blocks& blocks) {
-    const auto count = static_cast<MPI_Count>(checked_count(blocks.count)) * comm().size();
-    return buffer_at(blocks.base, 0, count, committed_type(blocks.type));
+    const auto count = static_cast<MPI_Count>(bytes_in(blocks.count, comm().size()));
+    return buffer_at(blocks.base, 0, count, committed_type(blocks.type, count));
   }
   template <class Buffer, class Blocks>
   std::vector<Buffer> all(const Blocks& blocks) {
@@ -105,17 +102,27 @@ class collective_call {
     return list;
   }
 
-  void hold(const datatype_object& type) {
-    if (held_.empty() || held_.back().get() != &type) held_.emplace_back(type);
+  /// Keeps what a reduction uses. A user's operation is given the handle, and may ask about it.
+  void hold(const datatype_object& type, const reduction& op) {
+    hold(type);
+    calls_user_code_ = op.calls_user_code();
+    if (calls_user_code_) held_.push_back(borrow_handle(handle_of(type)));
   }
-  /// For a user's operation, which is given the handle and may ask about it.
-  void hold_handle(MPI_Datatype type) { held_.push_back(borrow_handle(type)); }
-  std::vector<ref<const counted>> take_held() noexcept { return std::move(held_); }
+
+  /// Runs, starts or prepares the collective, as the call's shape says. `make(comm)` returns its
+  /// routine; a persistent request calls it again for each start, so it must own its arguments.
+  template <class Make>
+  void issue(Make make) {
+    if (form_.shape == call_shape::persistent) return prepare(std::move(make));
+    run_or_start(make(comm()));
+  }
 
  private:
-  template <class T>
-  static T entry(const T* array, int index, const char* name) {
-    return (&required(array, name))[index];
+  void run_or_start(routine work);
+  void prepare(std::function<routine(const communicator&)> make);
+
+  void hold(const datatype_object& type) {
+    if (held_.empty() || held_.back().get() != &type) held_.emplace_back(type);
   }
   mutable_buffer buffer_at(const void* base, std::ptrdiff_t offset, MPI_Count count,
                            const datatype_object& type) {
@@ -126,32 +133,10 @@ class collective_call {
     return result;
   }
 
+  call_form form_;
   comm_object& comm_;
   std::vector<ref<const counted>> held_;
+  bool calls_user_code_ = false;
 };
-
-/// `make(call)` returns the routine.
-template <class Make>
-int run_collective(MPI_Comm comm, Make make, const char* function = __builtin_FUNCTION()) {
-  const auto body = [&](call_site site) {
-    collective_call call(comm);
-    run(make(call), site);
-  };
-  return guarded(on_comm(comm), body, function);
-}
-
-/// Out of line, so that every collective shares one kind of request.
-MPI_Request collective_request(collective_call& call, routine work, call_site site);
-
-template <class Make>
-int start_collective(MPI_Comm comm, MPI_Request* request, Make make,
-                     const char* function = __builtin_FUNCTION()) {
-  const auto body = [&](call_site site) {
-    collective_call call(comm);
-    MPI_Request& result = required(request, "request");
-    result = collective_request(call, make(call), site);
-  };
-  return guarded(on_comm(comm), body, function);
-}
 
 }  // namespace onward::mpi

@@ -25,242 +25,142 @@ mutable_buffer own_block(collective_call& call, const same_block& mine, const Bl
 }
 
 template <class Blocks>
-routine gather_of(collective_call& call, const same_block& send, const Blocks& receive, int root) {
-  using all_type = decltype(call.all<mutable_buffer>(receive));
-  if (call.comm().rank() != call.root(root)) {
-    return gather(call.comm(), call.buffer(send), all_type{}, root);
-  }
+void gather_blocks(collective_call call, const same_block& send, const Blocks& receive, int root) {
+  const bool is_root = call.comm().rank() == call.root(root);
+  const mutable_buffer mine = is_root ? own_block(call, send, receive, true) : call.buffer(send);
+  decltype(call.all<mutable_buffer>(receive)) all{};
+  if (is_root) all = call.all<mutable_buffer>(receive);
+  call.issue([mine, all = std::move(all), root](const communicator& c) {
+    return gather(c, mine, all, root);
+  });
+}
+
+template <class Blocks>
+void scatter_blocks(collective_call call, const Blocks& send, const same_block& receive, int root) {
+  const bool is_root = call.comm().rank() == call.root(root);
+  const mutable_buffer mine =
+      is_root ? own_block(call, receive, send, false) : call.buffer(receive);
+  decltype(call.all<const_buffer>(send)) all{};
+  if (is_root) all = call.all<const_buffer>(send);
+  call.issue([mine, all = std::move(all), root](const communicator& c) {
+    return scatter(c, all, mine, root);
+  });
+}
+
+template <class Blocks>
+void allgather_blocks(const call_form& form, comm_object& comm, const same_block& send,
+                      const Blocks& receive) {
+  collective_call call(form, comm);
   const mutable_buffer mine = own_block(call, send, receive, true);
-  return gather(call.comm(), mine, call.all<mutable_buffer>(receive), root);
-}
-
-template <class Blocks>
-routine scatter_of(collective_call& call, const Blocks& send, const same_block& receive, int root) {
-  using all_type = decltype(call.all<const_buffer>(send));
-  if (call.comm().rank() != call.root(root)) {
-    return scatter(call.comm(), all_type{}, call.buffer(receive), root);
+  auto all = call.all<mutable_buffer>(receive);
+  if constexpr (std::is_same_v<Blocks, equal_blocks>) {
+    if (form.blocking()) return blocking::allgather(call.comm(), mine, all, form.site);
   }
-  const mutable_buffer mine = own_block(call, receive, send, false);
-  return scatter(call.comm(), call.all<const_buffer>(send), mine, root);
+  call.issue(
+      [mine, all = std::move(all)](const communicator& c) { return allgather(c, mine, all); });
 }
 
 template <class Blocks>
-routine allgather_of(collective_call& call, const same_block& send, const Blocks& receive) {
-  const mutable_buffer mine = own_block(call, send, receive, true);
-  return allgather(call.comm(), mine, call.all<mutable_buffer>(receive));
-}
-
-template <class Blocks>
-Blocks alltoall_source(collective_call& call, const Blocks& send, const Blocks& receive) {
+void alltoall_blocks(const call_form& form, comm_object& comm, const Blocks& send,
+                     const Blocks& receive) {
+  collective_call call(form, comm);
   const Blocks& source = send.base == MPI_IN_PLACE ? receive : send;
   check_own_block(call.block(source, call.comm().rank()), call.block(receive, call.comm().rank()));
-  return source;
-}
-
-template <class Blocks>
-routine alltoall_of(collective_call& call, const Blocks& send, const Blocks& receive) {
-  const Blocks source = alltoall_source(call, send, receive);
-  return alltoall(call.comm(), call.all<const_buffer>(source), call.all<mutable_buffer>(receive));
+  auto in = call.all<const_buffer>(source);
+  auto out = call.all<mutable_buffer>(receive);
+  if constexpr (std::is_same_v<Blocks, equal_blocks>) {
+    if (form.blocking()) return blocking::alltoall(call.comm(), in, out, form.site);
+  }
+  call.issue([in = std::move(in), out = std::move(out)](const communicator& c) {
+    return alltoall(c, in, out);
+  });
 }
 
 }  // namespace
 
-MPI_Request collective_request(collective_call& call, routine work, call_site site) {
-  return start_request(call.object(), std::move(work), site, keep(call.take_held()));
+[[gnu::always_inline]] inline void mpi_barrier(const call_form& form, comm_object& comm) {
+  if (form.blocking()) return blocking::barrier(comm.native, form.site);
+  collective_call(form, comm).issue([](const communicator& c) { return barrier(c); });
 }
 
-ONWARD_MPI(Barrier, MPI_Comm comm) {
-  return guarded(on_comm(comm),
-                 [&](call_site site) { blocking::barrier(comm_of(comm).native, site); });
-}
-
-ONWARD_MPI(Ibarrier, MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request,
-                          [&](collective_call& call) { return barrier(call.comm()); });
-}
-
-ONWARD_MPI(Bcast, void* buffer, int count, MPI_Datatype type, int root, MPI_Comm comm) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const communicator& c = comm_of(comm).native;
-    blocking::broadcast(c, buffer_of(buffer, count, committed_type(type)), checked_root(c, root),
-                        site);
+[[gnu::always_inline]] inline void mpi_bcast(const call_form& form, void* buffer, MPI_Count count,
+                                             MPI_Datatype type, int root, comm_object& comm) {
+  checked_root(comm.native, root);
+  if (form.blocking()) {
+    return blocking::broadcast(comm.native, buffer_of(buffer, count, committed_type(type, count)),
+                               root, form.site);
+  }
+  collective_call call(form, comm);
+  call.issue([data = call.buffer({buffer, count, type}), root](const communicator& c) {
+    return broadcast(c, data, root);
   });
 }
 
-ONWARD_MPI(Ibcast, void* buffer, int count, MPI_Datatype type, int root, MPI_Comm comm,
-           MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return broadcast(call.comm(), call.buffer({buffer, count, type}), call.root(root));
-  });
+void mpi_gather(const call_form& form, const void* send, MPI_Count send_count,
+                MPI_Datatype send_type, void* receive, MPI_Count receive_count,
+                MPI_Datatype receive_type, int root, comm_object& comm) {
+  gather_blocks({form, comm}, {send, send_count, send_type},
+                equal_blocks{receive, receive_count, receive_type}, root);
 }
 
-ONWARD_MPI(Gather, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           int receive_count, MPI_Datatype receive_type, int root, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return gather_of(call, {send, send_count, send_type},
-                     equal_blocks{receive, receive_count, receive_type}, root);
-  });
+void mpi_gatherv(const call_form& form, const void* send, MPI_Count send_count,
+                 MPI_Datatype send_type, void* receive, integer_array receive_counts,
+                 integer_array receive_displacements, MPI_Datatype receive_type, int root,
+                 comm_object& comm) {
+  gather_blocks({form, comm}, {send, send_count, send_type},
+                uneven_blocks{receive, receive_counts, receive_displacements, receive_type}, root);
 }
 
-ONWARD_MPI(Igather, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           int receive_count, MPI_Datatype receive_type, int root, MPI_Comm comm,
-           MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return gather_of(call, {send, send_count, send_type},
-                     equal_blocks{receive, receive_count, receive_type}, root);
-  });
+void mpi_scatter(const call_form& form, const void* send, MPI_Count send_count,
+                 MPI_Datatype send_type, void* receive, MPI_Count receive_count,
+                 MPI_Datatype receive_type, int root, comm_object& comm) {
+  scatter_blocks({form, comm}, equal_blocks{send, send_count, send_type},
+                 {receive, receive_count, receive_type}, root);
 }
 
-ONWARD_MPI(Gatherv, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           const int receive_counts[], const int receive_displacements[], MPI_Datatype receive_type,
-           int root, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return gather_of(call, {send, send_count, send_type},
-                     uneven_blocks{receive, receive_counts, receive_displacements, receive_type},
-                     root);
-  });
+void mpi_scatterv(const call_form& form, const void* send, integer_array send_counts,
+                  integer_array send_displacements, MPI_Datatype send_type, void* receive,
+                  MPI_Count receive_count, MPI_Datatype receive_type, int root, comm_object& comm) {
+  scatter_blocks({form, comm}, uneven_blocks{send, send_counts, send_displacements, send_type},
+                 {receive, receive_count, receive_type}, root);
 }
 
-ONWARD_MPI(Igatherv, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           const int receive_counts[], const int receive_displacements[], MPI_Datatype receive_type,
-           int root, MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return gather_of(call, {send, send_count, send_type},
-                     uneven_blocks{receive, receive_counts, receive_displacements, receive_type},
-                     root);
-  });
+void mpi_allgather(const call_form& form, const void* send, MPI_Count send_count,
+                   MPI_Datatype send_type, void* receive, MPI_Count receive_count,
+                   MPI_Datatype receive_type, comm_object& comm) {
+  allgather_blocks(form, comm, {send, send_count, send_type},
+                   equal_blocks{receive, receive_count, receive_type});
 }
 
-ONWARD_MPI(Scatter, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           int receive_count, MPI_Datatype receive_type, int root, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return scatter_of(call, equal_blocks{send, send_count, send_type},
-                      {receive, receive_count, receive_type}, root);
-  });
+void mpi_allgatherv(const call_form& form, const void* send, MPI_Count send_count,
+                    MPI_Datatype send_type, void* receive, integer_array receive_counts,
+                    integer_array receive_displacements, MPI_Datatype receive_type,
+                    comm_object& comm) {
+  allgather_blocks(form, comm, {send, send_count, send_type},
+                   uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
 }
 
-ONWARD_MPI(Iscatter, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           int receive_count, MPI_Datatype receive_type, int root, MPI_Comm comm,
-           MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return scatter_of(call, equal_blocks{send, send_count, send_type},
-                      {receive, receive_count, receive_type}, root);
-  });
+void mpi_alltoall(const call_form& form, const void* send, MPI_Count send_count,
+                  MPI_Datatype send_type, void* receive, MPI_Count receive_count,
+                  MPI_Datatype receive_type, comm_object& comm) {
+  alltoall_blocks(form, comm, equal_blocks{send, send_count, send_type},
+                  equal_blocks{receive, receive_count, receive_type});
 }
 
-ONWARD_MPI(Scatterv, const void* send, const int send_counts[], const int send_displacements[],
-           MPI_Datatype send_type, void* receive, int receive_count, MPI_Datatype receive_type,
-           int root, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return scatter_of(call, uneven_blocks{send, send_counts, send_displacements, send_type},
-                      {receive, receive_count, receive_type}, root);
-  });
+void mpi_alltoallv(const call_form& form, const void* send, integer_array send_counts,
+                   integer_array send_displacements, MPI_Datatype send_type, void* receive,
+                   integer_array receive_counts, integer_array receive_displacements,
+                   MPI_Datatype receive_type, comm_object& comm) {
+  alltoall_blocks(form, comm, uneven_blocks{send, send_counts, send_displacements, send_type},
+                  uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
 }
 
-ONWARD_MPI(Iscatterv, const void* send, const int send_counts[], const int send_displacements[],
-           MPI_Datatype send_type, void* receive, int receive_count, MPI_Datatype receive_type,
-           int root, MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return scatter_of(call, uneven_blocks{send, send_counts, send_displacements, send_type},
-                      {receive, receive_count, receive_type}, root);
-  });
-}
-
-ONWARD_MPI(Allgather, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           int receive_count, MPI_Datatype receive_type, MPI_Comm comm) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    collective_call call(comm);
-    const equal_blocks all{receive, receive_count, receive_type};
-    const mutable_buffer mine = own_block(call, {send, send_count, send_type}, all, true);
-    blocking::allgather(call.comm(), mine, call.all<mutable_buffer>(all), site);
-  });
-}
-
-ONWARD_MPI(Iallgather, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           int receive_count, MPI_Datatype receive_type, MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return allgather_of(call, {send, send_count, send_type},
-                        equal_blocks{receive, receive_count, receive_type});
-  });
-}
-
-ONWARD_MPI(Allgatherv, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           const int receive_counts[], const int receive_displacements[], MPI_Datatype receive_type,
-           MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return allgather_of(
-        call, {send, send_count, send_type},
-        uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
-  });
-}
-
-ONWARD_MPI(Iallgatherv, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           const int receive_counts[], const int receive_displacements[], MPI_Datatype receive_type,
-           MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return allgather_of(
-        call, {send, send_count, send_type},
-        uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
-  });
-}
-
-ONWARD_MPI(Alltoall, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           int receive_count, MPI_Datatype receive_type, MPI_Comm comm) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    collective_call call(comm);
-    const equal_blocks out{receive, receive_count, receive_type};
-    const equal_blocks in = alltoall_source(call, equal_blocks{send, send_count, send_type}, out);
-    blocking::alltoall(call.comm(), call.all<const_buffer>(in), call.all<mutable_buffer>(out),
-                       site);
-  });
-}
-
-ONWARD_MPI(Ialltoall, const void* send, int send_count, MPI_Datatype send_type, void* receive,
-           int receive_count, MPI_Datatype receive_type, MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return alltoall_of(call, equal_blocks{send, send_count, send_type},
-                       equal_blocks{receive, receive_count, receive_type});
-  });
-}
-
-ONWARD_MPI(Alltoallv, const void* send, const int send_counts[], const int send_displacements[],
-           MPI_Datatype send_type, void* receive, const int receive_counts[],
-           const int receive_displacements[], MPI_Datatype receive_type, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return alltoall_of(call, uneven_blocks{send, send_counts, send_displacements, send_type},
-                       uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
-  });
-}
-
-ONWARD_MPI(Ialltoallv, const void* send, const int send_counts[], const int send_displacements[],
-           MPI_Datatype send_type, void* receive, const int receive_counts[],
-           const int receive_displacements[], MPI_Datatype receive_type, MPI_Comm comm,
-           MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return alltoall_of(call, uneven_blocks{send, send_counts, send_displacements, send_type},
-                       uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
-  });
-}
-
-ONWARD_MPI(Alltoallw, const void* send, const int send_counts[], const int send_displacements[],
-           const MPI_Datatype send_types[], void* receive, const int receive_counts[],
-           const int receive_displacements[], const MPI_Datatype receive_types[], MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return alltoall_of(
-        call, typed_blocks<int>{send, send_counts, send_displacements, send_types},
-        typed_blocks<int>{receive, receive_counts, receive_displacements, receive_types});
-  });
-}
-
-ONWARD_MPI(Ialltoallw, const void* send, const int send_counts[], const int send_displacements[],
-           const MPI_Datatype send_types[], void* receive, const int receive_counts[],
-           const int receive_displacements[], const MPI_Datatype receive_types[], MPI_Comm comm,
-           MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return alltoall_of(
-        call, typed_blocks<int>{send, send_counts, send_displacements, send_types},
-        typed_blocks<int>{receive, receive_counts, receive_displacements, receive_types});
-  });
+void mpi_alltoallw(const call_form& form, const void* send, integer_array send_counts,
+                   integer_array send_displacements, const MPI_Datatype* send_types, void* receive,
+                   integer_array receive_counts, integer_array receive_displacements,
+                   const MPI_Datatype* receive_types, comm_object& comm) {
+  alltoall_blocks(form, comm, typed_blocks{send, send_counts, send_displacements, send_types},
+                  typed_blocks{receive, receive_counts, receive_displacements, receive_types});
 }
 
 }  // namespace onward::mpi

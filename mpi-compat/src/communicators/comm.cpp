@@ -36,28 +36,25 @@ info_entries hints_on(const comm_object& comm) {
   return comm.hints;
 }
 
-void duplicate_now(comm_object& parent, info_entries hints, MPI_Comm& result, call_site site) {
-  result = MPI_COMM_NULL;
-  // The collective comes first, so that a callback that fails here leaves no peer waiting.
-  communicator made;
-  run(duplicate(parent.native, made), site);
-  const ref<comm_object> child = local_duplicate(parent, std::move(hints));
-  child->native = std::move(made);
-  result = publish(child);
-}
-
-void duplicate_later(comm_object& parent, info_entries hints, MPI_Comm& result, MPI_Request& handle,
-                     call_site site) {
-  const ref<comm_object> child = local_duplicate(parent, std::move(hints));
+void duplicate_with(const call_form& form, comm_object& parent, info_entries hints,
+                    MPI_Comm& result) {
   auto made = std::make_unique<communicator>();
   routine work = duplicate(parent.native, *made);
-  handle = start_request(parent, std::move(work), site,
-                         [child, made = std::move(made)](MPI_Status&) { child->native = *made; });
+  // The collective comes first, so that a callback that fails here leaves no peer waiting.
+  if (form.blocking()) run(work, form.site);
+  const ref<comm_object> child = local_duplicate(parent, std::move(hints));
+  if (form.blocking()) {
+    child->native = *made;
+  } else {
+    *form.request =
+        start_request(parent, std::move(work), form.site,
+                      [child, made = std::move(made)](MPI_Status&) { child->native = *made; });
+  }
   result = publish(child);
 }
 
-std::vector<int> ranks_in(const comm_object& comm, MPI_Group group) {
-  std::vector<int> ranks = positions_of(group_of(group).members, comm.native.members());
+std::vector<int> ranks_in(const comm_object& comm, const group_object& group) {
+  std::vector<int> ranks = positions_of(group.members, comm.native.members());
   if (const auto stranger = std::ranges::find(ranks, MPI_UNDEFINED); stranger != ranks.end()) {
     fail(MPI_ERR_GROUP, "rank %td of the group is not in the communicator",
          stranger - ranks.begin());
@@ -136,145 +133,88 @@ job& native_job() try { return the_job(); } catch (const failure& what) {
   throw error(errc::invalid_argument, "native_job", error::no_peer, what.what());
 }
 
-ONWARD_MPI(Comm_rank, MPI_Comm comm, int* rank) {
-  return guarded(on_comm(comm), [&] { required(rank, "rank") = comm_of(comm).native.rank(); });
+void mpi_comm_rank(const comm_object& comm, int& rank) { rank = comm.native.rank(); }
+
+void mpi_comm_size(const comm_object& comm, int& size) { size = comm.native.size(); }
+
+void mpi_comm_group(const comm_object& comm, MPI_Group& result) {
+  result = publish_group(comm.native.members());
 }
 
-ONWARD_MPI(Comm_size, MPI_Comm comm, int* size) {
-  return guarded(on_comm(comm), [&] { required(size, "size") = comm_of(comm).native.size(); });
-}
-
-ONWARD_MPI(Comm_group, MPI_Comm comm, MPI_Group* group) {
-  return guarded(on_comm(comm), [&] {
-    MPI_Group& result = required(group, "group");
-    result = publish_group(comm_of(comm).native.members());
-  });
-}
-
-ONWARD_MPI(Comm_compare, MPI_Comm first, MPI_Comm second, int* result) {
-  return guarded(on_comm(first), [&] {
-    const comm_object& a = comm_of(first);
-    const comm_object& b = comm_of(second);
-    const int groups = compare_members(a.native.members(), b.native.members());
-    required(result, "result") = groups == MPI_IDENT && &a != &b ? MPI_CONGRUENT : groups;
-  });
+void mpi_comm_compare(const comm_object& a, const comm_object& b, int& result) {
+  const int groups = compare_members(a.native.members(), b.native.members());
+  result = groups == MPI_IDENT && &a != &b ? MPI_CONGRUENT : groups;
 }
 
 // Onward has neither intercommunicators nor spawning, so both answers are always the same.
-ONWARD_MPI(Comm_test_inter, MPI_Comm comm, int* flag) {
-  return guarded(on_comm(comm), [&] {
-    comm_of(comm);
-    required(flag, "flag") = 0;
-  });
+void mpi_comm_test_inter(const comm_object& /*comm*/, int& flag) { flag = 0; }
+
+void mpi_comm_get_parent(MPI_Comm& parent) { parent = MPI_COMM_NULL; }
+
+void mpi_comm_dup(const call_form& form, comm_object& parent, MPI_Comm& result) {
+  duplicate_with(form, parent, hints_on(parent), result);
 }
 
-ONWARD_MPI(Comm_get_parent, MPI_Comm* parent) {
-  return guarded([&] { required(parent, "parent") = MPI_COMM_NULL; });
+void mpi_comm_dup_with_info(const call_form& form, comm_object& parent, MPI_Info info,
+                            MPI_Comm& result) {
+  duplicate_with(form, parent, hints_of(info), result);
 }
 
-ONWARD_MPI(Comm_dup, MPI_Comm comm, MPI_Comm* result) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    comm_object& parent = comm_of(comm);
-    duplicate_now(parent, hints_on(parent), required(result, "newcomm"), site);
-  });
+void mpi_comm_split(call_site site, const comm_object& parent, int colour, int key,
+                    MPI_Comm& handle) {
+  if (colour < 0 && colour != MPI_UNDEFINED) {
+    fail(MPI_ERR_ARG, "the colour %d is negative; to stay out, pass MPI_UNDEFINED", colour);
+  }
+  communicator made;
+  run(split(parent.native, colour, key, made), site);
+  handle = publish_comm(parent, std::move(made));
 }
 
-ONWARD_MPI(Comm_dup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm* result) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    duplicate_now(comm_of(comm), hints_of(info), required(result, "newcomm"), site);
-  });
+void mpi_comm_split_type(call_site site, const comm_object& parent, int type, int key,
+                         MPI_Info info, MPI_Comm& handle) {
+  hints_of(info);
+  if (type != MPI_COMM_TYPE_SHARED && type != MPI_UNDEFINED) {
+    fail(MPI_ERR_ARG, "the split type %d is not supported; use MPI_COMM_TYPE_SHARED", type);
+  }
+  communicator willing;
+  communicator made;
+  run(split(parent.native, type == MPI_UNDEFINED ? -1 : 0, 0, willing), site);
+  if (willing) run(split_by_host(willing, key, made), site);
+  handle = publish_comm(parent, std::move(made));
 }
 
-ONWARD_MPI(Comm_idup, MPI_Comm comm, MPI_Comm* result, MPI_Request* handle) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    comm_object& parent = comm_of(comm);
-    duplicate_later(parent, hints_on(parent), required(result, "newcomm"),
-                    required(handle, "request"), site);
-  });
+void mpi_comm_create(call_site site, const comm_object& parent, const group_object& group,
+                     MPI_Comm& handle) {
+  communicator made;
+  run(subset(parent.native, ranks_in(parent, group), made), site);
+  handle = publish_comm(parent, std::move(made));
 }
 
-ONWARD_MPI(Comm_idup_with_info, MPI_Comm comm, MPI_Info info, MPI_Comm* result,
-           MPI_Request* handle) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    duplicate_later(comm_of(comm), hints_of(info), required(result, "newcomm"),
-                    required(handle, "request"), site);
-  });
+void mpi_comm_create_group(call_site site, const comm_object& parent, const group_object& group,
+                           int tag, MPI_Comm& handle) {
+  if (tag < 0) fail(MPI_ERR_TAG, "the tag %d is negative", tag);
+  std::vector<int> ranks = ranks_in(parent, group);
+  communicator made;
+  if (std::ranges::find(ranks, parent.native.rank()) != ranks.end()) {
+    run(subset_among_members(parent.native, std::move(ranks), tag, made), site);
+  }
+  handle = publish_comm(parent, std::move(made));
 }
 
-ONWARD_MPI(Comm_split, MPI_Comm comm, int colour, int key, MPI_Comm* result) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    MPI_Comm& handle = required(result, "newcomm");
-    if (colour < 0 && colour != MPI_UNDEFINED) {
-      fail(MPI_ERR_ARG, "the colour %d is negative; to stay out, pass MPI_UNDEFINED", colour);
-    }
-    communicator made;
-    run(split(parent.native, colour, key, made), site);
-    handle = publish_comm(parent, std::move(made));
-  });
+void mpi_comm_free(MPI_Comm& comm) {
+  comm_object& freed = comm_of(comm);
+  if (freed.predefined()) fail(MPI_ERR_COMM, "a predefined communicator cannot be freed");
+  delete_attributes(freed);
+  retire<comm_object>(comm);
 }
 
-ONWARD_MPI(Comm_split_type, MPI_Comm comm, int type, int key, MPI_Info info, MPI_Comm* result) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    MPI_Comm& handle = required(result, "newcomm");
-    hints_of(info);
-    if (type != MPI_COMM_TYPE_SHARED && type != MPI_UNDEFINED) {
-      fail(MPI_ERR_ARG, "the split type %d is not supported; use MPI_COMM_TYPE_SHARED", type);
-    }
-    communicator willing;
-    communicator made;
-    run(split(parent.native, type == MPI_UNDEFINED ? -1 : 0, 0, willing), site);
-    if (willing) run(split_by_host(willing, key, made), site);
-    handle = publish_comm(parent, std::move(made));
-  });
+void mpi_comm_set_info(comm_object& comm, MPI_Info info) {
+  const critical_section guard;
+  comm.hints.merge(hints_of(info));
 }
 
-ONWARD_MPI(Comm_create, MPI_Comm comm, MPI_Group group, MPI_Comm* result) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    MPI_Comm& handle = required(result, "newcomm");
-    communicator made;
-    run(subset(parent.native, ranks_in(parent, group), made), site);
-    handle = publish_comm(parent, std::move(made));
-  });
-}
-
-ONWARD_MPI(Comm_create_group, MPI_Comm comm, MPI_Group group, int tag, MPI_Comm* result) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    MPI_Comm& handle = required(result, "newcomm");
-    if (tag < 0) fail(MPI_ERR_TAG, "the tag %d is negative", tag);
-    std::vector<int> ranks = ranks_in(parent, group);
-    communicator made;
-    if (std::ranges::find(ranks, parent.native.rank()) != ranks.end()) {
-      run(subset_among_members(parent.native, std::move(ranks), tag, made), site);
-    }
-    handle = publish_comm(parent, std::move(made));
-  });
-}
-
-ONWARD_MPI(Comm_free, MPI_Comm* comm) {
-  return guarded(on_comm(comm != nullptr ? *comm : MPI_COMM_NULL), [&] {
-    comm_object& freed = comm_of(required(comm, "comm"));
-    if (freed.predefined()) fail(MPI_ERR_COMM, "a predefined communicator cannot be freed");
-    delete_attributes(freed);
-    retire<comm_object>(*comm);
-  });
-}
-
-ONWARD_MPI(Comm_set_info, MPI_Comm comm, MPI_Info info) {
-  return guarded(on_comm(comm), [&] {
-    const critical_section guard;
-    comm_of(comm).hints.merge(hints_of(info));
-  });
-}
-
-ONWARD_MPI(Comm_get_info, MPI_Comm comm, MPI_Info* info) {
-  return guarded(on_comm(comm), [&] {
-    MPI_Info& result = required(info, "info_used");
-    result = publish_info(hints_on(comm_of(comm)));
-  });
+void mpi_comm_get_info(const comm_object& comm, MPI_Info& result) {
+  result = publish_info(hints_on(comm));
 }
 
 }  // namespace onward::mpi

@@ -17,8 +17,8 @@ void check_group_rank(const member_list& members, long long rank) {
 /// Ranks of a group, each at most once, in the order in which they were named.
 class rank_selection {
  public:
-  explicit rank_selection(MPI_Group group)
-      : members_(group_of(group).members), chosen_(members_.size()) {}
+  explicit rank_selection(const group_object& group)
+      : members_(group.members), chosen_(members_.size()) {}
 
   rank_selection& add_ranks(const int* ranks, int count) {
     for (const int rank : array_argument(ranks, count, "ranks")) add(rank);
@@ -60,19 +60,14 @@ class rank_selection {
 };
 
 /// The members of `group` that are in `other`, or those that are not.
-member_list filtered(MPI_Group group, MPI_Group other, bool in_other) {
-  const member_list& members = group_of(group).members;
-  const std::vector<int> positions = positions_of(members, group_of(other).members);
+member_list filtered(const group_object& group, const group_object& other, bool in_other) {
+  const member_list& members = group.members;
+  const std::vector<int> positions = positions_of(members, other.members);
   member_list kept;
   for (std::size_t i = 0; i < members.size(); ++i) {
     if ((positions[i] != MPI_UNDEFINED) == in_other) kept.push_back(members[i]);
   }
   return kept;
-}
-
-void return_group(const member_list& members, MPI_Group* result) {
-  MPI_Group& handle = required(result, "newgroup");
-  handle = publish_group(members);
 }
 
 }  // namespace
@@ -99,78 +94,67 @@ int compare_members(std::span<const int> first, std::span<const int> second) {
                                                                              : MPI_UNEQUAL;
 }
 
-ONWARD_MPI(Group_size, MPI_Group group, int* size) {
-  return guarded(
-      [&] { required(size, "size") = static_cast<int>(group_of(group).members.size()); });
+void mpi_group_size(const group_object& group, int& size) {
+  size = static_cast<int>(group.members.size());
 }
 
-ONWARD_MPI(Group_rank, MPI_Group group, int* rank) {
-  return guarded([&] {
-    required(rank, "rank") = positions_of(the_job().self().members(), group_of(group).members)[0];
-  });
+void mpi_group_rank(const group_object& group, int& rank) {
+  rank = positions_of(the_job().self().members(), group.members)[0];
 }
 
-ONWARD_MPI(Group_translate_ranks, MPI_Group from, int count, const int ranks[], MPI_Group to,
-           int translated[]) {
-  return guarded([&] {
-    const member_list& members = group_of(from).members;
-    const std::vector<int> positions = positions_of(members, group_of(to).members);
-    int* next = array_argument(translated, count, "ranks2").data();
-    for (const int rank : array_argument(ranks, count, "ranks1")) {
-      if (rank != MPI_PROC_NULL) check_group_rank(members, rank);
-      *next++ = rank == MPI_PROC_NULL ? rank : positions[rank];
-    }
-  });
+void mpi_group_translate_ranks(const group_object& from, int count, const int ranks[],
+                               const group_object& to, int translated[]) {
+  const member_list& members = from.members;
+  const std::vector<int> positions = positions_of(members, to.members);
+  int* next = array_argument(translated, count, "ranks2").data();
+  for (const int rank : array_argument(ranks, count, "ranks1")) {
+    if (rank != MPI_PROC_NULL) check_group_rank(members, rank);
+    *next++ = rank == MPI_PROC_NULL ? rank : positions[rank];
+  }
 }
 
-ONWARD_MPI(Group_compare, MPI_Group first, MPI_Group second, int* result) {
-  return guarded([&] {
-    required(result, "result") = compare_members(group_of(first).members, group_of(second).members);
-  });
+void mpi_group_compare(const group_object& first, const group_object& second, int& result) {
+  result = compare_members(first.members, second.members);
 }
 
-ONWARD_MPI(Group_incl, MPI_Group group, int count, const int ranks[], MPI_Group* result) {
-  return guarded(
-      [&] { return_group(rank_selection(group).add_ranks(ranks, count).included(), result); });
+void mpi_group_incl(const group_object& group, int count, const int ranks[], MPI_Group& result) {
+  result = publish_group(rank_selection(group).add_ranks(ranks, count).included());
 }
 
-ONWARD_MPI(Group_excl, MPI_Group group, int count, const int ranks[], MPI_Group* result) {
-  return guarded(
-      [&] { return_group(rank_selection(group).add_ranks(ranks, count).excluded(), result); });
+void mpi_group_excl(const group_object& group, int count, const int ranks[], MPI_Group& result) {
+  result = publish_group(rank_selection(group).add_ranks(ranks, count).excluded());
 }
 
-ONWARD_MPI(Group_range_incl, MPI_Group group, int count, int ranges[][3], MPI_Group* result) {
-  return guarded(
-      [&] { return_group(rank_selection(group).add_ranges(ranges, count).included(), result); });
+void mpi_group_range_incl(const group_object& group, int count, int ranges[][3],
+                          MPI_Group& result) {
+  result = publish_group(rank_selection(group).add_ranges(ranges, count).included());
 }
 
-ONWARD_MPI(Group_range_excl, MPI_Group group, int count, int ranges[][3], MPI_Group* result) {
-  return guarded(
-      [&] { return_group(rank_selection(group).add_ranges(ranges, count).excluded(), result); });
+void mpi_group_range_excl(const group_object& group, int count, int ranges[][3],
+                          MPI_Group& result) {
+  result = publish_group(rank_selection(group).add_ranges(ranges, count).excluded());
 }
 
-ONWARD_MPI(Group_union, MPI_Group first, MPI_Group second, MPI_Group* result) {
-  return guarded([&] {
-    member_list members = group_of(first).members;
-    for (const int member : filtered(second, first, false)) members.push_back(member);
-    return_group(members, result);
-  });
+void mpi_group_union(const group_object& first, const group_object& second, MPI_Group& result) {
+  member_list members = first.members;
+  for (const int member : filtered(second, first, false)) members.push_back(member);
+  result = publish_group(members);
 }
 
-ONWARD_MPI(Group_intersection, MPI_Group first, MPI_Group second, MPI_Group* result) {
-  return guarded([&] { return_group(filtered(first, second, true), result); });
+void mpi_group_intersection(const group_object& first, const group_object& second,
+                            MPI_Group& result) {
+  result = publish_group(filtered(first, second, true));
 }
 
-ONWARD_MPI(Group_difference, MPI_Group first, MPI_Group second, MPI_Group* result) {
-  return guarded([&] { return_group(filtered(first, second, false), result); });
+void mpi_group_difference(const group_object& first, const group_object& second,
+                          MPI_Group& result) {
+  result = publish_group(filtered(first, second, false));
 }
 
 // Constructors return MPI_GROUP_EMPTY like any other group, so freeing it is allowed.
-ONWARD_MPI(Group_free, MPI_Group* group) {
-  return guarded([&] {
-    group_of(required(group, "group"));
-    retire<group_object>(*group);
-  });
+void mpi_group_free(MPI_Group& group) {
+  group_of(group);
+  retire<group_object>(group);
 }
 
 }  // namespace onward::mpi

@@ -28,7 +28,9 @@ class comm_object final : public annotated {
   info_entries hints;
 };
 
-inline comm_object& comm_of(MPI_Comm comm) { return lookup<comm_object>(comm); }
+[[gnu::always_inline]] inline comm_object& comm_of(MPI_Comm comm) {
+  return lookup<comm_object>(comm);
+}
 
 /// A handle for a communicator made from `parent`, whose error handler it inherits.
 /// A null communicator gives MPI_COMM_NULL.

@@ -1,4 +1,5 @@
 #include "core/errors.hpp"
+#include "traits.hpp"
 
 #include <cstdarg>
 #include <cstdio>
@@ -17,6 +18,7 @@ namespace {
   error_class { name, #name, meaning }
 constexpr std::array error_classes{
     ONWARD_CLASS(MPI_SUCCESS, "no error"),
+    ONWARD_CLASS(MPI_ERR_ABI, "wrong use of the ABI"),
     ONWARD_CLASS(MPI_ERR_ACCESS, "permission denied"),
     ONWARD_CLASS(MPI_ERR_AMODE, "wrong access mode"),
     ONWARD_CLASS(MPI_ERR_ARG, "wrong argument"),
@@ -30,6 +32,7 @@ constexpr std::array error_classes{
     ONWARD_CLASS(MPI_ERR_DIMS, "wrong dimensions"),
     ONWARD_CLASS(MPI_ERR_DISP, "wrong displacement"),
     ONWARD_CLASS(MPI_ERR_DUP_DATAREP, "the data representation is defined already"),
+    ONWARD_CLASS(MPI_ERR_ERRHANDLER, "wrong error handler"),
     ONWARD_CLASS(MPI_ERR_FILE, "wrong file handle"),
     ONWARD_CLASS(MPI_ERR_FILE_EXISTS, "the file exists"),
     ONWARD_CLASS(MPI_ERR_FILE_IN_USE, "the file is in use"),
@@ -65,6 +68,7 @@ constexpr std::array error_classes{
     ONWARD_CLASS(MPI_ERR_RMA_SYNC, "wrong synchronisation of a window"),
     ONWARD_CLASS(MPI_ERR_ROOT, "wrong root"),
     ONWARD_CLASS(MPI_ERR_SERVICE, "wrong service name"),
+    ONWARD_CLASS(MPI_ERR_SESSION, "wrong session"),
     ONWARD_CLASS(MPI_ERR_SIZE, "wrong size"),
     ONWARD_CLASS(MPI_ERR_SPAWN, "processes could not be started"),
     ONWARD_CLASS(MPI_ERR_TAG, "wrong tag"),
@@ -124,10 +128,13 @@ annotated* fallback_scope() noexcept {
   return self != nullptr && self->errhandler ? self : find_scope(on_comm(MPI_COMM_WORLD));
 }
 
+/// Returns the code for the call to return. MPICH lets a handler change that.
 template <class Handle>
-void call_handler(const errhandler_object& handler, handle_bits bits, int code) {
+int call_handler(const errhandler_object& handler, handle_bits bits, int code) {
   auto handle = from_bits<Handle>(bits);
-  reinterpret_cast<void (*)(Handle*, int*, ...)>(handler.function)(&handle, &code);
+  int changed = code;
+  reinterpret_cast<void (*)(Handle*, int*, ...)>(handler.function)(&handle, &changed);
+  return abi::like_mpich ? changed : code;
 }
 
 int deliver(const errhandler_object* handler, handle_bits bits, const failure& what,
@@ -137,14 +144,16 @@ int deliver(const errhandler_object* handler, handle_bits bits, const failure& w
   std::snprintf(latest_message.data(), latest_message.size(), "%s",
                 describe_failure(what, call, true).c_str());
   if (handler->function == nullptr) return what.code();
-  if (handler->target_kind == handle_kind::file) {
-    call_handler<MPI_File>(*handler, bits, what.code());
-  } else if (handler->target_kind == handle_kind::window) {
-    call_handler<MPI_Win>(*handler, bits, what.code());
-  } else {
-    call_handler<MPI_Comm>(*handler, bits, what.code());
+  switch (handler->target_kind) {
+    case handle_kind::file:
+      return call_handler<MPI_File>(*handler, bits, what.code());
+    case handle_kind::window:
+      return call_handler<MPI_Win>(*handler, bits, what.code());
+    case handle_kind::session:
+      return call_handler<MPI_Session>(*handler, bits, what.code());
+    default:
+      return call_handler<MPI_Comm>(*handler, bits, what.code());
   }
-  return what.code();
 }
 
 }  // namespace
@@ -236,6 +245,8 @@ int raise_error(annotated* scope, const failure& what, const char* call) {
 int report_exception(error_scope scope, const char* call) {
   try {
     throw;
+  } catch (const handled_error& handled) {
+    return handled.code;
   } catch (const request_failure& late) {
     return raise_error(late.scope.get(), late, call);
   } catch (...) {
@@ -247,5 +258,7 @@ int report_exception(error_scope scope, const char* call) {
     return raise_error(owner, what, call);
   }
 }
+
+int code_of_exception() { return current_failure().code(); }
 
 }  // namespace onward::mpi

@@ -17,6 +17,11 @@ class request_failure : public failure {
   ref<annotated> scope;
 };
 
+/// An error whose handler has run already, on its way out of the call.
+struct handled_error {
+  int code;
+};
+
 failure failure_of(const error& native);
 /// Inside a catch block: the exception in MPI's terms.
 failure current_failure();
@@ -30,6 +35,11 @@ bool is_fatal(const errhandler_object* handler) noexcept;
 int raise_error(annotated* scope, const failure& what, const char* call);
 /// Ends the job because of an error.
 [[noreturn]] void die(const failure& what, const char* call);
+
+/// Fails unless the handler suits objects of this kind.
+ref<errhandler_object> errhandler_for_kind(MPI_Errhandler handle, handle_kind kind);
+/// A handle for the program to free. Null gives MPI_ERRORS_ARE_FATAL.
+MPI_Errhandler share_errhandler(const ref<errhandler_object>& handler);
 
 void set_default_file_errhandler(const ref<errhandler_object>& handler);
 

@@ -35,7 +35,7 @@ inline std::size_t checked_count(MPI_Count count) {
 
 /// An array argument, which may be null only if it is empty.
 template <class T>
-std::span<T> array_argument(T* first, int count, const char* name) {
+std::span<T> array_argument(T* first, MPI_Count count, const char* name) {
   if (checked_count(count) != 0) required(first, name);
   return {first, static_cast<std::size_t>(count)};
 }

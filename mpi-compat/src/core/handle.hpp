@@ -20,9 +20,10 @@ enum class handle_kind : std::uint8_t {
   window,
   keyval,
   message,
+  session,
   request,
 };
-inline constexpr std::size_t handle_kind_count = 11;
+inline constexpr std::size_t handle_kind_count = 12;
 
 /// A handle of any ABI, as a number. No handle is ever followed as a pointer, so no wrong one can
 /// crash a call.

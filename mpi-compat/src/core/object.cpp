@@ -39,6 +39,8 @@ kind_facts facts_of(handle_kind kind) noexcept {
       return {"attribute key", "MPI_KEYVAL_INVALID", to_bits(MPI_KEYVAL_INVALID), MPI_ERR_KEYVAL};
     case handle_kind::message:
       return {"message", "MPI_MESSAGE_NULL", to_bits(MPI_MESSAGE_NULL), MPI_ERR_REQUEST};
+    case handle_kind::session:
+      return {"session", "MPI_SESSION_NULL", to_bits(MPI_SESSION_NULL), MPI_ERR_SESSION};
     case handle_kind::request:
       break;
   }

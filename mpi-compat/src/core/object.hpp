@@ -27,16 +27,11 @@ class object : public counted {
 class directory {
  public:
   [[nodiscard, gnu::always_inline]] object* find(handle_bits bits) const noexcept {
-    object* found = find_quickly(bits);
-    return found != nullptr || dynamic_handle::is(bits) ? found : find_displaced(bits);
-  }
-
-  /// find() with no call, and so it may miss a rarely used predefined handle.
-  [[nodiscard, gnu::always_inline]] object* find_quickly(handle_bits bits) const noexcept {
     const fixed_entry& first = predefined_[hash(bits)];
     if (first.bits == bits) [[likely]] {
       return first.target;
     }
+    if (!dynamic_handle::is(bits)) return find_displaced(bits);
     const auto* found = dynamic_.find(bits);
     return found != nullptr ? found->target : nullptr;
   }
@@ -77,7 +72,7 @@ inline directory& directory_of(handle_kind kind) noexcept {
 [[noreturn, gnu::cold]] void fail_on_handle(handle_kind kind, handle_bits bits);
 handle_bits null_handle(handle_kind kind) noexcept;
 
-inline object& lookup(handle_kind kind, handle_bits bits) {
+[[gnu::always_inline]] inline object& lookup(handle_kind kind, handle_bits bits) {
   object* found = directory_of(kind).find(bits);
   if (found == nullptr) fail_on_handle(kind, bits);
   return *found;
@@ -85,14 +80,8 @@ inline object& lookup(handle_kind kind, handle_bits bits) {
 
 /// The object behind a handle. A null, freed or foreign handle fails with its kind's error class.
 template <class T>
-T& lookup(typename T::handle_type handle) {
+[[gnu::always_inline]] inline T& lookup(typename T::handle_type handle) {
   return static_cast<T&>(lookup(T::kind, to_bits(handle)));
-}
-
-/// Like lookup(), but gives null where that fails, or would take long.
-template <class T>
-[[gnu::always_inline]] inline T* try_lookup(typename T::handle_type handle) noexcept {
-  return static_cast<T*>(directory_of(T::kind).find_quickly(to_bits(handle)));
 }
 
 /// A new handle, which shares the ownership of `target`. One object may have several.

@@ -2,6 +2,7 @@
 // some of its elements and is then given the extent of all of them.
 
 #include <algorithm>
+#include <array>
 
 #include "core/entry.hpp"
 #include "data/type_maps.hpp"
@@ -42,12 +43,12 @@ type_map array_selection(const datatype_object& element, std::vector<dimension> 
   return with_bounds(copies_of(element, shape), 0, shape.extent());
 }
 
-std::span<const int> per_dimension(const int* values, int dimensions, const char* name) {
+void check_dimensions(int dimensions) {
   if (dimensions < 1) fail(MPI_ERR_ARG, "an array cannot have %d dimensions", dimensions);
-  return array_argument(values, dimensions, name);
 }
 
-std::ptrdiff_t distributed_block(int distribution, int argument, int size, int processes) {
+std::ptrdiff_t distributed_block(int distribution, int argument, std::ptrdiff_t size,
+                                 int processes) {
   if (distribution == MPI_DISTRIBUTE_NONE) {
     if (processes != 1) {
       fail(MPI_ERR_ARG, "a dimension that is not distributed needs 1 process, not %d", processes);
@@ -57,70 +58,76 @@ std::ptrdiff_t distributed_block(int distribution, int argument, int size, int p
   if (distribution != MPI_DISTRIBUTE_BLOCK && distribution != MPI_DISTRIBUTE_CYCLIC) {
     fail(MPI_ERR_ARG, "%d is none of the MPI_DISTRIBUTE_ constants", distribution);
   }
-  const int least = distribution == MPI_DISTRIBUTE_BLOCK ? (size - 1) / processes + 1 : 1;
+  const std::ptrdiff_t least =
+      distribution == MPI_DISTRIBUTE_BLOCK ? (size - 1) / processes + 1 : 1;
   if (argument == MPI_DISTRIBUTE_DFLT_DARG) return least;
   if (argument < least) {
-    fail(MPI_ERR_ARG, "the distribution argument %d is too small; it must be at least %d", argument,
-         least);
+    fail(MPI_ERR_ARG, "the distribution argument %d is too small; it must be at least %td",
+         argument, least);
   }
   return argument;
 }
 
 }  // namespace
 
-ONWARD_MPI(Type_create_subarray, int count, const int* sizes, const int* subsizes,
-           const int* starts, int order, MPI_Datatype old_type, MPI_Datatype* new_type) {
-  return guarded([&] {
-    MPI_Datatype& result = required(new_type, "newtype");
-    datatype_object& old = type_of(old_type);
-    type_recipe recipe{MPI_COMBINER_SUBARRAY, {count}, {}, {ref(old)}};
-    append(recipe.integers, per_dimension(sizes, count, "array_of_sizes"));
-    append(recipe.integers, per_dimension(subsizes, count, "array_of_subsizes"));
-    append(recipe.integers, per_dimension(starts, count, "array_of_starts"));
-    recipe.integers.push_back(order);
+void mpi_type_create_subarray(bool wide, int count, integer_array all_sizes,
+                              integer_array all_subsizes, integer_array all_starts, int order,
+                              datatype_object& old, MPI_Datatype& result) {
+  check_dimensions(count);
+  const std::vector<MPI_Count> sizes = all_sizes.first(count, "array_of_sizes");
+  const std::vector<MPI_Count> subsizes = all_subsizes.first(count, "array_of_subsizes");
+  const std::vector<MPI_Count> starts = all_starts.first(count, "array_of_starts");
+  recipe_writer recipe(MPI_COMBINER_SUBARRAY, wide);
+  recipe.integers({&count, 1});
+  recipe.counts(sizes);
+  recipe.counts(subsizes);
+  recipe.counts(starts);
+  recipe.integers({&order, 1});
+  recipe.type(old);
 
-    std::vector<dimension> dimensions;
-    for (int i = 0; i < count; ++i) {
-      if (sizes[i] < 1 || subsizes[i] < 0 || starts[i] < 0 || starts[i] > sizes[i] - subsizes[i]) {
-        fail(MPI_ERR_ARG, "in dimension %d, %d elements from index %d do not lie within %d", i,
-             subsizes[i], starts[i], sizes[i]);
-      }
-      dimensions.push_back({sizes[i], starts[i], subsizes[i], sizes[i]});
+  std::vector<dimension> dimensions;
+  for (int i = 0; i < count; ++i) {
+    const dimension along{sizes[i], starts[i], subsizes[i], sizes[i]};
+    if (along.size < 1 || along.block < 0 || along.first < 0 ||
+        along.first > along.size - along.block) {
+      fail(MPI_ERR_ARG, "in dimension %d, %td elements from index %td do not lie within %td", i,
+           along.block, along.first, along.size);
     }
-    result = publish_type(array_selection(old, std::move(dimensions), order), std::move(recipe));
-  });
+    dimensions.push_back(along);
+  }
+  result = recipe.publish(array_selection(old, std::move(dimensions), order));
 }
 
-ONWARD_MPI(Type_create_darray, int size, int rank, int count, const int* sizes,
-           const int* distributions, const int* arguments, const int* grid, int order,
-           MPI_Datatype old_type, MPI_Datatype* new_type) {
-  return guarded([&] {
-    MPI_Datatype& result = required(new_type, "newtype");
-    datatype_object& old = type_of(old_type);
-    if (rank < 0 || rank >= size) fail(MPI_ERR_RANK, "there is no rank %d among %d", rank, size);
-    type_recipe recipe{MPI_COMBINER_DARRAY, {size, rank, count}, {}, {ref(old)}};
-    append(recipe.integers, per_dimension(sizes, count, "array_of_gsizes"));
-    append(recipe.integers, per_dimension(distributions, count, "array_of_distribs"));
-    append(recipe.integers, per_dimension(arguments, count, "array_of_dargs"));
-    append(recipe.integers, per_dimension(grid, count, "array_of_psizes"));
-    recipe.integers.push_back(order);
+void mpi_type_create_darray(bool wide, int size, int rank, int count, integer_array all_sizes,
+                            const int* distributions, const int* arguments, const int* grid,
+                            int order, datatype_object& old, MPI_Datatype& result) {
+  if (rank < 0 || rank >= size) fail(MPI_ERR_RANK, "there is no rank %d among %d", rank, size);
+  check_dimensions(count);
+  const std::vector<MPI_Count> sizes = all_sizes.first(count, "array_of_gsizes");
+  recipe_writer recipe(MPI_COMBINER_DARRAY, wide);
+  recipe.integers(std::array{size, rank, count});
+  recipe.counts(sizes);
+  recipe.integers(array_argument(distributions, count, "array_of_distribs"));
+  recipe.integers(array_argument(arguments, count, "array_of_dargs"));
+  recipe.integers(array_argument(grid, count, "array_of_psizes"));
+  recipe.integers({&order, 1});
+  recipe.type(old);
 
-    // The grid of processes is in row-major order, whatever the array's is.
-    std::vector<dimension> dimensions;
-    int slab = size;
-    for (int i = 0; i < count; ++i) {
-      if (sizes[i] < 1) fail(MPI_ERR_ARG, "dimension %d has the size %d", i, sizes[i]);
-      if (grid[i] < 1 || slab % grid[i] != 0 || (i == count - 1 && slab != grid[i])) {
-        fail(MPI_ERR_ARG, "the grid does not have %d processes", size);
-      }
-      slab /= grid[i];
-      const std::ptrdiff_t block =
-          distributed_block(distributions[i], arguments[i], sizes[i], grid[i]);
-      dimensions.push_back({sizes[i], rank / slab % grid[i] * block,
-                            std::min<std::ptrdiff_t>(block, sizes[i]), grid[i] * block});
+  // The grid of processes is in row-major order, whatever the array's is.
+  std::vector<dimension> dimensions;
+  int slab = size;
+  for (int i = 0; i < count; ++i) {
+    const std::ptrdiff_t length = sizes[i];
+    if (length < 1) fail(MPI_ERR_ARG, "dimension %d has the size %td", i, length);
+    if (grid[i] < 1 || slab % grid[i] != 0 || (i == count - 1 && slab != grid[i])) {
+      fail(MPI_ERR_ARG, "the grid does not have %d processes", size);
     }
-    result = publish_type(array_selection(old, std::move(dimensions), order), std::move(recipe));
-  });
+    slab /= grid[i];
+    const std::ptrdiff_t block = distributed_block(distributions[i], arguments[i], length, grid[i]);
+    dimensions.push_back({length, scaled(rank / slab % grid[i], block), std::min(block, length),
+                          scaled(grid[i], block)});
+  }
+  result = recipe.publish(array_selection(old, std::move(dimensions), order));
 }
 
 }  // namespace onward::mpi

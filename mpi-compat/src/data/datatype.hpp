@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <onward/reduction.hpp>
 
 #include "core/object.hpp"
+#include "traits.hpp"
 
 namespace onward::mpi {
 
@@ -20,7 +22,12 @@ struct type_recipe {
   std::vector<int> integers{};
   std::vector<MPI_Aint> addresses{};
   std::vector<ref<datatype_object>> types{};
+  std::vector<MPI_Count> large_counts{};
 };
+
+/// The predefined reductions of one scalar type, by reduce_op; empty where MPI has none.
+using reduction_table = std::array<reduction, static_cast<std::size_t>(reduce_op::no_op) + 1>;
+const reduction_table& reductions_on(scalar_type scalar) noexcept;
 
 /// How the external32 representation writes one number.
 enum class number_kind : std::uint8_t { unsigned_bits, signed_integer, long_double };
@@ -61,13 +68,7 @@ class datatype_object final : public annotated, public type_map {
 
   explicit datatype_object(type_map map, type_recipe made_by = {}) noexcept
       : type_map(std::move(map)), recipe(std::move(made_by)) {
-    if (committed) commit();
-  }
-
-  void commit() noexcept {
-    committed = true;
-    const bool plain = shape.contiguous(INT32_MAX) && shape.true_lower_bound() == 0;
-    if (plain && shape.size() <= UINT32_MAX) plain_size = shape.size();
+    if (scalar) reductions = &reductions_on(*scalar);
   }
 
   /// The user never frees it.
@@ -75,8 +76,8 @@ class datatype_object final : public annotated, public type_map {
     return recipe.types.empty() && recipe.combiner != MPI_COMBINER_STRUCT;
   }
 
-  /// Its size, if it is committed and any `int` count of it is just that many bytes; else 0.
-  std::uint32_t plain_size = 0;
+  /// Null if it has no scalar type.
+  const reduction_table* reductions = nullptr;
   type_recipe recipe;
   // It has one handle at a time, which ends when both of these are 0. They need the critical
   // section.
@@ -94,17 +95,26 @@ void unshare_type(MPI_Datatype& handle);
 /// While the result lives, the handle stays valid even if the user frees it.
 ref<const counted> borrow_handle(MPI_Datatype handle);
 
-inline datatype_object& type_of(MPI_Datatype handle) { return lookup<datatype_object>(handle); }
+[[gnu::always_inline]] inline datatype_object& type_of(MPI_Datatype handle) {
+  return lookup<datatype_object>(handle);
+}
 
 /// A datatype that is fit for communication.
-inline const datatype_object& committed_type(MPI_Datatype handle) {
+[[gnu::always_inline]] inline const datatype_object& committed_type(MPI_Datatype handle) {
   const datatype_object& type = type_of(handle);
   if (!type.committed) fail(MPI_ERR_TYPE, "the datatype is not committed; call MPI_Type_commit");
   return type;
 }
 
+/// The same for `count` elements. If there are none, MPICH does not look at the datatype.
+[[gnu::always_inline]] inline const datatype_object& committed_type(MPI_Datatype handle,
+                                                                    MPI_Count count) {
+  return committed_type(abi::like_mpich && count == 0 && handle == MPI_DATATYPE_NULL ? MPI_BYTE
+                                                                                     : handle);
+}
+
 /// `count` times `size`, which a wrong count must not be able to wrap around.
-inline std::size_t bytes_in(MPI_Count count, std::size_t size) {
+[[gnu::always_inline]] inline std::size_t bytes_in(MPI_Count count, std::size_t size) {
   std::ptrdiff_t bytes = 0;
   if (__builtin_mul_overflow(checked_count(count), size, &bytes)) {
     fail(MPI_ERR_COUNT, "the count times the datatype's size does not fit in 63 bits");
@@ -114,7 +124,8 @@ inline std::size_t bytes_in(MPI_Count count, std::size_t size) {
 
 /// The checked form of a (buffer, count, datatype) triple. If the result has a shape, then `type`
 /// must outlive its use: keep a ref to it.
-inline mutable_buffer buffer_of(const void* base, MPI_Count count, const datatype_object& type) {
+[[gnu::always_inline]] inline mutable_buffer buffer_of(const void* base, MPI_Count count,
+                                                       const datatype_object& type) {
   const std::size_t bytes = bytes_in(count, type.shape.size());
   if (base == MPI_IN_PLACE) fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed for this buffer");
   if (base == nullptr && bytes != 0 && type.shape.true_lower_bound() == 0) {

@@ -35,6 +35,7 @@ class laid_out_scratch {
 /// inout = in op inout on elements that are laid out as the datatype says.
 struct user_operation {
   MPI_User_function* function;
+  MPI_User_function_c* wide_function;
   MPI_Datatype type;
   layout shape;
   std::size_t alignment;
@@ -43,8 +44,7 @@ struct user_operation {
                       std::size_t count) {
     const auto& op = *static_cast<const user_operation*>(self);
     if (count == 0 || op.shape.size() == 0) return;
-    if (out != left && count <= INT_MAX && op.usable_in_place(left, count) &&
-        op.usable_in_place(out, count)) {
+    if (out != left && op.usable_in_place(left, count) && op.usable_in_place(out, count)) {
       if (out != right) std::memcpy(out, right, count * op.shape.size());
       op.call(op.base_of(left), op.base_of(out), count);
     } else {
@@ -53,9 +53,19 @@ struct user_operation {
   }
 
   void call(void* in, void* inout, std::size_t count) const {
-    int length = static_cast<int>(count);
-    MPI_Datatype handle = type;
-    function(in, inout, &length, &handle);
+    for (std::size_t done = 0; done < count;) {
+      const std::size_t now =
+          wide_function != nullptr ? count : std::min<std::size_t>(count - done, INT_MAX);
+      const std::ptrdiff_t offset = static_cast<std::ptrdiff_t>(done) * shape.extent();
+      MPI_Datatype handle = type;
+      if (auto length = static_cast<MPI_Count>(now); wide_function != nullptr) {
+        wide_function(in, inout, &length, &handle);
+      } else {
+        auto narrow = static_cast<int>(now);
+        function(detail::displace(in, offset), detail::displace(inout, offset), &narrow, &handle);
+      }
+      done += now;
+    }
   }
 
   [[nodiscard]] void* base_of(const void* packed) const {
@@ -84,9 +94,12 @@ struct user_operation {
   }
 };
 
+user_operation bind_to_type(const op_object& op, const datatype_object& type) {
+  return {op.function, op.wide_function, handle_of(type), type.shape, type.alignment};
+}
+
 bool only_moves_data(const op_object& op) {
-  return op.function == nullptr &&
-         (op.builtin == reduce_op::replace || op.builtin == reduce_op::no_op);
+  return !op.from_user() && (op.builtin == reduce_op::replace || op.builtin == reduce_op::no_op);
 }
 
 reduction predefined_reduction(const op_object& op, const datatype_object& type) {
@@ -148,56 +161,62 @@ void define_predefined_ops() {
   }
 }
 
-reduction reduction_of(MPI_Op op, const datatype_object& type) {
-  const auto& o = lookup<op_object>(op);
-  if (only_moves_data(o)) fail(MPI_ERR_OP, "%s is only for one-sided access", o.name);
-  if (o.function == nullptr) return predefined_reduction(o, type);
-  return {user_operation::combine,
-          std::make_shared<const user_operation>(
-              user_operation{o.function, handle_of(type), type.shape, type.alignment}),
-          std::max<std::size_t>(type.shape.size(), 1), o.commutative};
+const reduction_table& reductions_on(scalar_type scalar) noexcept {
+  // Never destroyed, as exit handlers may still call MPI.
+  static const auto* const tables = [] {
+    auto* all = new std::array<reduction_table, scalar_type_count>;
+    for (std::size_t type = 0; type < all->size(); ++type) {
+      for (std::size_t op = 0; op < static_cast<std::size_t>(reduce_op::replace); ++op) {
+        (*all)[type][op] =
+            reduction::find(static_cast<reduce_op>(op), static_cast<scalar_type>(type))
+                .value_or(reduction());
+      }
+    }
+    return all;
+  }();
+  return (*tables)[static_cast<std::size_t>(scalar)];
+}
+
+reduction checked_reduction::make(const op_object& op, const datatype_object& type) {
+  if (only_moves_data(op)) fail(MPI_ERR_OP, "%s is only for one-sided access", op.name);
+  if (!op.from_user()) return predefined_reduction(op, type);
+  return {user_operation::combine, std::make_shared<const user_operation>(bind_to_type(op, type)),
+          std::max<std::size_t>(type.shape.size(), 1), op.commutative};
 }
 
 reduction accumulation_of(MPI_Op op, const datatype_object& type) {
-  const auto& o = lookup<op_object>(op);
-  if (o.function != nullptr) fail(MPI_ERR_OP, "one-sided access takes only predefined operations");
+  const op_object& o = op_of(op);
+  if (o.from_user()) fail(MPI_ERR_OP, "one-sided access takes only predefined operations");
   return predefined_reduction(o, type);
 }
 
-ONWARD_MPI(Op_create, MPI_User_function* function, int commute, MPI_Op* op) {
-  return guarded([&] {
-    the_job();
-    MPI_Op& result = required(op, "op");
-    const auto made = make_ref<op_object>();
-    made->function = &required(function, "user_fn");
-    made->commutative = commute != 0;
-    result = publish(made);
-  });
+template <class Function>
+void mpi_op_create(Function* function, int commute, MPI_Op& result) {
+  the_job();
+  required(function, "user_fn");
+  const auto made = make_ref<op_object>();
+  if constexpr (std::is_same_v<Function, MPI_User_function>) {
+    made->function = function;
+  } else {
+    made->wide_function = function;
+  }
+  made->commutative = commute != 0;
+  result = publish(made);
 }
 
-ONWARD_MPI(Op_free, MPI_Op* op) {
-  return guarded([&] {
-    const auto& target = lookup<op_object>(required(op, "op"));
-    if (target.function == nullptr) fail(MPI_ERR_OP, "%s cannot be freed", target.name);
-    retire<op_object>(*op);
-  });
+void mpi_op_free(MPI_Op& op) {
+  if (!op_of(op).from_user()) fail(MPI_ERR_OP, "%s cannot be freed", op_of(op).name);
+  retire<op_object>(op);
 }
 
-ONWARD_MPI(Op_commutative, MPI_Op op, int* commute) {
-  return guarded([&] { required(commute, "commute") = lookup<op_object>(op).commutative ? 1 : 0; });
-}
+void mpi_op_commutative(const op_object& op, int& commute) { commute = op.commutative ? 1 : 0; }
 
-ONWARD_MPI(Reduce_local, const void* in, void* inout, int count, MPI_Datatype type, MPI_Op op) {
-  return guarded([&] {
-    const datatype_object& t = committed_type(type);
-    const const_buffer left = buffer_of(in, count, t);
-    const mutable_buffer right = buffer_of(inout, count, t);
-    if (MPI_User_function* function = lookup<op_object>(op).function; function == nullptr) {
-      reduce_packed(reduction_of(op, t), left, right);
-    } else if (count != 0) {
-      function(const_cast<void*>(in), inout, &count, &type);
-    }
-  });
+void mpi_reduce_local(const void* in, void* inout, MPI_Count count, MPI_Datatype type, MPI_Op op) {
+  const datatype_object& t = committed_type(type);
+  const const_buffer left = buffer_of(in, count, t);
+  const mutable_buffer right = buffer_of(inout, count, t);
+  if (!op_of(op).from_user()) return reduce_packed(checked_reduction(op, t).get(), left, right);
+  bind_to_type(op_of(op), t).call(const_cast<void*>(in), inout, count);
 }
 
 }  // namespace onward::mpi

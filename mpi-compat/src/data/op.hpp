@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <onward/reduction.hpp>
 
 #include "core/object.hpp"
@@ -12,8 +14,13 @@ class op_object final : public object {
   using handle_type = MPI_Op;
   static constexpr handle_kind kind = handle_kind::op;
 
-  /// Null in a predefined operation, which `builtin` and `name` describe.
+  [[nodiscard]] bool from_user() const noexcept {
+    return function != nullptr || wide_function != nullptr;
+  }
+
+  /// A user's operation has one of these. `builtin` and `name` describe a predefined one.
   MPI_User_function* function = nullptr;
+  MPI_User_function_c* wide_function = nullptr;
   reduce_op builtin{};
   const char* name = "a user-defined operation";
   bool commutative = true;
@@ -22,10 +29,32 @@ class op_object final : public object {
 /// MPI_Init calls it.
 void define_predefined_ops();
 
-/// `op` on packed elements of `type`, for a collective. The result owns all that it needs.
-reduction reduction_of(MPI_Op op, const datatype_object& type);
+inline const op_object& op_of(MPI_Op op) { return lookup<op_object>(op); }
 
-/// The same for one-sided access: MPI_REPLACE and MPI_NO_OP are allowed, a user's operation is not.
+/// An operation on packed elements of a datatype, for a collective. Copies of get() own all that
+/// they need.
+class checked_reduction {
+ public:
+  [[gnu::always_inline]] checked_reduction(MPI_Op handle, const datatype_object& type) {
+    const op_object& op = op_of(handle);
+    if (type.reductions != nullptr && !op.from_user()) [[likely]] {
+      chosen_ = &(*type.reductions)[static_cast<std::size_t>(op.builtin)];
+      if (*chosen_) return;
+    }
+    chosen_ = &made_.emplace(make(op, type));
+  }
+  checked_reduction(const checked_reduction&) = delete;
+
+  [[nodiscard]] const reduction& get() const noexcept { return *chosen_; }
+
+ private:
+  static reduction make(const op_object& op, const datatype_object& type);
+
+  const reduction* chosen_;
+  std::optional<reduction> made_;
+};
+
+/// For one-sided access: MPI_REPLACE and MPI_NO_OP are allowed, a user's operation is not.
 reduction accumulation_of(MPI_Op op, const datatype_object& type);
 
 }  // namespace onward::mpi

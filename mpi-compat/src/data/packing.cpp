@@ -1,4 +1,4 @@
-#include <climits>
+
 #include <cstring>
 
 #include "core/comm.hpp"
@@ -32,64 +32,49 @@ void need_external32(const char* representation) {
 
 }  // namespace
 
-ONWARD_MPI(Pack, const void* in, int count, MPI_Datatype type, void* out, int size, int* position,
-           MPI_Comm comm) {
-  return guarded(on_comm(comm), [&] {
-    comm_of(comm);
-    const const_buffer data = buffer_of(in, count, committed_type(type));
-    pack(data, 0, packed_room(out, size, required(position, "position"), data.size), data.size);
-    *position += static_cast<int>(data.size);
-  });
+void mpi_pack(const void* in, MPI_Count count, MPI_Datatype type, void* out, MPI_Count size,
+              MPI_Count& position, const comm_object& /*comm*/) {
+  const const_buffer data = buffer_of(in, count, committed_type(type));
+  pack(data, 0, packed_room(out, size, position, data.size), data.size);
+  position += static_cast<MPI_Count>(data.size);
 }
 
-ONWARD_MPI(Unpack, const void* in, int size, int* position, void* out, int count, MPI_Datatype type,
-           MPI_Comm comm) {
-  return guarded(on_comm(comm), [&] {
-    comm_of(comm);
-    const mutable_buffer data = buffer_of(out, count, committed_type(type));
-    unpack(data, 0, packed_room(in, size, required(position, "position"), data.size), data.size);
-    *position += static_cast<int>(data.size);
-  });
+void mpi_unpack(const void* in, MPI_Count size, MPI_Count& position, void* out, MPI_Count count,
+                MPI_Datatype type, const comm_object& /*comm*/) {
+  const mutable_buffer data = buffer_of(out, count, committed_type(type));
+  unpack(data, 0, packed_room(in, size, position, data.size), data.size);
+  position += static_cast<MPI_Count>(data.size);
 }
 
-ONWARD_MPI(Pack_size, int count, MPI_Datatype type, MPI_Comm comm, int* size) {
-  return guarded(on_comm(comm), [&] {
-    comm_of(comm);
-    const std::size_t bytes = bytes_in(count, type_of(type).shape.size());
-    required(size, "size") = bytes <= INT_MAX ? static_cast<int>(bytes) : MPI_UNDEFINED;
-  });
+void mpi_pack_size(MPI_Count count, const datatype_object& type, const comm_object& /*comm*/,
+                   MPI_Count& size) {
+  size = static_cast<MPI_Count>(bytes_in(count, type.shape.size()));
 }
 
-ONWARD_MPI(Pack_external, const char* representation, const void* in, int count, MPI_Datatype type,
-           void* out, MPI_Aint size, MPI_Aint* position) {
-  return guarded([&] {
-    need_external32(representation);
-    const datatype_object& t = committed_type(type);
-    const const_buffer data = buffer_of(in, count, t);
-    const std::size_t bytes = bytes_in(count, t.external_size);
-    to_external32(data, count, t, packed_room(out, size, required(position, "position"), bytes));
-    *position += static_cast<MPI_Aint>(bytes);
-  });
+void mpi_pack_external(const char* representation, const void* in, MPI_Count count,
+                       MPI_Datatype type, void* out, MPI_Count size, MPI_Count& position) {
+  need_external32(representation);
+  const datatype_object& t = committed_type(type);
+  const const_buffer data = buffer_of(in, count, t);
+  const std::size_t bytes = bytes_in(count, t.external_size);
+  to_external32(data, count, t, packed_room(out, size, position, bytes));
+  position += static_cast<MPI_Count>(bytes);
 }
 
-ONWARD_MPI(Unpack_external, const char* representation, const void* in, MPI_Aint size,
-           MPI_Aint* position, void* out, int count, MPI_Datatype type) {
-  return guarded([&] {
-    need_external32(representation);
-    const datatype_object& t = committed_type(type);
-    const mutable_buffer data = buffer_of(out, count, t);
-    const std::size_t bytes = bytes_in(count, t.external_size);
-    from_external32(packed_room(in, size, required(position, "position"), bytes), bytes, t, data);
-    *position += static_cast<MPI_Aint>(bytes);
-  });
+void mpi_unpack_external(const char* representation, const void* in, MPI_Count size,
+                         MPI_Count& position, void* out, MPI_Count count, MPI_Datatype type) {
+  need_external32(representation);
+  const datatype_object& t = committed_type(type);
+  const mutable_buffer data = buffer_of(out, count, t);
+  const std::size_t bytes = bytes_in(count, t.external_size);
+  from_external32(packed_room(in, size, position, bytes), bytes, t, data);
+  position += static_cast<MPI_Count>(bytes);
 }
 
-ONWARD_MPI(Pack_external_size, const char* representation, int count, MPI_Datatype type,
-           MPI_Aint* size) {
-  return guarded([&] {
-    need_external32(representation);
-    required(size, "size") = static_cast<MPI_Aint>(bytes_in(count, type_of(type).external_size));
-  });
+void mpi_pack_external_size(const char* representation, MPI_Count count,
+                            const datatype_object& type, MPI_Count& size) {
+  need_external32(representation);
+  size = static_cast<MPI_Aint>(bytes_in(count, type.external_size));
 }
 
 }  // namespace onward::mpi

@@ -211,57 +211,45 @@ void define_predefined_datatypes() {
 }
 #undef ONWARD_NAMED
 
-ONWARD_MPI(Type_match_size, int type_class, int size, MPI_Datatype* type) {
-  return guarded([&] {
-    MPI_Datatype& result = required(type, "datatype");
-    const struct {
-      int type_class;
-      MPI_Datatype type;
-    } sized[]{{MPI_TYPECLASS_INTEGER, MPI_INTEGER1},  {MPI_TYPECLASS_INTEGER, MPI_INTEGER2},
-              {MPI_TYPECLASS_INTEGER, MPI_INTEGER4},  {MPI_TYPECLASS_INTEGER, MPI_INTEGER8},
-              {MPI_TYPECLASS_REAL, MPI_REAL4},        {MPI_TYPECLASS_REAL, MPI_REAL8},
-              {MPI_TYPECLASS_REAL, MPI_REAL16},       {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX8},
-              {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX16}, {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX32}};
-    for (const auto& candidate : sized) {
-      if (candidate.type_class == type_class && type_of(candidate.type).shape.extent() == size) {
-        result = candidate.type;
-        return;
-      }
+void mpi_type_match_size(int type_class, int size, MPI_Datatype& result) {
+  const struct {
+    int type_class;
+    MPI_Datatype type;
+  } sized[]{{MPI_TYPECLASS_INTEGER, MPI_INTEGER1},  {MPI_TYPECLASS_INTEGER, MPI_INTEGER2},
+            {MPI_TYPECLASS_INTEGER, MPI_INTEGER4},  {MPI_TYPECLASS_INTEGER, MPI_INTEGER8},
+            {MPI_TYPECLASS_REAL, MPI_REAL4},        {MPI_TYPECLASS_REAL, MPI_REAL8},
+            {MPI_TYPECLASS_REAL, MPI_REAL16},       {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX8},
+            {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX16}, {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX32}};
+  for (const auto& candidate : sized) {
+    if (candidate.type_class == type_class && type_of(candidate.type).shape.extent() == size) {
+      result = candidate.type;
+      return;
     }
-    fail(MPI_ERR_ARG, "the type class %d has no datatype of %d bytes", type_class, size);
-  });
+  }
+  fail(MPI_ERR_ARG, "the type class %d has no datatype of %d bytes", type_class, size);
 }
 
-ONWARD_MPI(Type_create_f90_integer, int range, MPI_Datatype* new_type) {
-  return guarded([&] {
-    MPI_Datatype& result = required(new_type, "newtype");
-    result = fortran_type(
-        MPI_COMBINER_F90_INTEGER, {range},
-        {{0, 2, MPI_INTEGER1}, {0, 4, MPI_INTEGER2}, {0, 9, MPI_INTEGER4}, {0, 18, MPI_INTEGER8}});
-  });
+void mpi_type_create_f90_integer(int range, MPI_Datatype& result) {
+  result = fortran_type(
+      MPI_COMBINER_F90_INTEGER, {range},
+      {{0, 2, MPI_INTEGER1}, {0, 4, MPI_INTEGER2}, {0, 9, MPI_INTEGER4}, {0, 18, MPI_INTEGER8}});
 }
 
-ONWARD_MPI(Type_create_f90_real, int precision, int range, MPI_Datatype* new_type) {
-  return guarded([&] {
-    MPI_Datatype& result = required(new_type, "newtype");
-    result = fortran_type(MPI_COMBINER_F90_REAL, {precision, range},
-                          {{6, 37, MPI_REAL4},
-                           {15, 307, MPI_REAL8},
-                           {std::numeric_limits<long double>::digits10, 4931, MPI_LONG_DOUBLE},
-                           {33, 4931, MPI_REAL16}});
-  });
+void mpi_type_create_f90_real(int precision, int range, MPI_Datatype& result) {
+  result = fortran_type(MPI_COMBINER_F90_REAL, {precision, range},
+                        {{6, 37, MPI_REAL4},
+                         {15, 307, MPI_REAL8},
+                         {std::numeric_limits<long double>::digits10, 4931, MPI_LONG_DOUBLE},
+                         {33, 4931, MPI_REAL16}});
 }
 
-ONWARD_MPI(Type_create_f90_complex, int precision, int range, MPI_Datatype* new_type) {
-  return guarded([&] {
-    MPI_Datatype& result = required(new_type, "newtype");
-    result =
-        fortran_type(MPI_COMBINER_F90_COMPLEX, {precision, range},
-                     {{6, 37, MPI_COMPLEX8},
-                      {15, 307, MPI_COMPLEX16},
-                      {std::numeric_limits<long double>::digits10, 4931, MPI_C_LONG_DOUBLE_COMPLEX},
-                      {33, 4931, MPI_COMPLEX32}});
-  });
+void mpi_type_create_f90_complex(int precision, int range, MPI_Datatype& result) {
+  result =
+      fortran_type(MPI_COMBINER_F90_COMPLEX, {precision, range},
+                   {{6, 37, MPI_COMPLEX8},
+                    {15, 307, MPI_COMPLEX16},
+                    {std::numeric_limits<long double>::digits10, 4931, MPI_C_LONG_DOUBLE_COMPLEX},
+                    {33, 4931, MPI_COMPLEX32}});
 }
 
 }  // namespace onward::mpi

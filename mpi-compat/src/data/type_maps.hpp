@@ -28,9 +28,31 @@ std::ptrdiff_t scaled(std::ptrdiff_t count, std::ptrdiff_t extent);
 /// Gives a new derived datatype its first handle.
 MPI_Datatype publish_type(type_map map, type_recipe recipe);
 
-template <class T>
-void append(std::vector<T>& to, std::span<const T> more) {
-  to.insert(to.end(), more.begin(), more.end());
-}
+/// Notes a constructor's arguments, in order, in the arrays in which MPI_Type_get_contents returns
+/// them. A _c constructor's counts and displacements all go to the large counts.
+class recipe_writer {
+ public:
+  recipe_writer(int combiner, bool wide) noexcept : recipe_{combiner}, wide_(wide) {}
+
+  void integers(std::span<const int> values) { append(recipe_.integers, values); }
+  void counts(std::span<const MPI_Count> values) {
+    wide_ ? append(recipe_.large_counts, values) : append(recipe_.integers, values);
+  }
+  void bytes(std::span<const MPI_Count> values) {
+    wide_ ? append(recipe_.large_counts, values) : append(recipe_.addresses, values);
+  }
+  void type(datatype_object& part) { recipe_.types.emplace_back(part); }
+
+  MPI_Datatype publish(type_map map) { return publish_type(std::move(map), std::move(recipe_)); }
+
+ private:
+  template <class To, class From>
+  static void append(std::vector<To>& to, std::span<const From> more) {
+    for (const From value : more) to.push_back(static_cast<To>(value));
+  }
+
+  type_recipe recipe_;
+  bool wide_;
+};
 
 }  // namespace onward::mpi

@@ -6,6 +6,7 @@
 #include "core/entry.hpp"
 #include "core/object.hpp"
 #include "core/text.hpp"
+#include "traits.hpp"
 
 namespace onward::mpi {
 namespace {
@@ -70,22 +71,6 @@ class keyval_for final : public keyval_object {
   void* extra_;
 };
 
-/// The object that a call is about. A datatype has no error handler of its own.
-struct subject {
-  handle_kind kind;
-  handle_bits handle;
-
-  subject(error_scope scope) noexcept : kind(scope.kind), handle(scope.handle) {}
-  subject(handle_kind of, handle_bits bits) noexcept : kind(of), handle(bits) {}
-
-  [[nodiscard]] annotated& get() const { return static_cast<annotated&>(lookup(kind, handle)); }
-  [[nodiscard]] error_scope scope() const noexcept {
-    return kind == handle_kind::datatype ? on_comm(MPI_COMM_NULL) : error_scope{kind, handle};
-  }
-};
-
-subject on_type(MPI_Datatype type) noexcept { return {handle_kind::datatype, to_bits(type)}; }
-
 bool is_predefined_key(int key) noexcept {
   constexpr std::array keys{MPI_TAG_UB,          MPI_HOST,      MPI_IO,
                             MPI_WTIME_IS_GLOBAL, MPI_APPNUM,    MPI_UNIVERSE_SIZE,
@@ -138,78 +123,13 @@ void remove_attribute(annotated& owner, const ref<object>& key) {
   retire_if_unused(keyval);
 }
 
-template <class Handle>
-int create_keyval(handle_kind owners, typename keyval_for<Handle>::copy_function* on_copy,
-                  typename keyval_for<Handle>::delete_function* on_delete, int* key, void* extra,
-                  const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&] {
-    int& result = required(key, "keyval");
-    result = publish(make_ref<keyval_for<Handle>>(owners, on_copy, on_delete, extra));
-  };
-  return guarded(body, entry);
-}
-
-int free_keyval(handle_kind owners, int* key, const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&] {
-    const critical_section guard;
-    keyval_object& found = unfreed_key(required(key, "keyval"), owners);
-    found.freed = true;
-    retire_if_unused(found);
-    *key = MPI_KEYVAL_INVALID;
-  };
-  return guarded(body, entry);
-}
-
-int set_attribute(subject of, int key, void* value, const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&] {
-    annotated& owner = of.get();
-    const ref<object> found(unfreed_key(key, of.kind));
-    remove_attribute(owner, found);
-    add_attribute(owner, found, value);
-  };
-  return guarded(of.scope(), body, entry);
-}
-
-int get_attribute(subject of, int key, void* value, int* flag,
-                  const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&] {
-    annotated& owner = of.get();
-    void*& result = required(static_cast<void**>(value), "attribute_val");
-    int& present = required(flag, "flag");
-    if (is_predefined_key(key)) {
-      present = owner.builtin_attribute(key, result);
-      return;
-    }
-    const std::optional<void*> found = attribute_value(owner, users_key(key, of.kind));
-    present = found.has_value();
-    if (found) result = *found;
-  };
-  return guarded(of.scope(), body, entry);
-}
-
-int delete_attribute(subject of, int key, const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&] {
-    annotated& owner = of.get();
-    remove_attribute(owner, ref<object>(users_key(key, of.kind)));
-  };
-  return guarded(of.scope(), body, entry);
-}
-
-int set_object_name(subject of, const char* name, const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&] {
-    const std::string_view text = text_argument(name, "name").substr(0, MPI_MAX_OBJECT_NAME - 1);
-    const critical_section guard;
-    of.get().name = text.substr(0, text.find_last_not_of(' ') + 1);
-  };
-  return guarded(of.scope(), body, entry);
-}
-
-int get_object_name(subject of, char* name, int* length, const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&] {
-    const critical_section guard;
-    required(length, "resultlen") = copy_text(of.get().name, name, MPI_MAX_OBJECT_NAME, "name");
-  };
-  return guarded(of.scope(), body, entry);
+void free_keyval(handle_kind owners, int& key) {
+  const critical_section guard;
+  // MPICH lets a key be freed again while attributes use it, as a delete callback may do.
+  keyval_object& found = abi::like_mpich ? users_key(key, owners) : unfreed_key(key, owners);
+  found.freed = true;
+  retire_if_unused(found);
+  key = MPI_KEYVAL_INVALID;
 }
 
 }  // namespace
@@ -235,79 +155,58 @@ void delete_attributes(annotated& owner) {
   }
 }
 
-ONWARD_MPI(Comm_create_keyval, MPI_Comm_copy_attr_function* on_copy,
-           MPI_Comm_delete_attr_function* on_delete, int* key, void* extra) {
-  return create_keyval<MPI_Comm>(handle_kind::comm, on_copy, on_delete, key, extra);
-}
-ONWARD_MPI(Comm_free_keyval, int* key) { return free_keyval(handle_kind::comm, key); }
-ONWARD_MPI(Comm_set_attr, MPI_Comm comm, int key, void* value) {
-  return set_attribute(on_comm(comm), key, value);
-}
-ONWARD_MPI(Comm_get_attr, MPI_Comm comm, int key, void* value, int* flag) {
-  return get_attribute(on_comm(comm), key, value, flag);
-}
-ONWARD_MPI(Comm_delete_attr, MPI_Comm comm, int key) {
-  return delete_attribute(on_comm(comm), key);
-}
-ONWARD_MPI(Comm_set_name, MPI_Comm comm, const char* name) {
-  return set_object_name(on_comm(comm), name);
-}
-ONWARD_MPI(Comm_get_name, MPI_Comm comm, char* name, int* length) {
-  return get_object_name(on_comm(comm), name, length);
+void mpi_comm_create_keyval(MPI_Comm_copy_attr_function* on_copy,
+                            MPI_Comm_delete_attr_function* on_delete, int& key, void* extra) {
+  key = publish(make_ref<keyval_for<MPI_Comm>>(handle_kind::comm, on_copy, on_delete, extra));
 }
 
-ONWARD_MPI(Type_create_keyval, MPI_Type_copy_attr_function* on_copy,
-           MPI_Type_delete_attr_function* on_delete, int* key, void* extra) {
-  return create_keyval<MPI_Datatype>(handle_kind::datatype, on_copy, on_delete, key, extra);
-}
-ONWARD_MPI(Type_free_keyval, int* key) { return free_keyval(handle_kind::datatype, key); }
-ONWARD_MPI(Type_set_attr, MPI_Datatype type, int key, void* value) {
-  return set_attribute(on_type(type), key, value);
-}
-ONWARD_MPI(Type_get_attr, MPI_Datatype type, int key, void* value, int* flag) {
-  return get_attribute(on_type(type), key, value, flag);
-}
-ONWARD_MPI(Type_delete_attr, MPI_Datatype type, int key) {
-  return delete_attribute(on_type(type), key);
-}
-ONWARD_MPI(Type_set_name, MPI_Datatype type, const char* name) {
-  return set_object_name(on_type(type), name);
-}
-ONWARD_MPI(Type_get_name, MPI_Datatype type, char* name, int* length) {
-  return get_object_name(on_type(type), name, length);
+void mpi_type_create_keyval(MPI_Type_copy_attr_function* on_copy,
+                            MPI_Type_delete_attr_function* on_delete, int& key, void* extra) {
+  key =
+      publish(make_ref<keyval_for<MPI_Datatype>>(handle_kind::datatype, on_copy, on_delete, extra));
 }
 
-ONWARD_MPI(Win_create_keyval, MPI_Win_copy_attr_function* on_copy,
-           MPI_Win_delete_attr_function* on_delete, int* key, void* extra) {
-  return create_keyval<MPI_Win>(handle_kind::window, on_copy, on_delete, key, extra);
-}
-ONWARD_MPI(Win_free_keyval, int* key) { return free_keyval(handle_kind::window, key); }
-ONWARD_MPI(Win_set_attr, MPI_Win win, int key, void* value) {
-  return set_attribute(on_win(win), key, value);
-}
-ONWARD_MPI(Win_get_attr, MPI_Win win, int key, void* value, int* flag) {
-  return get_attribute(on_win(win), key, value, flag);
-}
-ONWARD_MPI(Win_delete_attr, MPI_Win win, int key) { return delete_attribute(on_win(win), key); }
-ONWARD_MPI(Win_set_name, MPI_Win win, const char* name) {
-  return set_object_name(on_win(win), name);
-}
-ONWARD_MPI(Win_get_name, MPI_Win win, char* name, int* length) {
-  return get_object_name(on_win(win), name, length);
+void mpi_win_create_keyval(MPI_Win_copy_attr_function* on_copy,
+                           MPI_Win_delete_attr_function* on_delete, int& key, void* extra) {
+  key = publish(make_ref<keyval_for<MPI_Win>>(handle_kind::window, on_copy, on_delete, extra));
 }
 
-// The names of MPI 1.
-ONWARD_MPI(Keyval_create, MPI_Copy_function* on_copy, MPI_Delete_function* on_delete, int* key,
-           void* extra) {
-  return create_keyval<MPI_Comm>(handle_kind::comm, on_copy, on_delete, key, extra);
+void mpi_comm_free_keyval(int& key) { free_keyval(handle_kind::comm, key); }
+void mpi_type_free_keyval(int& key) { free_keyval(handle_kind::datatype, key); }
+void mpi_win_free_keyval(int& key) { free_keyval(handle_kind::window, key); }
+
+template <class Owner>
+void mpi_set_attr(Owner& owner, int key, void* value) {
+  const ref<object> found(unfreed_key(key, Owner::kind));
+  remove_attribute(owner, found);
+  add_attribute(owner, found, value);
 }
-ONWARD_MPI(Keyval_free, int* key) { return free_keyval(handle_kind::comm, key); }
-ONWARD_MPI(Attr_put, MPI_Comm comm, int key, void* value) {
-  return set_attribute(on_comm(comm), key, value);
+
+template <class Owner>
+void mpi_get_attr(Owner& owner, int key, void*& value, int& present) {
+  if (is_predefined_key(key)) {
+    present = owner.builtin_attribute(key, value);
+    return;
+  }
+  const std::optional<void*> found = attribute_value(owner, users_key(key, Owner::kind));
+  present = found.has_value();
+  if (found) value = *found;
 }
-ONWARD_MPI(Attr_get, MPI_Comm comm, int key, void* value, int* flag) {
-  return get_attribute(on_comm(comm), key, value, flag);
+
+template <class Owner>
+void mpi_delete_attr(Owner& owner, int key) {
+  remove_attribute(owner, ref<object>(users_key(key, Owner::kind)));
 }
-ONWARD_MPI(Attr_delete, MPI_Comm comm, int key) { return delete_attribute(on_comm(comm), key); }
+
+void mpi_set_name(annotated& owner, const char* name) {
+  const std::string_view text = text_argument(name, "name").substr(0, MPI_MAX_OBJECT_NAME - 1);
+  const critical_section guard;
+  owner.name = text.substr(0, text.find_last_not_of(' ') + 1);
+}
+
+void mpi_get_name(const annotated& owner, char* name, int& length) {
+  const critical_section guard;
+  length = copy_text(owner.name, name, MPI_MAX_OBJECT_NAME, "name");
+}
 
 }  // namespace onward::mpi

@@ -33,52 +33,40 @@ int last_error_code() {
   return MPI_ERR_LASTCODE + static_cast<int>(added_codes.size());
 }
 
-ONWARD_MPI(Error_class, int code, int* result) {
-  return guarded([&] {
-    const critical_section guard;
-    required(result, "errorclass") =
-        find_error_class(code) != nullptr ? code : added_code_for(code).error_class;
-  });
+void mpi_error_class(int code, int& result) {
+  const critical_section guard;
+  result = find_error_class(code) != nullptr ? code : added_code_for(code).error_class;
 }
 
-ONWARD_MPI(Error_string, int code, char* text, int* length) {
-  return guarded([&] {
-    std::string message;
-    if (const error_class* known = find_error_class(code)) {
-      message = latest_error_message(code);
-      if (message.empty()) message = std::string(known->meaning) + " (" + known->name + ")";
-    } else {
-      const critical_section guard;
-      message = added_code_for(code).text;
-    }
-    required(length, "resultlen") = copy_text(message, text, MPI_MAX_ERROR_STRING, "string");
-  });
+void mpi_error_string(int code, char* text, int& length) {
+  std::string message;
+  if (const error_class* known = find_error_class(code)) {
+    message = latest_error_message(code);
+    if (message.empty()) message = std::string(known->meaning) + " (" + known->name + ")";
+  } else {
+    const critical_section guard;
+    message = added_code_for(code).text;
+  }
+  length = copy_text(message, text, MPI_MAX_ERROR_STRING, "string");
 }
 
-ONWARD_MPI(Add_error_class, int* result) {
-  return guarded([&] {
-    const critical_section guard;
-    added_codes.push_back({required(result, "errorclass") = last_error_code() + 1, {}});
-  });
+void mpi_add_error_class(int& result) {
+  const critical_section guard;
+  added_codes.push_back({result = last_error_code() + 1, {}});
 }
 
-ONWARD_MPI(Add_error_code, int of_class, int* result) {
-  return guarded([&] {
-    int& code = required(result, "errorcode");
-    const critical_section guard;
-    if (find_error_class(of_class) == nullptr && added_code_for(of_class).error_class != of_class) {
-      fail(MPI_ERR_ARG, "%d is an error code, not a class", of_class);
-    }
-    added_codes.push_back({of_class, {}});
-    code = last_error_code();
-  });
+void mpi_add_error_code(int of_class, int& code) {
+  const critical_section guard;
+  if (find_error_class(of_class) == nullptr && added_code_for(of_class).error_class != of_class) {
+    fail(MPI_ERR_ARG, "%d is an error code, not a class", of_class);
+  }
+  added_codes.push_back({of_class, {}});
+  code = last_error_code();
 }
 
-ONWARD_MPI(Add_error_string, int code, const char* text) {
-  return guarded([&] {
-    const critical_section guard;
-    added_code_for(code).text = text_argument(text, "string");
-  });
+void mpi_add_error_string(int code, const char* text) {
+  const critical_section guard;
+  added_code_for(code).text = text_argument(text, "string");
 }
 
 }  // namespace onward::mpi

@@ -30,9 +30,9 @@ std::string_view info_key(const char* key) {
 }
 
 /// Also sets the flag. Requires the critical section.
-const std::string* info_value(MPI_Info info, const char* key, int* flag) {
+const std::string* info_value(MPI_Info info, const char* key, int& flag) {
   const std::string* value = entries_of(info).find(info_key(key));
-  required(flag, "flag") = value != nullptr;
+  flag = value != nullptr;
   return value;
 }
 
@@ -81,95 +81,71 @@ void define_environment_info(int ranks) {
   predefine(MPI_INFO_ENV, info);
 }
 
-ONWARD_MPI(Info_create, MPI_Info* info) {
-  return guarded([&] {
-    MPI_Info& handle = required(info, "info");
-    handle = publish_info({});
-  });
+void mpi_info_create(MPI_Info& handle) { handle = publish_info({}); }
+
+void mpi_info_dup(MPI_Info info, MPI_Info& handle) {
+  const critical_section guard;
+  handle = publish_info(entries_of(info));
 }
 
-ONWARD_MPI(Info_dup, MPI_Info info, MPI_Info* copy) {
-  return guarded([&] {
-    MPI_Info& handle = required(copy, "newinfo");
-    const critical_section guard;
-    handle = publish_info(entries_of(info));
-  });
+void mpi_info_free(MPI_Info& info) {
+  if (lookup<info_object>(info).predefined()) {
+    fail(MPI_ERR_INFO, "MPI_INFO_ENV cannot be freed");
+  }
+  retire<info_object>(info);
 }
 
-ONWARD_MPI(Info_free, MPI_Info* info) {
-  return guarded([&] {
-    if (lookup<info_object>(required(info, "info")).predefined()) {
-      fail(MPI_ERR_INFO, "MPI_INFO_ENV cannot be freed");
-    }
-    retire<info_object>(*info);
-  });
+void mpi_info_set(MPI_Info info, const char* key, const char* value) {
+  const std::string_view text = text_argument(value, "value");
+  if (text.size() >= MPI_MAX_INFO_VAL) {
+    fail(MPI_ERR_INFO_VALUE, "the value has %zu characters, and may have at most %d", text.size(),
+         MPI_MAX_INFO_VAL - 1);
+  }
+  const critical_section guard;
+  entries_of(info).set(info_key(key), text);
 }
 
-ONWARD_MPI(Info_set, MPI_Info info, const char* key, const char* value) {
-  return guarded([&] {
-    const std::string_view text = text_argument(value, "value");
-    if (text.size() >= MPI_MAX_INFO_VAL) {
-      fail(MPI_ERR_INFO_VALUE, "the value has %zu characters, and may have at most %d", text.size(),
-           MPI_MAX_INFO_VAL - 1);
-    }
-    const critical_section guard;
-    entries_of(info).set(info_key(key), text);
-  });
+void mpi_info_delete(MPI_Info info, const char* key) {
+  const critical_section guard;
+  if (!entries_of(info).erase(info_key(key))) fail(MPI_ERR_INFO_NOKEY, "'%s' is not set", key);
 }
 
-ONWARD_MPI(Info_delete, MPI_Info info, const char* key) {
-  return guarded([&] {
-    const critical_section guard;
-    if (!entries_of(info).erase(info_key(key))) fail(MPI_ERR_INFO_NOKEY, "'%s' is not set", key);
-  });
+void mpi_info_get(MPI_Info info, const char* key, int length, char* value, int& flag) {
+  if (length < 0) fail(MPI_ERR_ARG, "the length %d is negative", length);
+  const critical_section guard;
+  if (const std::string* found = info_value(info, key, flag)) {
+    copy_text(*found, value, static_cast<std::size_t>(length) + 1, "value");
+  }
 }
 
-ONWARD_MPI(Info_get, MPI_Info info, const char* key, int length, char* value, int* flag) {
-  return guarded([&] {
-    if (length < 0) fail(MPI_ERR_ARG, "the length %d is negative", length);
-    const critical_section guard;
-    if (const std::string* found = info_value(info, key, flag)) {
-      copy_text(*found, value, static_cast<std::size_t>(length) + 1, "value");
-    }
-  });
+void mpi_info_get_string(MPI_Info info, const char* key, int& size, char* value, int& flag) {
+  if (size < 0) fail(MPI_ERR_ARG, "the length %d is negative", size);
+  const critical_section guard;
+  if (const std::string* found = info_value(info, key, flag)) {
+    if (size != 0) copy_text(*found, value, size, "value");
+    size = static_cast<int>(found->size()) + 1;
+  }
 }
 
-ONWARD_MPI(Info_get_string, MPI_Info info, const char* key, int* size, char* value, int* flag) {
-  return guarded([&] {
-    if (required(size, "buflen") < 0) fail(MPI_ERR_ARG, "the length %d is negative", *size);
-    const critical_section guard;
-    if (const std::string* found = info_value(info, key, flag)) {
-      if (*size != 0) copy_text(*found, value, *size, "value");
-      *size = static_cast<int>(found->size()) + 1;
-    }
-  });
+void mpi_info_get_valuelen(MPI_Info info, const char* key, int& length, int& flag) {
+  const critical_section guard;
+  if (const std::string* found = info_value(info, key, flag)) {
+    length = static_cast<int>(found->size());
+  }
 }
 
-ONWARD_MPI(Info_get_valuelen, MPI_Info info, const char* key, int* length, int* flag) {
-  return guarded([&] {
-    const critical_section guard;
-    if (const std::string* found = info_value(info, key, flag)) {
-      required(length, "valuelen") = static_cast<int>(found->size());
-    }
-  });
+void mpi_info_get_nkeys(MPI_Info info, int& count) {
+  const critical_section guard;
+  count = static_cast<int>(entries_of(info).all().size());
 }
 
-ONWARD_MPI(Info_get_nkeys, MPI_Info info, int* count) {
-  return guarded([&] {
-    const critical_section guard;
-    required(count, "nkeys") = static_cast<int>(entries_of(info).all().size());
-  });
-}
-
-ONWARD_MPI(Info_get_nthkey, MPI_Info info, int n, char* key) {
-  return guarded([&] {
-    const critical_section guard;
-    const auto& all = entries_of(info).all();
-    if (static_cast<std::size_t>(n) >= all.size()) {
-      fail(MPI_ERR_ARG, "there is no key %d: the info object has %zu", n, all.size());
-    }
-    copy_text(all[n].first, key, MPI_MAX_INFO_KEY, "key");
-  });
+void mpi_info_get_nthkey(MPI_Info info, int n, char* key) {
+  const critical_section guard;
+  const auto& all = entries_of(info).all();
+  if (static_cast<std::size_t>(n) >= all.size()) {
+    fail(MPI_ERR_ARG, "there is no key %d: the info object has %zu", n, all.size());
+  }
+  copy_text(all[n].first, key, MPI_MAX_INFO_KEY, "key");
 }
 
 }  // namespace onward::mpi

@@ -65,34 +65,28 @@ job& the_job() {
   return *running_job;
 }
 
-ONWARD_MPI(Init, int* /*argc*/, char*** /*argv*/) {
-  return guarded([] { begin_session(MPI_THREAD_SINGLE); });
+void mpi_init(int* /*argc*/, char*** /*argv*/) { begin_session(MPI_THREAD_SINGLE); }
+
+void mpi_init_thread(int* /*argc*/, char*** /*argv*/, int wanted, int& provided) {
+  provided = wanted;
+  begin_session(wanted);
 }
 
-ONWARD_MPI(Init_thread, int* /*argc*/, char*** /*argv*/, int wanted, int* provided) {
-  return guarded([&] {
-    required(provided, "provided") = wanted;
-    begin_session(wanted);
-  });
+void mpi_finalize(call_site site) {
+  delete_attributes(comm_of(MPI_COMM_SELF));
+  delete_attributes(comm_of(MPI_COMM_WORLD));
+  // Buffered and freed sends need no wait of their own: their receivers get here only after
+  // receiving them, and until then this rank serves them.
+  running_job->finish(site);
+  for (std::size_t i = 0; i < directories.size(); ++i) {
+    if (static_cast<handle_kind>(i) != handle_kind::info) directories[i].close();
+  }
+  requests.end_all_handles();
+  running_job = nullptr;
+  stage = session_stage::over;
 }
 
-ONWARD_MPI(Finalize, void) {
-  return guarded([](call_site site) {
-    delete_attributes(comm_of(MPI_COMM_SELF));
-    delete_attributes(comm_of(MPI_COMM_WORLD));
-    // Buffered and freed sends need no wait of their own: their receivers get here only after
-    // receiving them, and until then this rank serves them.
-    running_job->finish(site);
-    for (std::size_t i = 0; i < directories.size(); ++i) {
-      if (static_cast<handle_kind>(i) != handle_kind::info) directories[i].close();
-    }
-    requests.end_all_handles();
-    running_job = nullptr;
-    stage = session_stage::over;
-  });
-}
-
-ONWARD_MPI(Abort, MPI_Comm /*comm*/, int code) {
+[[noreturn]] void mpi_abort(MPI_Comm /*comm*/, int code) {
   // Only the low byte reaches the shell, and a failure must not look like success there.
   const int status = code != 0 && (code & 0xFF) == 0 ? 1 : code & 0xFF;
   const std::string reason = "the program called MPI_Abort with the code " + std::to_string(code);
@@ -102,52 +96,37 @@ ONWARD_MPI(Abort, MPI_Comm /*comm*/, int code) {
   _exit(status);
 }
 
-ONWARD_MPI(Initialized, int* flag) {
-  return guarded([&] { required(flag, "flag") = stage != session_stage::not_begun; });
+void mpi_initialized(int& flag) { flag = stage != session_stage::not_begun; }
+
+void mpi_finalized(int& flag) { flag = stage == session_stage::over; }
+
+void mpi_query_thread(int& provided) {
+  the_job();
+  provided = thread_level;
 }
 
-ONWARD_MPI(Finalized, int* flag) {
-  return guarded([&] { required(flag, "flag") = stage == session_stage::over; });
+void mpi_is_thread_main(int& flag) {
+  the_job();
+  flag = pthread_equal(pthread_self(), main_thread) != 0;
 }
 
-ONWARD_MPI(Query_thread, int* provided) {
-  return guarded([&] {
-    the_job();
-    required(provided, "provided") = thread_level;
-  });
+void mpi_get_version(int& version, int& subversion) {
+  version = MPI_VERSION;
+  subversion = MPI_SUBVERSION;
 }
 
-ONWARD_MPI(Is_thread_main, int* flag) {
-  return guarded([&] {
-    the_job();
-    required(flag, "flag") = pthread_equal(pthread_self(), main_thread) != 0;
-  });
+void mpi_get_library_version(char* version, int& length) {
+  const std::string text = std::string("Onward " ONWARD_MPI_RELEASE ", ") + abi::name + " ABI";
+  length = copy_text(text, version, MPI_MAX_LIBRARY_VERSION_STRING, "version");
 }
 
-ONWARD_MPI(Get_version, int* version, int* subversion) {
-  return guarded([&] {
-    required(version, "version") = MPI_VERSION;
-    required(subversion, "subversion") = MPI_SUBVERSION;
-  });
+void mpi_get_processor_name(char* name, int& length) {
+  std::array<char, 256> host{};
+  if (gethostname(host.data(), host.size() - 1) != 0) fail(MPI_ERR_OTHER, "gethostname failed");
+  length = copy_text(host.data(), name, MPI_MAX_PROCESSOR_NAME, "name");
 }
 
-ONWARD_MPI(Get_library_version, char* version, int* length) {
-  return guarded([&] {
-    const std::string text = std::string("Onward " ONWARD_MPI_RELEASE ", ") + abi::name + " ABI";
-    required(length, "resultlen") =
-        copy_text(text, version, MPI_MAX_LIBRARY_VERSION_STRING, "version");
-  });
-}
-
-ONWARD_MPI(Get_processor_name, char* name, int* length) {
-  return guarded([&] {
-    std::array<char, 256> host{};
-    if (gethostname(host.data(), host.size() - 1) != 0) fail(MPI_ERR_OTHER, "gethostname failed");
-    required(length, "resultlen") = copy_text(host.data(), name, MPI_MAX_PROCESSOR_NAME, "name");
-  });
-}
-
-ONWARD_MPI_RETURNING(double, Wtime, void) {
+double mpi_wtime() {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC, &now);
   // Counting from the first call keeps nanoseconds in a double, however long the host has been up.
@@ -156,21 +135,19 @@ ONWARD_MPI_RETURNING(double, Wtime, void) {
   return seconds_of(now);
 }
 
-ONWARD_MPI_RETURNING(double, Wtick, void) {
+double mpi_wtick() {
   timespec resolution{};
   clock_getres(CLOCK_MONOTONIC, &resolution);
   return seconds_of(resolution);
 }
 
 // The standard defines it to do nothing: it exists for profilers to replace.
-ONWARD_MPI(Pcontrol, int /*level*/, ...) { return MPI_SUCCESS; }
+int mpi_pcontrol(int /*level*/) { return MPI_SUCCESS; }
 
 #ifdef MPI_ABI_VERSION
-ONWARD_MPI(Abi_get_version, int* version, int* subversion) {
-  return guarded([&] {
-    required(version, "abi_major") = MPI_ABI_VERSION;
-    required(subversion, "abi_minor") = MPI_ABI_SUBVERSION;
-  });
+void mpi_abi_get_version(int& version, int& subversion) {
+  version = MPI_ABI_VERSION;
+  subversion = MPI_ABI_SUBVERSION;
 }
 #endif
 

@@ -29,28 +29,23 @@ std::size_t block_alignment(std::size_t size, const info_entries& hints) {
 
 }  // namespace
 
-ONWARD_MPI(Alloc_mem, MPI_Aint size, MPI_Info info, void* base) {
-  return guarded([&] {
-    void*& result = required(static_cast<void**>(base), "baseptr");
-    if (size < 0) fail(MPI_ERR_ARG, "the size %ld is negative", size);
-    void* block = nullptr;
-    if (posix_memalign(&block, block_alignment(size, hints_of(info)), size != 0 ? size : 1) != 0) {
-      fail(MPI_ERR_NO_MEM, "cannot allocate %ld bytes", size);
-    }
-    const critical_section guard;
-    allocated_blocks().insert(block);
-    result = block;
-  });
+void mpi_alloc_mem(MPI_Aint size, MPI_Info info, void*& result) {
+  if (size < 0) fail(MPI_ERR_ARG, "the size %ld is negative", size);
+  void* block = nullptr;
+  if (posix_memalign(&block, block_alignment(size, hints_of(info)), size != 0 ? size : 1) != 0) {
+    fail(MPI_ERR_NO_MEM, "cannot allocate %ld bytes", size);
+  }
+  const critical_section guard;
+  allocated_blocks().insert(block);
+  result = block;
 }
 
-ONWARD_MPI(Free_mem, void* base) {
-  return guarded([&] {
-    const critical_section guard;
-    if (base != nullptr && allocated_blocks().erase(base) == 0) {
-      fail(MPI_ERR_BASE, "%p did not come from MPI_Alloc_mem, or is freed already", base);
-    }
-    std::free(base);
-  });
+void mpi_free_mem(void* base) {
+  const critical_section guard;
+  if (base != nullptr && allocated_blocks().erase(base) == 0) {
+    fail(MPI_ERR_BASE, "%p did not come from MPI_Alloc_mem, or is freed already", base);
+  }
+  std::free(base);
 }
 
 }  // namespace onward::mpi

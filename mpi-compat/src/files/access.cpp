@@ -16,12 +16,11 @@ enum class file_action : std::uint8_t { read, write, write_together };
 enum class file_pointer : std::uint8_t { none, individual, shared, ordered };
 
 struct file_call {
-  MPI_File file;
   file_action action;
   file_pointer pointer;
   MPI_Offset offset;  // Only with file_pointer::none.
   const void* buffer;
-  int count;
+  MPI_Count count;
   MPI_Datatype type;
 };
 
@@ -40,7 +39,7 @@ std::uint64_t take_position(file_object& f, const file_call& call, std::size_t s
 class stored_data {
  public:
   stored_data(const file_object& f, const file_call& call)
-      : type_(committed_type(call.type)),
+      : type_(committed_type(call.type, call.count)),
         data_(buffer_of(call.buffer, call.count, *type_)),
         stored_(data_),
         reading_(call.action == file_action::read) {
@@ -101,242 +100,85 @@ MPI_Request start_transfer(file_object& f, const file_call& call, call_site site
       });
 }
 
-int blocking_access(const file_call& call, MPI_Status* status,
-                    const char* function = __builtin_FUNCTION()) {
-  return with_file(
-      call.file,
-      [&](file_object& f, call_site site) { set_status(status, transfer(f, call, site)); },
-      function);
-}
-
-int nonblocking_access(const file_call& call, MPI_Request* request,
-                       const char* function = __builtin_FUNCTION()) {
-  return with_file(
-      call.file,
-      [&](file_object& f, call_site site) {
-        MPI_Request& result = required(request, "request");
-        result = start_transfer(f, call, site);
-      },
-      function);
-}
-
-/// The standard lets the beginning of a split collective do all of the work.
-int begin_access(const file_call& call, const char* function = __builtin_FUNCTION()) {
-  return with_file(
-      call.file,
-      [&](file_object& f, call_site site) {
-        if (f.split_result) {
-          fail(MPI_ERR_IO, "a split collective is under way on this file; call its _end first");
-        }
-        f.split_result = transfer(f, call, site);
-      },
-      function);
-}
-
-int end_access(MPI_File file, MPI_Status* status, const char* function = __builtin_FUNCTION()) {
-  return with_file(
-      file,
-      [&](file_object& f, call_site) {
-        if (!f.split_result)
-          fail(MPI_ERR_IO, "no split collective has begun on this file; call its _begin first");
-        set_status(status, *f.split_result);
-        f.split_result.reset();
-      },
-      function);
+void access_file(const call_form& form, file_object& f, const file_call& call, MPI_Status* status) {
+  if (form.blocking()) return set_status(status, transfer(f, call, form.site));
+  if (form.shape == call_shape::nonblocking) {
+    // A nonblocking collective may not wait for other ranks, so it writes alone.
+    *form.request = start_transfer(f, call, form.site);
+    return;
+  }
+  if (f.split_result)
+    fail(MPI_ERR_IO, "a split collective is under way on this file; call its _end first");
+  // The standard lets the beginning of a split collective do all of the work.
+  f.split_result = transfer(f, call, form.site);
 }
 
 }  // namespace
 
-// Explicit offsets. A nonblocking collective may not wait for other ranks, so it writes alone.
-
-ONWARD_MPI(File_read_at, MPI_File file, MPI_Offset offset, void* buffer, int count,
-           MPI_Datatype type, MPI_Status* status) {
-  return blocking_access({file, file_action::read, file_pointer::none, offset, buffer, count, type},
-                         status);
+void mpi_file_read_at(const call_form& form, file_object& f, MPI_Offset offset, void* buffer,
+                      MPI_Count count, MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f, {file_action::read, file_pointer::none, offset, buffer, count, type},
+              status);
 }
 
-ONWARD_MPI(File_write_at, MPI_File file, MPI_Offset offset, const void* buffer, int count,
-           MPI_Datatype type, MPI_Status* status) {
-  return blocking_access(
-      {file, file_action::write, file_pointer::none, offset, buffer, count, type}, status);
+void mpi_file_write_at(const call_form& form, file_object& f, MPI_Offset offset, const void* buffer,
+                       MPI_Count count, MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f, {file_action::write, file_pointer::none, offset, buffer, count, type},
+              status);
 }
 
-ONWARD_MPI(File_read_at_all, MPI_File file, MPI_Offset offset, void* buffer, int count,
-           MPI_Datatype type, MPI_Status* status) {
-  return blocking_access({file, file_action::read, file_pointer::none, offset, buffer, count, type},
-                         status);
+void mpi_file_write_at_all(const call_form& form, file_object& f, MPI_Offset offset,
+                           const void* buffer, MPI_Count count, MPI_Datatype type,
+                           MPI_Status* status) {
+  access_file(form, f,
+              {file_action::write_together, file_pointer::none, offset, buffer, count, type},
+              status);
 }
 
-ONWARD_MPI(File_write_at_all, MPI_File file, MPI_Offset offset, const void* buffer, int count,
-           MPI_Datatype type, MPI_Status* status) {
-  return blocking_access(
-      {file, file_action::write_together, file_pointer::none, offset, buffer, count, type}, status);
+void mpi_file_read(const call_form& form, file_object& f, void* buffer, MPI_Count count,
+                   MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f, {file_action::read, file_pointer::individual, 0, buffer, count, type},
+              status);
 }
 
-ONWARD_MPI(File_iread_at, MPI_File file, MPI_Offset offset, void* buffer, int count,
-           MPI_Datatype type, MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::read, file_pointer::none, offset, buffer, count, type}, request);
+void mpi_file_write(const call_form& form, file_object& f, const void* buffer, MPI_Count count,
+                    MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f, {file_action::write, file_pointer::individual, 0, buffer, count, type},
+              status);
 }
 
-ONWARD_MPI(File_iwrite_at, MPI_File file, MPI_Offset offset, const void* buffer, int count,
-           MPI_Datatype type, MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::write, file_pointer::none, offset, buffer, count, type}, request);
+void mpi_file_write_all(const call_form& form, file_object& f, const void* buffer, MPI_Count count,
+                        MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f,
+              {file_action::write_together, file_pointer::individual, 0, buffer, count, type},
+              status);
 }
 
-ONWARD_MPI(File_iread_at_all, MPI_File file, MPI_Offset offset, void* buffer, int count,
-           MPI_Datatype type, MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::read, file_pointer::none, offset, buffer, count, type}, request);
+void mpi_file_read_shared(const call_form& form, file_object& f, void* buffer, MPI_Count count,
+                          MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f, {file_action::read, file_pointer::shared, 0, buffer, count, type}, status);
 }
 
-ONWARD_MPI(File_iwrite_at_all, MPI_File file, MPI_Offset offset, const void* buffer, int count,
-           MPI_Datatype type, MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::write, file_pointer::none, offset, buffer, count, type}, request);
+void mpi_file_write_shared(const call_form& form, file_object& f, const void* buffer,
+                           MPI_Count count, MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f, {file_action::write, file_pointer::shared, 0, buffer, count, type}, status);
 }
 
-ONWARD_MPI(File_read_at_all_begin, MPI_File file, MPI_Offset offset, void* buffer, int count,
-           MPI_Datatype type) {
-  return begin_access({file, file_action::read, file_pointer::none, offset, buffer, count, type});
+void mpi_file_read_ordered(const call_form& form, file_object& f, void* buffer, MPI_Count count,
+                           MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f, {file_action::read, file_pointer::ordered, 0, buffer, count, type}, status);
 }
 
-ONWARD_MPI(File_read_at_all_end, MPI_File file, void* /*buffer*/, MPI_Status* status) {
-  return end_access(file, status);
+void mpi_file_write_ordered(const call_form& form, file_object& f, const void* buffer,
+                            MPI_Count count, MPI_Datatype type, MPI_Status* status) {
+  access_file(form, f, {file_action::write, file_pointer::ordered, 0, buffer, count, type}, status);
 }
 
-ONWARD_MPI(File_write_at_all_begin, MPI_File file, MPI_Offset offset, const void* buffer, int count,
-           MPI_Datatype type) {
-  return begin_access(
-      {file, file_action::write_together, file_pointer::none, offset, buffer, count, type});
-}
-
-ONWARD_MPI(File_write_at_all_end, MPI_File file, const void* /*buffer*/, MPI_Status* status) {
-  return end_access(file, status);
-}
-
-// The individual file pointer.
-
-ONWARD_MPI(File_read, MPI_File file, void* buffer, int count, MPI_Datatype type,
-           MPI_Status* status) {
-  return blocking_access(
-      {file, file_action::read, file_pointer::individual, 0, buffer, count, type}, status);
-}
-
-ONWARD_MPI(File_write, MPI_File file, const void* buffer, int count, MPI_Datatype type,
-           MPI_Status* status) {
-  return blocking_access(
-      {file, file_action::write, file_pointer::individual, 0, buffer, count, type}, status);
-}
-
-ONWARD_MPI(File_read_all, MPI_File file, void* buffer, int count, MPI_Datatype type,
-           MPI_Status* status) {
-  return blocking_access(
-      {file, file_action::read, file_pointer::individual, 0, buffer, count, type}, status);
-}
-
-ONWARD_MPI(File_write_all, MPI_File file, const void* buffer, int count, MPI_Datatype type,
-           MPI_Status* status) {
-  return blocking_access(
-      {file, file_action::write_together, file_pointer::individual, 0, buffer, count, type},
-      status);
-}
-
-ONWARD_MPI(File_iread, MPI_File file, void* buffer, int count, MPI_Datatype type,
-           MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::read, file_pointer::individual, 0, buffer, count, type}, request);
-}
-
-ONWARD_MPI(File_iwrite, MPI_File file, const void* buffer, int count, MPI_Datatype type,
-           MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::write, file_pointer::individual, 0, buffer, count, type}, request);
-}
-
-ONWARD_MPI(File_iread_all, MPI_File file, void* buffer, int count, MPI_Datatype type,
-           MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::read, file_pointer::individual, 0, buffer, count, type}, request);
-}
-
-ONWARD_MPI(File_iwrite_all, MPI_File file, const void* buffer, int count, MPI_Datatype type,
-           MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::write, file_pointer::individual, 0, buffer, count, type}, request);
-}
-
-ONWARD_MPI(File_read_all_begin, MPI_File file, void* buffer, int count, MPI_Datatype type) {
-  return begin_access({file, file_action::read, file_pointer::individual, 0, buffer, count, type});
-}
-
-ONWARD_MPI(File_read_all_end, MPI_File file, void* /*buffer*/, MPI_Status* status) {
-  return end_access(file, status);
-}
-
-ONWARD_MPI(File_write_all_begin, MPI_File file, const void* buffer, int count, MPI_Datatype type) {
-  return begin_access(
-      {file, file_action::write_together, file_pointer::individual, 0, buffer, count, type});
-}
-
-ONWARD_MPI(File_write_all_end, MPI_File file, const void* /*buffer*/, MPI_Status* status) {
-  return end_access(file, status);
-}
-
-// The shared file pointer.
-
-ONWARD_MPI(File_read_shared, MPI_File file, void* buffer, int count, MPI_Datatype type,
-           MPI_Status* status) {
-  return blocking_access({file, file_action::read, file_pointer::shared, 0, buffer, count, type},
-                         status);
-}
-
-ONWARD_MPI(File_write_shared, MPI_File file, const void* buffer, int count, MPI_Datatype type,
-           MPI_Status* status) {
-  return blocking_access({file, file_action::write, file_pointer::shared, 0, buffer, count, type},
-                         status);
-}
-
-ONWARD_MPI(File_iread_shared, MPI_File file, void* buffer, int count, MPI_Datatype type,
-           MPI_Request* request) {
-  return nonblocking_access({file, file_action::read, file_pointer::shared, 0, buffer, count, type},
-                            request);
-}
-
-ONWARD_MPI(File_iwrite_shared, MPI_File file, const void* buffer, int count, MPI_Datatype type,
-           MPI_Request* request) {
-  return nonblocking_access(
-      {file, file_action::write, file_pointer::shared, 0, buffer, count, type}, request);
-}
-
-ONWARD_MPI(File_read_ordered, MPI_File file, void* buffer, int count, MPI_Datatype type,
-           MPI_Status* status) {
-  return blocking_access({file, file_action::read, file_pointer::ordered, 0, buffer, count, type},
-                         status);
-}
-
-ONWARD_MPI(File_write_ordered, MPI_File file, const void* buffer, int count, MPI_Datatype type,
-           MPI_Status* status) {
-  return blocking_access({file, file_action::write, file_pointer::ordered, 0, buffer, count, type},
-                         status);
-}
-
-ONWARD_MPI(File_read_ordered_begin, MPI_File file, void* buffer, int count, MPI_Datatype type) {
-  return begin_access({file, file_action::read, file_pointer::ordered, 0, buffer, count, type});
-}
-
-ONWARD_MPI(File_read_ordered_end, MPI_File file, void* /*buffer*/, MPI_Status* status) {
-  return end_access(file, status);
-}
-
-ONWARD_MPI(File_write_ordered_begin, MPI_File file, const void* buffer, int count,
-           MPI_Datatype type) {
-  return begin_access({file, file_action::write, file_pointer::ordered, 0, buffer, count, type});
-}
-
-ONWARD_MPI(File_write_ordered_end, MPI_File file, const void* /*buffer*/, MPI_Status* status) {
-  return end_access(file, status);
+void mpi_file_end(file_object& f, const void* /*buffer*/, MPI_Status* status) {
+  if (!f.split_result)
+    fail(MPI_ERR_IO, "no split collective has begun on this file; call its _begin first");
+  set_status(status, *f.split_result);
+  f.split_result.reset();
 }
 
 }  // namespace onward::mpi

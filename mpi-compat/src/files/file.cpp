@@ -1,6 +1,7 @@
 // Opening and closing files, and their properties.
 
 #include "files/file.hpp"
+#include "core/errors.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -93,106 +94,78 @@ void file_object::need_write_access() const {
   fail(MPI_ERR_READ_ONLY, "the file was opened with MPI_MODE_RDONLY; to write, use MPI_MODE_RDWR");
 }
 
-ONWARD_MPI(File_open, MPI_Comm comm, const char* name, int mode, MPI_Info info, MPI_File* file) {
-  return guarded(on_file(MPI_FILE_NULL), [&](call_site site) {
-    required(file, "fh") = MPI_FILE_NULL;
-    const communicator& ranks = comm_of(comm).native;
-    const info_entries hints = hints_of(info);
-    const std::string* const permissions = hints.find("file_perm");
-    need_same(ranks, mode, "mode", site);
-    const auto f = make_ref<file_object>(ranks, path_in(name), open_flags(mode),
-                                         permissions_in(permissions), site);
-    f->mode = mode;
-    f->errhandler = default_file_errhandler();
-    f->elementary_type = f->file_type = ref(type_of(MPI_BYTE));
-    f->hints.set("filename", name);
-    if (permissions != nullptr) f->hints.set("file_perm", *permissions);
-    if ((mode & MPI_MODE_APPEND) != 0) {
-      f->pointer = f->native.size();
-      f->native.seek_shared(f->pointer, site);
-    }
-    *file = publish(f);
-  });
+void mpi_file_open(call_site site, const comm_object& comm, const char* name, int mode,
+                   MPI_Info info, MPI_File& file) {
+  const communicator& ranks = comm.native;
+  const info_entries hints = hints_of(info);
+  const std::string* const permissions = hints.find("file_perm");
+  need_same(ranks, mode, "mode", site);
+  const auto f = make_ref<file_object>(ranks, path_in(name), open_flags(mode),
+                                       permissions_in(permissions), site);
+  f->mode = mode;
+  f->errhandler = default_file_errhandler();
+  f->elementary_type = f->file_type = ref(type_of(MPI_BYTE));
+  f->hints.set("filename", name);
+  if (permissions != nullptr) f->hints.set("file_perm", *permissions);
+  if ((mode & MPI_MODE_APPEND) != 0) {
+    f->pointer = f->native.size();
+    f->native.seek_shared(f->pointer, site);
+  }
+  file = publish(f);
 }
 
-ONWARD_MPI(File_close, MPI_File* file) {
-  // The handle stays until a failure has reached the file's own error handler.
-  bool closed = false;
-  const int result = guarded(on_file(file != nullptr ? *file : MPI_FILE_NULL), [&](call_site site) {
-    file_object& f = file_of(required(file, "fh"));
-    closed = true;
+void mpi_file_close(call_site site, MPI_File& file) {
+  file_object& f = file_of(file);
+  try {
     f.native.close((f.mode & MPI_MODE_DELETE_ON_CLOSE) != 0, site);
-  });
-  if (closed) retire<file_object>(*file);
-  return result;
+  } catch (const std::exception&) {
+    // The handle stays until the failure has reached the file's own error handler.
+    const int code = raise_error(&f, current_failure(), site.text);
+    retire<file_object>(file);
+    throw handled_error{code};
+  }
+  retire<file_object>(file);
 }
 
-ONWARD_MPI(File_delete, const char* name, MPI_Info info) {
-  return guarded(on_file(MPI_FILE_NULL), [&] {
-    the_job();
-    hints_of(info);
-    const std::string path = path_in(name);
-    if (::unlink(path.c_str()) == 0) return;
-    const int problem = errno;
-    fail(file_error_class(problem), "'%s': %s", path.c_str(), std::strerror(problem));
-  });
+void mpi_file_delete(const char* name, MPI_Info info) {
+  the_job();
+  hints_of(info);
+  const std::string path = path_in(name);
+  if (::unlink(path.c_str()) == 0) return;
+  const int problem = errno;
+  fail(file_error_class(problem), "'%s': %s", path.c_str(), std::strerror(problem));
 }
 
-ONWARD_MPI(File_set_size, MPI_File file, MPI_Offset size) {
-  return with_file(file, [&](file_object& f, call_site site) {
-    f.native.resize(agreed_size(f, size, site), site);
-  });
+void mpi_file_set_size(call_site site, file_object& f, MPI_Offset size) {
+  f.native.resize(agreed_size(f, size, site), site);
 }
 
-ONWARD_MPI(File_preallocate, MPI_File file, MPI_Offset size) {
-  return with_file(file, [&](file_object& f, call_site site) {
-    f.native.reserve(agreed_size(f, size, site), site);
-  });
+void mpi_file_preallocate(call_site site, file_object& f, MPI_Offset size) {
+  f.native.reserve(agreed_size(f, size, site), site);
 }
 
-ONWARD_MPI(File_get_size, MPI_File file, MPI_Offset* size) {
-  return with_file(file, [&](file_object& f, call_site) {
-    required(size, "size") = static_cast<MPI_Offset>(f.native.size());
-  });
+void mpi_file_get_size(file_object& f, MPI_Offset& size) {
+  size = static_cast<MPI_Offset>(f.native.size());
 }
 
-ONWARD_MPI(File_get_group, MPI_File file, MPI_Group* group) {
-  return with_file(file, [&](file_object& f, call_site) {
-    MPI_Group& result = required(group, "group");
-    result = publish_group(f.native.ranks().members());
-  });
+void mpi_file_get_group(file_object& f, MPI_Group& result) {
+  result = publish_group(f.native.ranks().members());
 }
 
-ONWARD_MPI(File_get_amode, MPI_File file, int* mode) {
-  return with_file(file, [&](file_object& f, call_site) { required(mode, "amode") = f.mode; });
-}
+void mpi_file_get_amode(file_object& f, int& mode) { mode = f.mode; }
 
 // The only hint that has an effect is file_perm, which cannot change once the file exists.
-ONWARD_MPI(File_set_info, MPI_File file, MPI_Info info) {
-  return with_file(file, [&](file_object&, call_site) { hints_of(info); });
+void mpi_file_set_info(file_object& /*f*/, MPI_Info info) { hints_of(info); }
+
+void mpi_file_get_info(file_object& f, MPI_Info& result) { result = publish_info(f.hints); }
+
+void mpi_file_set_atomicity(call_site site, file_object& f, int flag) {
+  need_same(f.native.ranks(), flag != 0 ? 1 : 0, "flag", site);
+  f.native.set_atomic(flag != 0);
 }
 
-ONWARD_MPI(File_get_info, MPI_File file, MPI_Info* info) {
-  return with_file(file, [&](file_object& f, call_site) {
-    MPI_Info& result = required(info, "info_used");
-    result = publish_info(f.hints);
-  });
-}
+void mpi_file_get_atomicity(file_object& f, int& flag) { flag = f.native.atomic() ? 1 : 0; }
 
-ONWARD_MPI(File_set_atomicity, MPI_File file, int flag) {
-  return with_file(file, [&](file_object& f, call_site site) {
-    need_same(f.native.ranks(), flag != 0 ? 1 : 0, "flag", site);
-    f.native.set_atomic(flag != 0);
-  });
-}
-
-ONWARD_MPI(File_get_atomicity, MPI_File file, int* flag) {
-  return with_file(
-      file, [&](file_object& f, call_site) { required(flag, "flag") = f.native.atomic() ? 1 : 0; });
-}
-
-ONWARD_MPI(File_sync, MPI_File file) {
-  return with_file(file, [&](file_object& f, call_site site) { f.native.sync(site); });
-}
+void mpi_file_sync(call_site site, file_object& f) { f.native.sync(site); }
 
 }  // namespace onward::mpi

@@ -50,13 +50,6 @@ class file_object final : public annotated {
 
 inline file_object& file_of(MPI_File handle) { return lookup<file_object>(handle); }
 
-/// guarded(), where `body(file, site)` works on an open file.
-template <class Body>
-int with_file(MPI_File handle, Body body, const char* function = __builtin_FUNCTION()) {
-  return guarded(
-      on_file(handle), [&](call_site site) { body(file_of(handle), site); }, function);
-}
-
 /// Collective: fails on every rank unless all give the same value.
 void need_same(const communicator& comm, std::int64_t value, const char* what, call_site site);
 

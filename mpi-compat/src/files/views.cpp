@@ -64,84 +64,66 @@ MPI_Offset file_object::offset_of(std::uint64_t position) const noexcept {
   return static_cast<MPI_Offset>((position + size - 1) / size);
 }
 
-ONWARD_MPI(File_set_view, MPI_File file, MPI_Offset displacement, MPI_Datatype elementary_type,
-           MPI_Datatype file_type, const char* representation, MPI_Info info) {
-  return with_file(file, [&](file_object& f, call_site site) {
-    hints_of(info);
-    const std::string_view name = known_representation(representation);
-    const layout pattern = stored_shape(committed_type(file_type), name == "external32");
-    const std::size_t unit = committed_type(elementary_type).shape.size();
-    if (unit == 0 || type_of(file_type).shape.size() % unit != 0) {
-      fail(MPI_ERR_TYPE, "the filetype is not made of whole etypes of %zu bytes", unit);
-    }
-    if (displacement == MPI_DISPLACEMENT_CURRENT && (f.mode & MPI_MODE_SEQUENTIAL) != 0) {
-      blocking::barrier(f.native.ranks(), site);
-      displacement = static_cast<MPI_Offset>(f.native.offset_of(f.native.claim(0)));
-    }
-    if (displacement < 0) {
-      fail(MPI_ERR_ARG, "the displacement %lld is negative", static_cast<long long>(displacement));
-    }
-    f.native.set_view(displacement, pattern);
-    f.displacement = displacement;
-    f.elementary_type = ref(type_of(elementary_type));
-    f.file_type = ref(type_of(file_type));
-    f.representation = name;
-    f.pointer = 0;
-    f.native.seek_shared(0, site);
-  });
+void mpi_file_set_view(call_site site, file_object& f, MPI_Offset displacement,
+                       datatype_object& elementary_type, datatype_object& file_type,
+                       const char* representation, MPI_Info info) {
+  hints_of(info);
+  const std::string_view name = known_representation(representation);
+  const layout pattern = stored_shape(committed_type(handle_of(file_type)), name == "external32");
+  const std::size_t unit = committed_type(handle_of(elementary_type)).shape.size();
+  if (unit == 0 || file_type.shape.size() % unit != 0) {
+    fail(MPI_ERR_TYPE, "the filetype is not made of whole etypes of %zu bytes", unit);
+  }
+  if (displacement == MPI_DISPLACEMENT_CURRENT && (f.mode & MPI_MODE_SEQUENTIAL) != 0) {
+    blocking::barrier(f.native.ranks(), site);
+    displacement = static_cast<MPI_Offset>(f.native.offset_of(f.native.claim(0)));
+  }
+  if (displacement < 0) {
+    fail(MPI_ERR_ARG, "the displacement %lld is negative", static_cast<long long>(displacement));
+  }
+  f.native.set_view(displacement, pattern);
+  f.displacement = displacement;
+  f.elementary_type = ref(elementary_type);
+  f.file_type = ref(file_type);
+  f.representation = name;
+  f.pointer = 0;
+  f.native.seek_shared(0, site);
 }
 
-ONWARD_MPI(File_get_view, MPI_File file, MPI_Offset* displacement, MPI_Datatype* elementary_type,
-           MPI_Datatype* file_type, char* representation) {
-  return with_file(file, [&](file_object& f, call_site) {
-    required(displacement, "disp") = f.displacement;
-    std::memcpy(&required(representation, "datarep"), f.representation.c_str(),
-                f.representation.size() + 1);
-    required(elementary_type, "etype");
-    required(file_type, "filetype");
-    *elementary_type = share_type(*f.elementary_type);
-    *file_type = share_type(*f.file_type);
-  });
+void mpi_file_get_view(file_object& f, MPI_Offset& displacement, MPI_Datatype& elementary_type,
+                       MPI_Datatype& file_type, char* representation) {
+  displacement = f.displacement;
+  std::memcpy(&required(representation, "datarep"), f.representation.c_str(),
+              f.representation.size() + 1);
+  elementary_type = share_type(*f.elementary_type);
+  file_type = share_type(*f.file_type);
 }
 
-ONWARD_MPI(File_get_type_extent, MPI_File file, MPI_Datatype type, MPI_Aint* extent) {
-  return with_file(file, [&](file_object& f, call_site) {
-    required(extent, "extent") = stored_shape(type_of(type), f.external32()).extent();
-  });
+void mpi_file_get_type_extent(file_object& f, const datatype_object& type, MPI_Count& extent) {
+  extent = stored_shape(type, f.external32()).extent();
 }
 
-ONWARD_MPI(File_get_byte_offset, MPI_File file, MPI_Offset offset, MPI_Offset* displacement) {
-  return with_file(file, [&](file_object& f, call_site) {
-    required(displacement, "disp") =
-        static_cast<MPI_Offset>(f.native.offset_of(f.position_of(offset)));
-  });
+void mpi_file_get_byte_offset(file_object& f, MPI_Offset offset, MPI_Offset& displacement) {
+  displacement = static_cast<MPI_Offset>(f.native.offset_of(f.position_of(offset)));
 }
 
-ONWARD_MPI(File_seek, MPI_File file, MPI_Offset offset, int whence) {
-  return with_file(file, [&](file_object& f, call_site) {
-    f.pointer = seek_target(f, offset, whence, [&] { return f.pointer; });
-  });
+void mpi_file_seek(file_object& f, MPI_Offset offset, int whence) {
+  f.pointer = seek_target(f, offset, whence, [&] { return f.pointer; });
 }
 
-ONWARD_MPI(File_get_position, MPI_File file, MPI_Offset* offset) {
-  return with_file(file, [&](file_object& f, call_site) {
-    f.need_random_access();
-    required(offset, "offset") = f.offset_of(f.pointer);
-  });
+void mpi_file_get_position(file_object& f, MPI_Offset& offset) {
+  f.need_random_access();
+  offset = f.offset_of(f.pointer);
 }
 
-ONWARD_MPI(File_seek_shared, MPI_File file, MPI_Offset offset, int whence) {
-  return with_file(file, [&](file_object& f, call_site site) {
-    // This also waits for every rank's earlier accesses, so all find the same target.
-    need_same(f.native.ranks(), offset, "offset", site);
-    f.native.seek_shared(seek_target(f, offset, whence, [&] { return f.native.claim(0); }), site);
-  });
+void mpi_file_seek_shared(call_site site, file_object& f, MPI_Offset offset, int whence) {
+  // This also waits for every rank's earlier accesses, so all find the same target.
+  need_same(f.native.ranks(), offset, "offset", site);
+  f.native.seek_shared(seek_target(f, offset, whence, [&] { return f.native.claim(0); }), site);
 }
 
-ONWARD_MPI(File_get_position_shared, MPI_File file, MPI_Offset* offset) {
-  return with_file(file, [&](file_object& f, call_site) {
-    required(offset, "offset") = f.offset_of(f.native.claim(0));
-  });
+void mpi_file_get_position_shared(file_object& f, MPI_Offset& offset) {
+  offset = f.offset_of(f.native.claim(0));
 }
 
 }  // namespace onward::mpi

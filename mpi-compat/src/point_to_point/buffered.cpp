@@ -34,7 +34,7 @@ class buffered_message {
 struct attached_buffer {
   bool attached = false;
   void* address = nullptr;
-  int size = 0;
+  MPI_Count size = 0;
   std::size_t room = 0;
   std::list<buffered_message> in_flight;
 
@@ -84,9 +84,9 @@ void send_buffered(const envelope& e, call_site site) {
     the_job().poll();
     if (!reserve_room(message.cost())) {
       fail(MPI_ERR_BUFFER,
-           "the message needs %zu bytes with MPI_BSEND_OVERHEAD, which the attached buffer of %d "
+           "the message needs %zu bytes with MPI_BSEND_OVERHEAD, which the attached buffer of %lld "
            "does not have free; attach a larger one",
-           message.cost(), bsend_buffer().size);
+           message.cost(), static_cast<long long>(bsend_buffer().size));
     }
   }
   message.send.start();
@@ -94,58 +94,47 @@ void send_buffered(const envelope& e, call_site site) {
   bsend_buffer().in_flight.splice(bsend_buffer().in_flight.end(), one);
 }
 
-ONWARD_MPI(Buffer_attach, void* address, int size) {
-  return guarded([&] {
-    the_job();
+void mpi_buffer_attach(void* address, MPI_Count size) {
+  the_job();
+  const critical_section guard;
+  attached_buffer& buffer = bsend_buffer();
+  if (buffer.attached) fail(MPI_ERR_BUFFER, "a buffer is attached already; detach it first");
+
+  if (address == MPI_BUFFER_AUTOMATIC) {
+    buffer = {true, address, 0, SIZE_MAX, {}};
+    return;
+  }
+
+  if (size < 0) fail(MPI_ERR_ARG, "the size %lld is negative", static_cast<long long>(size));
+  if (address == nullptr && size != 0) fail(MPI_ERR_BUFFER, "the buffer is a null pointer");
+  buffer = {true, address, size, static_cast<std::size_t>(size), {}};
+}
+
+void mpi_buffer_detach(call_site site, void*& address_out, MPI_Count& size_out) {
+  the_job();
+  attached_buffer detached;
+  {
     const critical_section guard;
-    attached_buffer& buffer = bsend_buffer();
-    if (buffer.attached) fail(MPI_ERR_BUFFER, "a buffer is attached already; detach it first");
-#ifdef MPI_BUFFER_AUTOMATIC
-    if (address == MPI_BUFFER_AUTOMATIC) {
-      buffer = {true, address, 0, SIZE_MAX, {}};
-      return;
-    }
-#endif
-    if (size < 0) fail(MPI_ERR_ARG, "the size %d is negative", size);
-    if (address == nullptr && size != 0) fail(MPI_ERR_BUFFER, "the buffer is a null pointer");
-    buffer = {true, address, size, static_cast<std::size_t>(size), {}};
-  });
+    std::swap(detached, bsend_buffer());
+  }
+  address_out = detached.address;
+  size_out = detached.size;
+  for (buffered_message& message : detached.in_flight) {
+    operation* const awaited = &message.send;
+    wait_all({&awaited, 1}, site);
+  }
+  detached.reclaim(true);
 }
 
-ONWARD_MPI(Buffer_detach, void* address, int* size) {
-  return guarded([&](call_site site) {
-    the_job();
-    void*& address_out = required(static_cast<void**>(address), "buffer_addr");
-    int& size_out = required(size, "size");
-    attached_buffer detached;
-    {
-      const critical_section guard;
-      std::swap(detached, bsend_buffer());
-    }
-    address_out = detached.address;
-    size_out = detached.size;
-    for (buffered_message& message : detached.in_flight) {
-      operation* const awaited = &message.send;
-      wait_all({&awaited, 1}, site);
-    }
-    detached.reclaim(true);
-  });
-}
-
-ONWARD_MPI(Bsend, const void* buffer, int count, MPI_Datatype type, int to, int tag,
-           MPI_Comm comm) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    send_buffered(outgoing(buffer, count, type, to, tag, comm), site);
-  });
-}
-
-ONWARD_MPI(Ibsend, const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
-           MPI_Request* handle) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    MPI_Request& result = required(handle, "request");
-    send_buffered(outgoing(buffer, count, type, to, tag, comm), site);
-    result = handle_of_request(new_request());
-  });
+void mpi_bsend(const call_form& form, const void* buffer, MPI_Count count, MPI_Datatype type,
+               int to, int tag, comm_object& comm) {
+  const envelope e = outgoing(buffer, count, type, to, tag, comm);
+  if (form.shape == call_shape::persistent) {
+    *form.request = prepare_transfer(e, transfer_mode::buffered, form.site);
+    return;
+  }
+  send_buffered(e, form.site);
+  if (!form.blocking()) *form.request = finished_request(comm);
 }
 
 }  // namespace onward::mpi

@@ -215,100 +215,83 @@ void finish_some_of(std::span<MPI_Request> handles, scan_result found, int& coun
 
 }  // namespace
 
-ONWARD_MPI(Wait, MPI_Request* handle, MPI_Status* status) {
-  return guarded([&](call_site site) {
-    request_slot* work = work_of(required(handle, "request"));
-    if (work == nullptr) return set_empty_status(status);
-    wait_for(*work, site);
-    finish(*handle, *work, status);
-  });
+[[gnu::always_inline]] inline void mpi_wait(call_site site, MPI_Request& handle,
+                                            MPI_Status* status) {
+  request_slot* work = work_of(handle);
+  if (work == nullptr) return set_empty_status(status);
+  wait_for(*work, site);
+  finish(handle, *work, status);
 }
 
-ONWARD_MPI(Test, MPI_Request* handle, int* flag, MPI_Status* status) {
-  return guarded([&] {
-    request_slot* work = work_of(required(handle, "request"));
-    required(flag, "flag") = 1;
-    if (work == nullptr) return set_empty_status(status);
-    if (done_after_polling(*work)) return finish(*handle, *work, status);
-    *flag = 0;
-  });
+[[gnu::always_inline]] inline void mpi_test(MPI_Request& handle, int& flag, MPI_Status* status) {
+  request_slot* work = work_of(handle);
+  flag = 1;
+  if (work == nullptr) return set_empty_status(status);
+  if (done_after_polling(*work)) return finish(handle, *work, status);
+  flag = 0;
 }
 
-ONWARD_MPI(Request_get_status, MPI_Request handle, int* flag, MPI_Status* status) {
-  return guarded([&] {
-    request_slot* work = work_of(handle);
-    required(flag, "flag") = 1;
-    if (work == nullptr) return set_empty_status(status);
-    if (done_after_polling(*work)) return report_outcome(*work, status);
-    *flag = 0;
-  });
+void mpi_request_get_status(MPI_Request handle, int& flag, MPI_Status* status) {
+  request_slot* work = work_of(handle);
+  flag = 1;
+  if (work == nullptr) return set_empty_status(status);
+  if (done_after_polling(*work)) return report_outcome(*work, status);
+  flag = 0;
 }
 
 // Any wait advances every operation, so waiting in turn loses nothing, and it ends the early
 // requests while the late ones are still on their way.
-ONWARD_MPI(Waitall, int count, MPI_Request handles[], MPI_Status* statuses) {
-  return guarded([&](call_site site) {
-    batch finished(statuses);
-    std::span<MPI_Request> left = finished.add_succeeded(request_array(handles, count));
-    while (!left.empty()) {
-      request_slot* work = work_of(left.front());
-      if (work != nullptr) wait_for(*work, site);
-      finished.add(left.front(), work);
-      left = finished.add_succeeded(left.subspan(1));
-    }
-    finished.close();
-  });
+[[gnu::always_inline]] inline void mpi_waitall(call_site site, int count, MPI_Request handles[],
+                                               MPI_Status* statuses) {
+  batch finished(statuses);
+  std::span<MPI_Request> left = finished.add_succeeded(request_array(handles, count));
+  while (!left.empty()) {
+    request_slot* work = work_of(left.front());
+    if (work != nullptr) wait_for(*work, site);
+    finished.add(left.front(), work);
+    left = finished.add_succeeded(left.subspan(1));
+  }
+  finished.close();
 }
 
-ONWARD_MPI(Testall, int count, MPI_Request handles[], int* flag, MPI_Status* statuses) {
-  return guarded([&] {
-    const std::span<MPI_Request> all = request_array(handles, count);
-    required(flag, "flag") = 0;
-    bool polled = false;
-    for (MPI_Request handle : all) {
-      const request_slot* work = work_of(handle);
-      if (work == nullptr || work->done()) continue;
-      if (std::exchange(polled, true) || !done_after_polling(*work)) return;
-    }
-    *flag = 1;
-    batch finished(statuses);
-    for (MPI_Request& handle : all) finished.add(handle, work_of(handle));
-    finished.close();
-  });
+void mpi_testall(int count, MPI_Request handles[], int& flag, MPI_Status* statuses) {
+  const std::span<MPI_Request> all = request_array(handles, count);
+  flag = 0;
+  bool polled = false;
+  for (MPI_Request handle : all) {
+    const request_slot* work = work_of(handle);
+    if (work == nullptr || work->done()) continue;
+    if (std::exchange(polled, true) || !done_after_polling(*work)) return;
+  }
+  flag = 1;
+  batch finished(statuses);
+  for (MPI_Request& handle : all) finished.add(handle, work_of(handle));
+  finished.close();
 }
 
-ONWARD_MPI(Waitany, int count, MPI_Request handles[], int* index, MPI_Status* status) {
-  return guarded([&](call_site site) {
-    const std::span<MPI_Request> all = request_array(handles, count);
-    int& result = required(index, "index");
-    finish_one_of(all, wait_for_any(all, site), result, status);
-  });
+void mpi_waitany(call_site site, int count, MPI_Request handles[], int& result,
+                 MPI_Status* status) {
+  const std::span<MPI_Request> all = request_array(handles, count);
+  finish_one_of(all, wait_for_any(all, site), result, status);
 }
 
-ONWARD_MPI(Testany, int count, MPI_Request handles[], int* index, int* flag, MPI_Status* status) {
-  return guarded([&] {
-    const std::span<MPI_Request> all = request_array(handles, count);
-    const scan_result found = test_for_any(all);
-    required(flag, "flag") = !found.must_wait();
-    finish_one_of(all, found, required(index, "index"), status);
-  });
+void mpi_testany(int count, MPI_Request handles[], int& index, int& flag, MPI_Status* status) {
+  const std::span<MPI_Request> all = request_array(handles, count);
+  const scan_result found = test_for_any(all);
+  flag = !found.must_wait();
+  finish_one_of(all, found, index, status);
 }
 
-ONWARD_MPI(Waitsome, int count, MPI_Request handles[], int* finished, int indices[],
-           MPI_Status* statuses) {
-  return guarded([&](call_site site) {
-    const std::span<MPI_Request> all = request_array(handles, count);
-    int& result = required(finished, "outcount");
-    finish_some_of(all, wait_for_any(all, site), result, indices, statuses);
-  });
+void mpi_waitsome(call_site site, int count, MPI_Request handles[], int& result, int indices[],
+                  MPI_Status* statuses) {
+  const std::span<MPI_Request> all = request_array(handles, count);
+  finish_some_of(all, wait_for_any(all, site), result, indices, statuses);
 }
 
-ONWARD_MPI(Testsome, int count, MPI_Request handles[], int* finished, int indices[],
-           MPI_Status* statuses) {
-  return guarded([&] {
-    const std::span<MPI_Request> all = request_array(handles, count);
-    finish_some_of(all, test_for_any(all), required(finished, "outcount"), indices, statuses);
-  });
+void mpi_testsome(int count, MPI_Request handles[], int& finished, int indices[],
+                  MPI_Status* statuses) {
+  const std::span<MPI_Request> all = request_array(handles, count);
+  finish_some_of(all, test_for_any(all), finished, indices, statuses);
 }
 
 }  // namespace onward::mpi

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "core/comm.hpp"
+#include "core/entry.hpp"
 #include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {
@@ -44,32 +45,51 @@ struct source_filter {
   return {from, native_tag, !is_real_rank(comm, from, "source")};
 }
 
-envelope outgoing(const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm);
-envelope incoming(void* buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm);
+[[gnu::always_inline]] inline envelope outgoing(const void* buffer, MPI_Count count,
+                                                MPI_Datatype type, int to, int tag,
+                                                comm_object& comm) {
+  const datatype_object& t = committed_type(type, count);
+  const mutable_buffer data = buffer_of(buffer, count, t);
+  if (tag < 0) fail_on_tag(tag);
+  return {comm, t, data, to, tag, !is_real_rank(comm, to, "destination")};
+}
+
+[[gnu::always_inline]] inline envelope incoming(void* buffer, MPI_Count count, MPI_Datatype type,
+                                                int from, int tag, comm_object& comm) {
+  const datatype_object& t = committed_type(type, count);
+  const mutable_buffer data = buffer_of(buffer, count, t);
+  const source_filter filter = filter_for(comm, from, tag);
+  return {comm, t, data, filter.rank, filter.tag, filter.nobody};
+}
 
 inline void set_status_from_nobody(MPI_Status* status) noexcept {
   set_status(status, 0, MPI_PROC_NULL, MPI_ANY_TAG);
 }
 
-/// Leaves `slot` in the form `sent` if the send is done at once.
-[[gnu::always_inline]] inline void start_send_in(request_slot& slot, const envelope& e,
-                                                 completion level, call_site site) {
+/// Whether the send needed no operation, and is done.
+[[gnu::always_inline]] inline bool sent_at_once(const envelope& e, completion level) noexcept {
+  return e.nobody ||
+         (level == completion::committed && e.data.size <= detail::longest_short_send &&
+          e.data.shape == nullptr &&
+          detail::try_send_short(e.comm.native, e.data.data, e.data.size, e.rank, e.tag));
+}
+
+/// The request has the form `sent` if the send is done at once.
+[[gnu::always_inline]] inline request_slot& start_send(const envelope& e, completion level,
+                                                       call_site site) {
+  request_slot& slot = new_request();
+  if (sent_at_once(e, level)) return slot;
   new (&slot.send) send_operation(e.comm.native.send(e.data, e.rank, e.tag, level, site));
   slot.send.start_in_burst();
   if (slot.send.done() && !slot.send.failed()) [[likely]] {
     slot.send.~send_operation();
-    return;
+    return slot;
   }
   slot.form = request::form_t::send;
   slot.pending = &slot.send;
   slot.payload = e.data;
   slot.scope.fill(e.comm);
   if (e.data.shape != nullptr) slot.type.fill(e.type);
-}
-
-inline request_slot& start_send(const envelope& e, completion level, call_site site) {
-  request_slot& slot = new_request();
-  if (!e.nobody) start_send_in(slot, e, level, site);
   return slot;
 }
 
@@ -94,5 +114,10 @@ inline request_slot& start_send(const envelope& e, completion level, call_site s
 
 /// Sends from a copy, which counts against the buffer of MPI_Buffer_attach.
 void send_buffered(const envelope& e, call_site site);
+
+enum class transfer_mode : std::uint8_t { standard, synchronous, buffered, receive };
+
+/// An inactive request that sends or receives at each start.
+MPI_Request prepare_transfer(const envelope& e, transfer_mode mode, call_site site);
 
 }  // namespace onward::mpi

@@ -4,8 +4,6 @@
 namespace onward::mpi {
 namespace {
 
-enum class transfer_mode : std::uint8_t { standard, synchronous, buffered, receive };
-
 class persistent_transfer final : public request_extension {
  public:
   persistent_transfer(const envelope& what, transfer_mode mode, call_site site) noexcept
@@ -28,44 +26,10 @@ class persistent_transfer final : public request_extension {
   call_site site_;
 };
 
-int init_transfer(transfer_mode mode, const void* buffer, int count, MPI_Datatype type, int rank,
-                  int tag, MPI_Comm comm, MPI_Request* handle,
-                  const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&](call_site site) {
-    MPI_Request& result = required(handle, "request");
-    const envelope what = mode == transfer_mode::receive
-                              ? incoming(const_cast<void*>(buffer), count, type, rank, tag, comm)
-                              : outgoing(buffer, count, type, rank, tag, comm);
-    result = publish_persistent(what.comm, make_ref<persistent_transfer>(what, mode, site));
-  };
-  return guarded(on_comm(comm), body, entry);
-}
-
 }  // namespace
 
-ONWARD_MPI(Send_init, const void* buffer, int count, MPI_Datatype type, int to, int tag,
-           MPI_Comm comm, MPI_Request* handle) {
-  return init_transfer(transfer_mode::standard, buffer, count, type, to, tag, comm, handle);
-}
-
-ONWARD_MPI(Rsend_init, const void* buffer, int count, MPI_Datatype type, int to, int tag,
-           MPI_Comm comm, MPI_Request* handle) {
-  return init_transfer(transfer_mode::standard, buffer, count, type, to, tag, comm, handle);
-}
-
-ONWARD_MPI(Ssend_init, const void* buffer, int count, MPI_Datatype type, int to, int tag,
-           MPI_Comm comm, MPI_Request* handle) {
-  return init_transfer(transfer_mode::synchronous, buffer, count, type, to, tag, comm, handle);
-}
-
-ONWARD_MPI(Bsend_init, const void* buffer, int count, MPI_Datatype type, int to, int tag,
-           MPI_Comm comm, MPI_Request* handle) {
-  return init_transfer(transfer_mode::buffered, buffer, count, type, to, tag, comm, handle);
-}
-
-ONWARD_MPI(Recv_init, void* buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
-           MPI_Request* handle) {
-  return init_transfer(transfer_mode::receive, buffer, count, type, from, tag, comm, handle);
+MPI_Request prepare_transfer(const envelope& e, transfer_mode mode, call_site site) {
+  return publish_persistent(e.comm, make_ref<persistent_transfer>(e, mode, site));
 }
 
 }  // namespace onward::mpi

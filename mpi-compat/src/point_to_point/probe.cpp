@@ -17,10 +17,9 @@ class message_object final : public object {
 };
 
 /// All four probes. It waits if `flag` is null, and claims the message unless `message` is.
-[[gnu::always_inline]] inline void probe_for(int from, int tag, MPI_Comm comm, int* flag,
+[[gnu::always_inline]] inline void probe_for(int from, int tag, comm_object& c, int* flag,
                                              MPI_Message* message, MPI_Status* status,
                                              call_site site) {
-  comm_object& c = comm_of(comm);
   const source_filter filter = filter_for(c, from, tag);
   if (flag != nullptr) *flag = 1;
   if (filter.nobody) {
@@ -52,10 +51,10 @@ struct claimed_receive {
   mutable_buffer data;
 };
 
-claimed_receive collect(MPI_Message& handle, void* buffer, int count, MPI_Datatype type) {
+claimed_receive collect(MPI_Message& handle, void* buffer, MPI_Count count, MPI_Datatype type) {
   const ref message(lookup<message_object>(handle));
   try {
-    const datatype_object& t = committed_type(type);
+    const datatype_object& t = committed_type(type, count);
     const mutable_buffer data = buffer_of(buffer, count, t);
     retire<message_object>(handle);
     return {message, t, data};
@@ -66,61 +65,45 @@ claimed_receive collect(MPI_Message& handle, void* buffer, int count, MPI_Dataty
 
 }  // namespace
 
-ONWARD_MPI(Probe, int from, int tag, MPI_Comm comm, MPI_Status* status) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    probe_for(from, tag, comm, nullptr, nullptr, status, site);
-  });
+void mpi_probe(call_site site, int from, int tag, comm_object& comm, MPI_Status* status) {
+  probe_for(from, tag, comm, nullptr, nullptr, status, site);
 }
 
-ONWARD_MPI(Iprobe, int from, int tag, MPI_Comm comm, int* flag, MPI_Status* status) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    probe_for(from, tag, comm, &required(flag, "flag"), nullptr, status, site);
-  });
+void mpi_iprobe(call_site site, int from, int tag, comm_object& comm, int& flag,
+                MPI_Status* status) {
+  probe_for(from, tag, comm, &flag, nullptr, status, site);
 }
 
-ONWARD_MPI(Mprobe, int from, int tag, MPI_Comm comm, MPI_Message* message, MPI_Status* status) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    probe_for(from, tag, comm, nullptr, &required(message, "message"), status, site);
-  });
+void mpi_mprobe(call_site site, int from, int tag, comm_object& comm, MPI_Message& message,
+                MPI_Status* status) {
+  probe_for(from, tag, comm, nullptr, &message, status, site);
 }
 
-ONWARD_MPI(Improbe, int from, int tag, MPI_Comm comm, int* flag, MPI_Message* message,
-           MPI_Status* status) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    probe_for(from, tag, comm, &required(flag, "flag"), &required(message, "message"), status,
-              site);
-  });
+void mpi_improbe(call_site site, int from, int tag, comm_object& comm, int& flag,
+                 MPI_Message& message, MPI_Status* status) {
+  probe_for(from, tag, comm, &flag, &message, status, site);
 }
 
-ONWARD_MPI(Mrecv, void* buffer, int count, MPI_Datatype type, MPI_Message* message,
-           MPI_Status* status) {
-  return guarded([&](call_site site) {
-    if (required(message, "message") == MPI_MESSAGE_NO_PROC) {
-      *message = MPI_MESSAGE_NULL;
-      return set_status_from_nobody(status);
-    }
-    const claimed_receive what = collect(*message, buffer, count, type);
-    receive_operation receive(std::move(what.message->claimed), what.data, site);
+void mpi_mrecv(const call_form& form, void* buffer, MPI_Count count, MPI_Datatype type,
+               MPI_Message& message, MPI_Status* status) {
+  if (message == MPI_MESSAGE_NO_PROC) {
+    message = MPI_MESSAGE_NULL;
+    if (form.blocking()) return set_status_from_nobody(status);
+    *form.request = handle_of_request(finished_with(0, MPI_PROC_NULL, MPI_ANY_TAG));
+    return;
+  }
+  const claimed_receive what = collect(message, buffer, count, type);
+  receive_operation receive(std::move(what.message->claimed), what.data, form.site);
+  if (form.blocking()) {
     receive.wait();
     set_status(status, receive.result());
     if (receive.failed()) throw request_failure(failure_of(receive.error()), what.message->comm);
-  });
-}
-
-ONWARD_MPI(Imrecv, void* buffer, int count, MPI_Datatype type, MPI_Message* message,
-           MPI_Request* handle) {
-  return guarded([&](call_site site) {
-    MPI_Request& result = required(handle, "request");
-    if (required(message, "message") == MPI_MESSAGE_NO_PROC) {
-      *message = MPI_MESSAGE_NULL;
-      result = handle_of_request(finished_with(0, MPI_PROC_NULL, MPI_ANY_TAG));
-      return;
-    }
-    const claimed_receive what = collect(*message, buffer, count, type);
-    request_slot& slot = new_request();
-    new (&slot.receive) receive_operation(std::move(what.message->claimed), what.data, site);
-    result = handle_of_request(start_receive_in(slot, *what.message->comm, what.type, what.data));
-  });
+    return;
+  }
+  request_slot& slot = new_request();
+  new (&slot.receive) receive_operation(std::move(receive));
+  *form.request =
+      handle_of_request(start_receive_in(slot, *what.message->comm, what.type, what.data));
 }
 
 }  // namespace onward::mpi

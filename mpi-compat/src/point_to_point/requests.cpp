@@ -182,46 +182,37 @@ MPI_Request finished_request(annotated& /*scope*/, std::size_t bytes) {
                                       : finished_with(bytes, MPI_ANY_SOURCE, MPI_ANY_TAG));
 }
 
-ONWARD_MPI(Start, MPI_Request* handle) {
-  return guarded([&] { start_persistent(required(handle, "request")); });
+void mpi_start(MPI_Request& handle) { start_persistent(handle); }
+
+void mpi_startall(int count, MPI_Request handles[]) {
+  const std::span<MPI_Request> all = array_argument(handles, count, "array_of_requests");
+  for (MPI_Request handle : all) inactive_request(handle);
+  for (MPI_Request handle : all) start_persistent(handle);
 }
 
-ONWARD_MPI(Startall, int count, MPI_Request handles[]) {
-  return guarded([&] {
-    const std::span<MPI_Request> all = array_argument(handles, count, "array_of_requests");
-    for (MPI_Request handle : all) inactive_request(handle);
-    for (MPI_Request handle : all) start_persistent(handle);
-  });
+void mpi_cancel(MPI_Request& handle) {
+  request_slot* slot = &request_of(handle);
+  if (slot->form == request::form_t::persistent) slot = slot->extension->active;
+  if (slot == nullptr) fail(MPI_ERR_REQUEST, "the persistent request is not active");
+  if (slot->done()) return;
+  if (slot->form == request::form_t::send) return detach_send(*slot);
+  if (slot->form == request::form_t::receive) slot->receive.cancel();
 }
 
-ONWARD_MPI(Cancel, MPI_Request* handle) {
-  return guarded([&] {
-    request_slot* slot = &request_of(required(handle, "request"));
-    if (slot->form == request::form_t::persistent) slot = slot->extension->active;
-    if (slot == nullptr) fail(MPI_ERR_REQUEST, "the persistent request is not active");
-    if (slot->done()) return;
-    if (slot->form == request::form_t::send) return detach_send(*slot);
-    if (slot->form == request::form_t::receive) slot->receive.cancel();
-  });
+void mpi_request_free(MPI_Request& handle) {
+  request_slot& slot = request_of(handle);
+  handle = MPI_REQUEST_NULL;
+  if (slot.form != request::form_t::persistent) return orphan(slot);
+  if (request_slot* active = std::exchange(slot.extension->active, nullptr)) orphan(*active);
+  recycle(slot);
 }
 
-ONWARD_MPI(Request_free, MPI_Request* handle) {
-  return guarded([&] {
-    request_slot& slot = request_of(required(handle, "request"));
-    *handle = MPI_REQUEST_NULL;
-    if (slot.form != request::form_t::persistent) return orphan(slot);
-    if (request_slot* active = std::exchange(slot.extension->active, nullptr)) orphan(*active);
-    recycle(slot);
-  });
+void mpi_test_cancelled(const MPI_Status* status, int& flag) {
+  flag = abi::cancelled(real_status(status));
 }
 
-ONWARD_MPI(Test_cancelled, const MPI_Status* status, int* flag) {
-  return guarded([&] { required(flag, "flag") = abi::cancelled(real_status(status)); });
-}
-
-ONWARD_MPI(Status_set_cancelled, MPI_Status* status, int flag) {
-  return guarded(
-      [&] { abi::store(real_status(status), abi::byte_count(real_status(status)), flag != 0); });
+void mpi_status_set_cancelled(MPI_Status* status, int flag) {
+  abi::store(real_status(status), abi::byte_count(real_status(status)), flag != 0);
 }
 
 }  // namespace onward::mpi

@@ -1,7 +1,10 @@
-// Blocking and nonblocking sends and receives. A blocking call keeps its operation on the stack.
+// Sends and receives. A blocking call keeps its operation on the stack.
 
 #include <array>
 #include <memory>
+#include <optional>
+
+#include <onward/routine.hpp>
 
 #include "core/entry.hpp"
 #include "point_to_point/envelope.hpp"
@@ -9,58 +12,9 @@
 namespace onward::mpi {
 namespace {
 
-/// The usual message: an array of a plain type, with right arguments, a real peer and no concurrent
-/// threads. Knowing that much, the compiler leaves out the tests for the rest.
-class plain_message {
- public:
-  [[gnu::always_inline]] plain_message(const void* buffer, int count, MPI_Datatype type,
-                                       MPI_Comm comm) noexcept
-      : comm_(try_lookup<comm_object>(comm)),
-        type_(try_lookup<datatype_object>(type)),
-        buffer_(const_cast<void*>(buffer)),
-        count_(count) {}
-
-  [[nodiscard, gnu::always_inline]] bool can_go(int to, int tag) const noexcept {
-    return plain() && holds(to) && tag >= 0;
-  }
-  [[nodiscard, gnu::always_inline]] bool can_come(int from, int tag) const noexcept {
-    return plain() && (holds(from) || from == MPI_ANY_SOURCE) && (tag >= 0 || tag == MPI_ANY_TAG);
-  }
-
-  /// Requires can_go(). Returns false, having done nothing, if the send needs an operation.
-  [[nodiscard, gnu::always_inline]] bool sent_at_once(int to, int tag) const noexcept {
-    return size() <= detail::longest_short_send &&
-           detail::try_send_short(comm_->native, buffer_, size(), to, tag);
-  }
-
-  /// Requires can_go() or can_come().
-  [[nodiscard, gnu::always_inline]] envelope with(int rank, int tag) const noexcept {
-    const mutable_buffer data{buffer_, size()};
-    return {*comm_, *type_, data, holds(rank) ? rank : any_source, tag < 0 ? any_tag : tag, false};
-  }
-
- private:
-  [[nodiscard, gnu::always_inline]] bool plain() const noexcept {
-    // Null and MPI_IN_PLACE lie between -1 and 1, in every ABI.
-    return !concurrent && comm_ != nullptr && type_ != nullptr && type_->plain_size != 0 &&
-           count_ >= 0 && to_bits(buffer_) + 1 > 2;
-  }
-  [[nodiscard, gnu::always_inline]] std::size_t size() const noexcept {
-    return static_cast<std::size_t>(count_) * type_->plain_size;
-  }
-  [[nodiscard, gnu::always_inline]] bool holds(int rank) const noexcept {
-    return static_cast<unsigned>(rank) < static_cast<unsigned>(comm_->native.size());
-  }
-
-  comm_object* comm_;
-  const datatype_object* type_;
-  void* buffer_;
-  int count_;
-};
-
 [[gnu::always_inline]] inline void send_and_wait(const envelope& e, completion level,
                                                  call_site site) {
-  if (e.nobody) return;
+  if (sent_at_once(e, level)) return;
   send_operation send = e.comm.native.send(e.data, e.rank, e.tag, level, site);
   send.start();
   if (!send.done()) send.wait();
@@ -93,44 +47,54 @@ void send_and_receive(const envelope& out, const envelope& in, MPI_Status* statu
   if (send.failed()) throw_error_of(send);
 }
 
-[[gnu::noinline]] int send_in_general(const void* buffer, int count, MPI_Datatype type, int to,
-                                      int tag, MPI_Comm comm, completion level,
-                                      const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&](call_site site) {
-    send_and_wait(outgoing(buffer, count, type, to, tag, comm), level, site);
-  };
-  return guarded(on_comm(comm), body, entry);
-}
+/// A send and a receive as one request, which has the receive's status.
+class paired_transfer final : public request_body {
+ public:
+  /// `copy` is what `out` points to, if that is not the program's buffer.
+  paired_transfer(const envelope& out, const envelope& in, std::unique_ptr<std::byte[]> copy,
+                  call_site site)
+      : out_type_(out.type),
+        in_type_(in.type),
+        copy_(std::move(copy)),
+        both_(await_both(out.comm.native, *this)) {
+    if (!out.nobody) send_.emplace(out.comm.native.send(out.data, out.rank, out.tag, {}, site));
+    if (!in.nobody) receive_.emplace(in.comm.native.receive(in.data, in.rank, in.tag, site));
+    both_.set_site(site);
+  }
 
-[[gnu::noinline]] int start_send_in_general(const void* buffer, int count, MPI_Datatype type,
-                                            int to, int tag, MPI_Comm comm, MPI_Request* handle,
-                                            completion level,
-                                            const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&](call_site site) {
-    MPI_Request& result = required(handle, "request");
-    result =
-        handle_of_request(start_send(outgoing(buffer, count, type, to, tag, comm), level, site));
-  };
-  return guarded(on_comm(comm), body, entry);
-}
+  operation* start() override {
+    if (send_) send_->start();
+    if (receive_) receive_->start();
+    both_.start();
+    return &both_;
+  }
 
-[[gnu::noinline]] int receive_in_general(void* buffer, int count, MPI_Datatype type, int from,
-                                         int tag, MPI_Comm comm, MPI_Status* status,
-                                         const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&](call_site site) {
-    receive_and_wait(incoming(buffer, count, type, from, tag, comm), status, site);
-  };
-  return guarded(on_comm(comm), body, entry);
-}
+  void complete(MPI_Status& status) override {
+    receive_ ? set_status(&status, receive_->result()) : set_status_from_nobody(&status);
+  }
 
-[[gnu::noinline]] int start_receive_in_general(void* buffer, int count, MPI_Datatype type, int from,
-                                               int tag, MPI_Comm comm, MPI_Request* handle,
-                                               const char* entry = __builtin_FUNCTION()) {
-  const auto body = [&](call_site site) {
-    MPI_Request& result = required(handle, "request");
-    result = handle_of_request(start_receive(incoming(buffer, count, type, from, tag, comm), site));
-  };
-  return guarded(on_comm(comm), body, entry);
+ private:
+  static routine await_both(const communicator& /*comm*/, paired_transfer& self) {
+    if (self.receive_) co_await *self.receive_;
+    if (self.send_) co_await *self.send_;
+  }
+
+  ref<const datatype_object> out_type_;
+  ref<const datatype_object> in_type_;
+  std::unique_ptr<std::byte[]> copy_;
+  std::optional<send_operation> send_;
+  std::optional<receive_operation> receive_;
+  routine both_;
+};
+
+[[gnu::always_inline]] inline void send_in_form(const call_form& form, const envelope& e,
+                                                transfer_mode mode) {
+  const completion level =
+      mode == transfer_mode::synchronous ? completion::matched : completion::committed;
+  if (form.blocking()) return send_and_wait(e, level, form.site);
+  *form.request = form.shape == call_shape::persistent
+                      ? prepare_transfer(e, mode, form.site)
+                      : handle_of_request(start_send(e, level, form.site));
 }
 
 }  // namespace
@@ -144,117 +108,62 @@ void fail_on_tag(int tag) {
   fail(MPI_ERR_TAG, "the tag %d is negative; only a receive or a probe may use MPI_ANY_TAG", tag);
 }
 
-envelope outgoing(const void* buffer, int count, MPI_Datatype type, int to, int tag,
-                  MPI_Comm comm) {
-  comm_object& c = comm_of(comm);
-  const datatype_object& t = committed_type(type);
-  const mutable_buffer data = buffer_of(buffer, count, t);
-  if (tag < 0) fail_on_tag(tag);
-  return {c, t, data, to, tag, !is_real_rank(c, to, "destination")};
+[[gnu::always_inline]] inline void mpi_send(const call_form& form, const void* buffer,
+                                            MPI_Count count, MPI_Datatype type, int to, int tag,
+                                            comm_object& comm) {
+  send_in_form(form, outgoing(buffer, count, type, to, tag, comm), transfer_mode::standard);
 }
 
-envelope incoming(void* buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm) {
-  comm_object& c = comm_of(comm);
-  const datatype_object& t = committed_type(type);
-  const mutable_buffer data = buffer_of(buffer, count, t);
-  const source_filter filter = filter_for(c, from, tag);
-  return {c, t, data, filter.rank, filter.tag, filter.nobody};
+void mpi_ssend(const call_form& form, const void* buffer, MPI_Count count, MPI_Datatype type,
+               int to, int tag, comm_object& comm) {
+  send_in_form(form, outgoing(buffer, count, type, to, tag, comm), transfer_mode::synchronous);
 }
 
-ONWARD_MPI(Send, const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm) {
-  const plain_message message(buffer, count, type, comm);
-  if (!message.can_go(to, tag)) [[unlikely]] {
-    return send_in_general(buffer, count, type, to, tag, comm, completion::committed);
-  }
-  if (message.sent_at_once(to, tag)) return MPI_SUCCESS;
-  return guarded(on_comm(comm), [&](call_site site) {
-    send_and_wait(message.with(to, tag), completion::committed, site);
-  });
+/// Knowing that the receive is posted would save nothing.
+void mpi_rsend(const call_form& form, const void* buffer, MPI_Count count, MPI_Datatype type,
+               int to, int tag, comm_object& comm) {
+  mpi_send(form, buffer, count, type, to, tag, comm);
 }
 
-ONWARD_MPI(Ssend, const void* buffer, int count, MPI_Datatype type, int to, int tag,
-           MPI_Comm comm) {
-  return send_in_general(buffer, count, type, to, tag, comm, completion::matched);
+[[gnu::always_inline]] inline void mpi_recv(const call_form& form, void* buffer, MPI_Count count,
+                                            MPI_Datatype type, int from, int tag, comm_object& comm,
+                                            MPI_Status* status) {
+  const envelope e = incoming(buffer, count, type, from, tag, comm);
+  if (form.blocking()) return receive_and_wait(e, status, form.site);
+  *form.request = form.shape == call_shape::persistent
+                      ? prepare_transfer(e, transfer_mode::receive, form.site)
+                      : handle_of_request(start_receive(e, form.site));
 }
 
-ONWARD_MPI(Rsend, const void* buffer, int count, MPI_Datatype type, int to, int tag,
-           MPI_Comm comm) {
-  return send_in_general(buffer, count, type, to, tag, comm, completion::committed);
+void mpi_sendrecv(const call_form& form, const void* send_buffer, MPI_Count send_count,
+                  MPI_Datatype send_type, int to, int send_tag, void* receive_buffer,
+                  MPI_Count receive_count, MPI_Datatype receive_type, int from, int receive_tag,
+                  comm_object& comm, MPI_Status* status) {
+  const envelope out = outgoing(send_buffer, send_count, send_type, to, send_tag, comm);
+  const envelope in =
+      incoming(receive_buffer, receive_count, receive_type, from, receive_tag, comm);
+  if (form.blocking()) return send_and_receive(out, in, status, form.site);
+  *form.request =
+      start_request(comm, std::make_unique<paired_transfer>(out, in, nullptr, form.site));
 }
 
-ONWARD_MPI(Recv, void* buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
-           MPI_Status* status) {
-  const plain_message message(buffer, count, type, comm);
-  if (!message.can_come(from, tag)) [[unlikely]] {
-    return receive_in_general(buffer, count, type, from, tag, comm, status);
-  }
-  return guarded(on_comm(comm),
-                 [&](call_site site) { receive_and_wait(message.with(from, tag), status, site); });
-}
-
-ONWARD_MPI(Isend, const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
-           MPI_Request* handle) {
-  const plain_message message(buffer, count, type, comm);
-  if (!message.can_go(to, tag) || handle == nullptr) [[unlikely]] {
-    return start_send_in_general(buffer, count, type, to, tag, comm, handle, completion::committed);
-  }
-  return guarded(on_comm(comm), [&](call_site site) {
-    request_slot& slot = new_request();
-    if (!message.sent_at_once(to, tag)) {
-      start_send_in(slot, message.with(to, tag), completion::committed, site);
+void mpi_sendrecv_replace(const call_form& form, void* buffer, MPI_Count count, MPI_Datatype type,
+                          int to, int send_tag, int from, int receive_tag, comm_object& comm,
+                          MPI_Status* status) {
+  envelope out = outgoing(buffer, count, type, to, send_tag, comm);
+  const envelope in = incoming(buffer, count, type, from, receive_tag, comm);
+  std::array<std::byte, 1024> on_stack;
+  std::unique_ptr<std::byte[]> on_heap;
+  if (!out.nobody && !in.nobody && out.data.size != 0) {
+    if (out.data.size > on_stack.size() || !form.blocking()) {
+      on_heap = std::make_unique_for_overwrite<std::byte[]>(out.data.size);
     }
-    *handle = handle_of_request(slot);
-  });
-}
-
-ONWARD_MPI(Issend, const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
-           MPI_Request* handle) {
-  return start_send_in_general(buffer, count, type, to, tag, comm, handle, completion::matched);
-}
-
-ONWARD_MPI(Irsend, const void* buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm,
-           MPI_Request* handle) {
-  return start_send_in_general(buffer, count, type, to, tag, comm, handle, completion::committed);
-}
-
-ONWARD_MPI(Irecv, void* buffer, int count, MPI_Datatype type, int from, int tag, MPI_Comm comm,
-           MPI_Request* handle) {
-  const plain_message message(buffer, count, type, comm);
-  if (!message.can_come(from, tag) || handle == nullptr) [[unlikely]] {
-    return start_receive_in_general(buffer, count, type, from, tag, comm, handle);
+    out.data = {on_heap ? on_heap.get() : on_stack.data(), in.data.size};
+    copy(in.data, out.data);
   }
-  return guarded(on_comm(comm), [&](call_site site) {
-    *handle = handle_of_request(start_receive(message.with(from, tag), site));
-  });
-}
-
-ONWARD_MPI(Sendrecv, const void* send_buffer, int send_count, MPI_Datatype send_type, int to,
-           int send_tag, void* receive_buffer, int receive_count, MPI_Datatype receive_type,
-           int from, int receive_tag, MPI_Comm comm, MPI_Status* status) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const envelope out = outgoing(send_buffer, send_count, send_type, to, send_tag, comm);
-    const envelope in =
-        incoming(receive_buffer, receive_count, receive_type, from, receive_tag, comm);
-    send_and_receive(out, in, status, site);
-  });
-}
-
-ONWARD_MPI(Sendrecv_replace, void* buffer, int count, MPI_Datatype type, int to, int send_tag,
-           int from, int receive_tag, MPI_Comm comm, MPI_Status* status) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    envelope out = outgoing(buffer, count, type, to, send_tag, comm);
-    const envelope in = incoming(buffer, count, type, from, receive_tag, comm);
-    std::array<std::byte, 1024> small;
-    std::unique_ptr<std::byte[]> large;
-    if (!out.nobody && !in.nobody && out.data.size != 0) {
-      if (out.data.size > small.size()) {
-        large = std::make_unique_for_overwrite<std::byte[]>(out.data.size);
-      }
-      out.data = {large ? large.get() : small.data(), in.data.size};
-      copy(in.data, out.data);
-    }
-    send_and_receive(out, in, status, site);
-  });
+  if (form.blocking()) return send_and_receive(out, in, status, form.site);
+  *form.request = start_request(
+      comm, std::make_unique<paired_transfer>(out, in, std::move(on_heap), form.site));
 }
 
 }  // namespace onward::mpi

@@ -94,139 +94,113 @@ std::vector<int> divisors_above_one(int number) {
 
 }  // namespace
 
-ONWARD_MPI(Dims_create, int nodes, int dimensions, int sizes[]) {
-  return guarded([&] {
-    if (nodes <= 0) fail(MPI_ERR_DIMS, "the number of nodes, %d, is not positive", nodes);
-    if (dimensions < 0) fail(MPI_ERR_DIMS, "the number of dimensions, %d, is negative", dimensions);
-    const std::span all = array_argument(sizes, dimensions, "dims");
-    int rest = nodes;
-    for (const int size : all) {
-      if (size < 0 || (size != 0 && rest % size != 0)) {
-        fail(MPI_ERR_DIMS, "%d nodes do not fit a fixed size of %d", nodes, size);
-      }
-      if (size != 0) rest /= size;
+void mpi_dims_create(int nodes, int dimensions, int sizes[]) {
+  if (nodes <= 0) fail(MPI_ERR_DIMS, "the number of nodes, %d, is not positive", nodes);
+  if (dimensions < 0) fail(MPI_ERR_DIMS, "the number of dimensions, %d, is negative", dimensions);
+  const std::span all = array_argument(sizes, dimensions, "dims");
+  int rest = nodes;
+  for (const int size : all) {
+    if (size < 0 || (size != 0 && rest % size != 0)) {
+      fail(MPI_ERR_DIMS, "%d nodes do not fit a fixed size of %d", nodes, size);
     }
-    std::vector<int> factors(std::ranges::count(all, 0));
-    if (!balance_factors(rest, rest, divisors_above_one(rest), factors)) {
-      fail(MPI_ERR_DIMS, "every size is fixed, and they multiply to %d, not %d", nodes / rest,
-           nodes);
+    if (size != 0) rest /= size;
+  }
+  std::vector<int> factors(std::ranges::count(all, 0));
+  if (!balance_factors(rest, rest, divisors_above_one(rest), factors)) {
+    fail(MPI_ERR_DIMS, "every size is fixed, and they multiply to %d, not %d", nodes / rest, nodes);
+  }
+  auto next = factors.begin();
+  for (int& size : all) {
+    if (size == 0) size = *next++;
+  }
+}
+
+void mpi_cart_create(call_site site, const comm_object& parent, int dimensions, const int sizes[],
+                     const int periodic[], int /*reorder*/, MPI_Comm& result) {
+  checked_grid given(parent.native, dimensions, sizes, periodic);
+  result = publish_topology(parent, given.nodes,
+                            grid_topology(std::move(given.dimensions), parent.native.rank()), site);
+}
+
+void mpi_cart_map(const comm_object& comm, int dimensions, const int sizes[], const int periodic[],
+                  int& rank) {
+  const communicator& c = comm.native;
+  const checked_grid given(c, dimensions, sizes, periodic);
+  rank = c.rank() < given.nodes ? c.rank() : MPI_UNDEFINED;
+}
+
+void mpi_cart_sub(call_site site, const comm_object& parent, const int kept[], MPI_Comm& result) {
+  const grid_view whole = topology_of(parent, MPI_CART).grid;
+  const std::span keeps = array_argument(kept, static_cast<int>(whole.size()), "remain_dims");
+  const std::vector<int> here = coordinates_in(whole, parent.native.rank());
+
+  // Grow the slice through this rank, one dimension at a time.
+  std::vector<topology::dimension> part;
+  std::vector<int> ranks{0};
+  for (std::size_t d = 0; d < whole.size(); ++d) {
+    if (keeps[d] != 0) part.push_back(whole[d]);
+    const int first = keeps[d] != 0 ? 0 : here[d];
+    const int end = keeps[d] != 0 ? whole[d].size : first + 1;
+    for (const int prefix : std::exchange(ranks, {})) {
+      for (int at = first; at < end; ++at) ranks.push_back(prefix * whole[d].size + at);
     }
-    auto next = factors.begin();
-    for (int& size : all) {
-      if (size == 0) size = *next++;
+  }
+  communicator made;
+  run(subset(parent.native, std::move(ranks), made), site);
+  auto shape = std::make_shared<const topology>(grid_topology(std::move(part), made.rank()));
+  result = publish_comm(parent, std::move(made), std::move(shape));
+}
+
+void mpi_cartdim_get(const comm_object& comm, int& dimensions) {
+  dimensions = static_cast<int>(topology_of(comm, MPI_CART).grid.size());
+}
+
+void mpi_cart_get(const comm_object& c, int capacity, int sizes[], int periodic[],
+                  int coordinates[]) {
+  const grid_view grid = topology_of(c, MPI_CART).grid;
+  std::vector<int> lengths;
+  std::vector<int> wraps;
+  for (const topology::dimension& dimension : grid) {
+    lengths.push_back(dimension.size);
+    wraps.push_back(dimension.periodic ? 1 : 0);
+  }
+  copy_out(lengths, sizes, capacity, "dims");
+  copy_out(wraps, periodic, capacity, "periods");
+  copy_out(coordinates_in(grid, c.native.rank()), coordinates, capacity, "coords");
+}
+
+void mpi_cart_rank(const comm_object& comm, const int coordinates[], int& rank) {
+  const grid_view grid = topology_of(comm, MPI_CART).grid;
+  const std::span at = array_argument(coordinates, static_cast<int>(grid.size()), "coords");
+  int found = 0;
+  for (std::size_t d = 0; d < grid.size(); ++d) {
+    const int within = wrapped(grid[d], at[d]);
+    if (within < 0) {
+      fail(MPI_ERR_ARG,
+           "coordinate %d is outside dimension %zu, which has the size %d and is "
+           "not periodic",
+           at[d], d, grid[d].size);
     }
-  });
+    found = found * grid[d].size + within;
+  }
+  rank = found;
 }
 
-ONWARD_MPI(Cart_create, MPI_Comm comm, int dimensions, const int sizes[], const int periodic[],
-           int /*reorder*/, MPI_Comm* grid) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    MPI_Comm& result = required(grid, "comm_cart");
-    checked_grid given(parent.native, dimensions, sizes, periodic);
-    result =
-        publish_topology(parent, given.nodes,
-                         grid_topology(std::move(given.dimensions), parent.native.rank()), site);
-  });
+void mpi_cart_coords(const comm_object& c, int rank, int capacity, int coordinates[]) {
+  const grid_view grid = topology_of(c, MPI_CART).grid;
+  copy_out(coordinates_in(grid, checked_node(rank, c.native.size())), coordinates, capacity,
+           "coords");
 }
 
-ONWARD_MPI(Cart_map, MPI_Comm comm, int dimensions, const int sizes[], const int periodic[],
-           int* rank) {
-  return guarded(on_comm(comm), [&] {
-    const communicator& c = comm_of(comm).native;
-    const checked_grid given(c, dimensions, sizes, periodic);
-    required(rank, "newrank") = c.rank() < given.nodes ? c.rank() : MPI_UNDEFINED;
-  });
-}
-
-ONWARD_MPI(Cart_sub, MPI_Comm comm, const int kept[], MPI_Comm* grid) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    const grid_view whole = topology_of(parent, MPI_CART).grid;
-    MPI_Comm& result = required(grid, "newcomm");
-    const std::span keeps = array_argument(kept, static_cast<int>(whole.size()), "remain_dims");
-    const std::vector<int> here = coordinates_in(whole, parent.native.rank());
-
-    // Grow the slice through this rank, one dimension at a time.
-    std::vector<topology::dimension> part;
-    std::vector<int> ranks{0};
-    for (std::size_t d = 0; d < whole.size(); ++d) {
-      if (keeps[d] != 0) part.push_back(whole[d]);
-      const int first = keeps[d] != 0 ? 0 : here[d];
-      const int end = keeps[d] != 0 ? whole[d].size : first + 1;
-      for (const int prefix : std::exchange(ranks, {})) {
-        for (int at = first; at < end; ++at) ranks.push_back(prefix * whole[d].size + at);
-      }
-    }
-    communicator made;
-    run(subset(parent.native, std::move(ranks), made), site);
-    auto shape = std::make_shared<const topology>(grid_topology(std::move(part), made.rank()));
-    result = publish_comm(parent, std::move(made), std::move(shape));
-  });
-}
-
-ONWARD_MPI(Cartdim_get, MPI_Comm comm, int* dimensions) {
-  return guarded(on_comm(comm), [&] {
-    required(dimensions, "ndims") =
-        static_cast<int>(topology_of(comm_of(comm), MPI_CART).grid.size());
-  });
-}
-
-ONWARD_MPI(Cart_get, MPI_Comm comm, int capacity, int sizes[], int periodic[], int coordinates[]) {
-  return guarded(on_comm(comm), [&] {
-    const comm_object& c = comm_of(comm);
-    const grid_view grid = topology_of(c, MPI_CART).grid;
-    std::vector<int> lengths;
-    std::vector<int> wraps;
-    for (const topology::dimension& dimension : grid) {
-      lengths.push_back(dimension.size);
-      wraps.push_back(dimension.periodic ? 1 : 0);
-    }
-    copy_out(lengths, sizes, capacity, "dims");
-    copy_out(wraps, periodic, capacity, "periods");
-    copy_out(coordinates_in(grid, c.native.rank()), coordinates, capacity, "coords");
-  });
-}
-
-ONWARD_MPI(Cart_rank, MPI_Comm comm, const int coordinates[], int* rank) {
-  return guarded(on_comm(comm), [&] {
-    const grid_view grid = topology_of(comm_of(comm), MPI_CART).grid;
-    const std::span at = array_argument(coordinates, static_cast<int>(grid.size()), "coords");
-    int found = 0;
-    for (std::size_t d = 0; d < grid.size(); ++d) {
-      const int within = wrapped(grid[d], at[d]);
-      if (within < 0) {
-        fail(MPI_ERR_ARG,
-             "coordinate %d is outside dimension %zu, which has the size %d and is "
-             "not periodic",
-             at[d], d, grid[d].size);
-      }
-      found = found * grid[d].size + within;
-    }
-    required(rank, "rank") = found;
-  });
-}
-
-ONWARD_MPI(Cart_coords, MPI_Comm comm, int rank, int capacity, int coordinates[]) {
-  return guarded(on_comm(comm), [&] {
-    const comm_object& c = comm_of(comm);
-    const grid_view grid = topology_of(c, MPI_CART).grid;
-    copy_out(coordinates_in(grid, checked_node(rank, c.native.size())), coordinates, capacity,
-             "coords");
-  });
-}
-
-ONWARD_MPI(Cart_shift, MPI_Comm comm, int dimension, int distance, int* source, int* destination) {
-  return guarded(on_comm(comm), [&] {
-    const comm_object& c = comm_of(comm);
-    const grid_view grid = topology_of(c, MPI_CART).grid;
-    if (dimension < 0 || dimension >= std::ssize(grid)) {
-      fail(MPI_ERR_ARG, "there is no dimension %d in a grid of %zu", dimension, grid.size());
-    }
-    const int rank = c.native.rank();
-    required(source, "rank_source") = shifted(grid, rank, dimension, -std::int64_t{distance});
-    required(destination, "rank_dest") = shifted(grid, rank, dimension, distance);
-  });
+void mpi_cart_shift(const comm_object& c, int dimension, int distance, int& source,
+                    int& destination) {
+  const grid_view grid = topology_of(c, MPI_CART).grid;
+  if (dimension < 0 || dimension >= std::ssize(grid)) {
+    fail(MPI_ERR_ARG, "there is no dimension %d in a grid of %zu", dimension, grid.size());
+  }
+  const int rank = c.native.rank();
+  source = shifted(grid, rank, dimension, -std::int64_t{distance});
+  destination = shifted(grid, rank, dimension, distance);
 }
 
 }  // namespace onward::mpi

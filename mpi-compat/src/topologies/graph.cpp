@@ -90,135 +90,111 @@ std::vector<edge_end> deliver_edge_ends(const communicator& comm,
 
 }  // namespace
 
-ONWARD_MPI(Graph_create, MPI_Comm comm, int nodes, const int index[], const int edges[],
-           int /*reorder*/, MPI_Comm* graph) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    MPI_Comm& result = required(graph, "comm_graph");
-    result =
-        publish_topology(parent, nodes, checked_graph(parent.native, nodes, index, edges), site);
-  });
+void mpi_graph_create(call_site site, const comm_object& parent, int nodes, const int index[],
+                      const int edges[], int /*reorder*/, MPI_Comm& result) {
+  result = publish_topology(parent, nodes, checked_graph(parent.native, nodes, index, edges), site);
 }
 
-ONWARD_MPI(Graph_map, MPI_Comm comm, int nodes, const int index[], const int edges[], int* rank) {
-  return guarded(on_comm(comm), [&] {
-    const communicator& c = comm_of(comm).native;
-    checked_graph(c, nodes, index, edges);
-    required(rank, "newrank") = c.rank() < nodes ? c.rank() : MPI_UNDEFINED;
-  });
+void mpi_graph_map(const comm_object& comm, int nodes, const int index[], const int edges[],
+                   int& rank) {
+  const communicator& c = comm.native;
+  checked_graph(c, nodes, index, edges);
+  rank = c.rank() < nodes ? c.rank() : MPI_UNDEFINED;
 }
 
-ONWARD_MPI(Graphdims_get, MPI_Comm comm, int* nodes, int* edges) {
-  return guarded(on_comm(comm), [&] {
-    const topology& graph = topology_of(comm_of(comm), MPI_GRAPH);
-    required(nodes, "nnodes") = static_cast<int>(graph.index.size());
-    required(edges, "nedges") = static_cast<int>(graph.edges.size());
-  });
+void mpi_graphdims_get(const comm_object& comm, int& nodes, int& edges) {
+  const topology& graph = topology_of(comm, MPI_GRAPH);
+  nodes = static_cast<int>(graph.index.size());
+  edges = static_cast<int>(graph.edges.size());
 }
 
-ONWARD_MPI(Graph_get, MPI_Comm comm, int index_capacity, int edge_capacity, int index[],
-           int edges[]) {
-  return guarded(on_comm(comm), [&] {
-    const topology& graph = topology_of(comm_of(comm), MPI_GRAPH);
-    copy_out(graph.index, index, index_capacity, "index");
-    copy_out(graph.edges, edges, edge_capacity, "edges");
-  });
+void mpi_graph_get(const comm_object& comm, int index_capacity, int edge_capacity, int index[],
+                   int edges[]) {
+  const topology& graph = topology_of(comm, MPI_GRAPH);
+  copy_out(graph.index, index, index_capacity, "index");
+  copy_out(graph.edges, edges, edge_capacity, "edges");
 }
 
-ONWARD_MPI(Graph_neighbors_count, MPI_Comm comm, int rank, int* count) {
-  return guarded(on_comm(comm), [&] {
-    const topology& graph = topology_of(comm_of(comm), MPI_GRAPH);
-    required(count, "nneighbors") = static_cast<int>(graph_neighbours(graph, rank).size());
-  });
+void mpi_graph_neighbors_count(const comm_object& comm, int rank, int& count) {
+  const topology& graph = topology_of(comm, MPI_GRAPH);
+  count = static_cast<int>(graph_neighbours(graph, rank).size());
 }
 
-ONWARD_MPI(Graph_neighbors, MPI_Comm comm, int rank, int capacity, int neighbours[]) {
-  return guarded(on_comm(comm), [&] {
-    const topology& graph = topology_of(comm_of(comm), MPI_GRAPH);
-    copy_out(graph_neighbours(graph, rank), neighbours, capacity, "neighbors");
-  });
+void mpi_graph_neighbors(const comm_object& comm, int rank, int capacity, int neighbours[]) {
+  const topology& graph = topology_of(comm, MPI_GRAPH);
+  copy_out(graph_neighbours(graph, rank), neighbours, capacity, "neighbors");
 }
 
-ONWARD_MPI(Dist_graph_create_adjacent, MPI_Comm comm, int in_degree, const int sources[],
-           const int* source_weights, int out_degree, const int destinations[],
-           const int* destination_weights, MPI_Info info, int /*reorder*/, MPI_Comm* graph) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    MPI_Comm& result = required(graph, "comm_dist_graph");
-    const int nodes = parent.native.size();
-    hints_of(info);  // No hint has an effect, but the handle must be valid.
-    topology shape;
-    shape.kind = MPI_DIST_GRAPH;
-    shape.sources = checked_nodes(sources, in_degree, nodes, "sources");
-    shape.destinations = checked_nodes(destinations, out_degree, nodes, "destinations");
-    shape.weighted = source_weights != MPI_UNWEIGHTED || destination_weights != MPI_UNWEIGHTED;
-    shape.source_weights = checked_weights(source_weights, in_degree);
-    shape.destination_weights = checked_weights(destination_weights, out_degree);
-    result = publish_topology(parent, nodes, std::move(shape), site);
-  });
+void mpi_dist_graph_create_adjacent(call_site site, const comm_object& parent, int in_degree,
+                                    const int sources[], const int* source_weights, int out_degree,
+                                    const int destinations[], const int* destination_weights,
+                                    MPI_Info info, int /*reorder*/, MPI_Comm& result) {
+  const int nodes = parent.native.size();
+  hints_of(info);  // No hint has an effect, but the handle must be valid.
+  topology shape;
+  shape.kind = MPI_DIST_GRAPH;
+  shape.sources = checked_nodes(sources, in_degree, nodes, "sources");
+  shape.destinations = checked_nodes(destinations, out_degree, nodes, "destinations");
+  shape.weighted = source_weights != MPI_UNWEIGHTED || destination_weights != MPI_UNWEIGHTED;
+  shape.source_weights = checked_weights(source_weights, in_degree);
+  shape.destination_weights = checked_weights(destination_weights, out_degree);
+  result = publish_topology(parent, nodes, std::move(shape), site);
 }
 
-ONWARD_MPI(Dist_graph_create, MPI_Comm comm, int count, const int sources[], const int degrees[],
-           const int destinations[], const int* weights, MPI_Info info, int /*reorder*/,
-           MPI_Comm* graph) {
-  return guarded(on_comm(comm), [&](call_site site) {
-    const comm_object& parent = comm_of(comm);
-    MPI_Comm& result = required(graph, "comm_dist_graph");
-    const int nodes = parent.native.size();
-    hints_of(info);  // No hint has an effect, but the handle must be valid.
-    const std::vector<int> origins = checked_nodes(sources, count, nodes, "sources");
-    std::vector<int> from;
-    for (std::size_t i = 0; const int degree : array_argument(degrees, count, "degrees")) {
-      if (degree < 0) fail(MPI_ERR_ARG, "degrees[%zu] is negative", i);
-      from.insert(from.end(), degree, origins[i++]);
-    }
-    const auto edges = static_cast<int>(from.size());
-    const std::vector<int> to = checked_nodes(destinations, edges, nodes, "destinations");
-    std::vector<int> weight = checked_weights(weights, edges);
-    weight.resize(edges);
+void mpi_dist_graph_create(call_site site, const comm_object& parent, int count,
+                           const int sources[], const int degrees[], const int destinations[],
+                           const int* weights, MPI_Info info, int /*reorder*/, MPI_Comm& result) {
+  const int nodes = parent.native.size();
+  hints_of(info);  // No hint has an effect, but the handle must be valid.
+  const std::vector<int> origins = checked_nodes(sources, count, nodes, "sources");
+  std::vector<int> from;
+  for (std::size_t i = 0; const int degree : array_argument(degrees, count, "degrees")) {
+    if (degree < 0) fail(MPI_ERR_ARG, "degrees[%zu] is negative", i);
+    from.insert(from.end(), degree, origins[i++]);
+  }
+  const auto edges = static_cast<int>(from.size());
+  const std::vector<int> to = checked_nodes(destinations, edges, nodes, "destinations");
+  std::vector<int> weight = checked_weights(weights, edges);
+  weight.resize(edges);
 
-    std::vector<std::vector<edge_end>> lists(nodes);
-    for (int e = 0; e < edges; ++e) {
-      lists[from[e]].push_back({to[e], weight[e], 0});
-      lists[to[e]].push_back({from[e], weight[e], 1});
-    }
-    topology shape;
-    shape.kind = MPI_DIST_GRAPH;
-    shape.weighted = weights != MPI_UNWEIGHTED;
-    for (const edge_end& end : deliver_edge_ends(parent.native, lists, site)) {
-      (end.incoming != 0 ? shape.sources : shape.destinations).push_back(end.other);
-      (end.incoming != 0 ? shape.source_weights : shape.destination_weights).push_back(end.weight);
-    }
-    result = publish_topology(parent, nodes, std::move(shape), site);
-  });
+  std::vector<std::vector<edge_end>> lists(nodes);
+  for (int e = 0; e < edges; ++e) {
+    lists[from[e]].push_back({to[e], weight[e], 0});
+    lists[to[e]].push_back({from[e], weight[e], 1});
+  }
+  topology shape;
+  shape.kind = MPI_DIST_GRAPH;
+  shape.weighted = weights != MPI_UNWEIGHTED;
+  for (const edge_end& end : deliver_edge_ends(parent.native, lists, site)) {
+    (end.incoming != 0 ? shape.sources : shape.destinations).push_back(end.other);
+    (end.incoming != 0 ? shape.source_weights : shape.destination_weights).push_back(end.weight);
+  }
+  result = publish_topology(parent, nodes, std::move(shape), site);
 }
 
-ONWARD_MPI(Dist_graph_neighbors_count, MPI_Comm comm, int* in_degree, int* out_degree,
-           int* weighted) {
-  return guarded(on_comm(comm), [&] {
-    const topology& graph = topology_of(comm_of(comm), MPI_DIST_GRAPH);
-    required(in_degree, "indegree") = static_cast<int>(graph.sources.size());
-    required(out_degree, "outdegree") = static_cast<int>(graph.destinations.size());
-    required(weighted, "weighted") = graph.weighted ? 1 : 0;
-  });
+void mpi_dist_graph_neighbors_count(const comm_object& comm, int& in_degree, int& out_degree,
+                                    int& weighted) {
+  const topology& graph = topology_of(comm, MPI_DIST_GRAPH);
+  in_degree = static_cast<int>(graph.sources.size());
+  out_degree = static_cast<int>(graph.destinations.size());
+  weighted = graph.weighted ? 1 : 0;
 }
 
-ONWARD_MPI(Dist_graph_neighbors, MPI_Comm comm, int in_capacity, int sources[], int* source_weights,
-           int out_capacity, int destinations[], int* destination_weights) {
-  return guarded(on_comm(comm), [&] {
-    const topology& graph = topology_of(comm_of(comm), MPI_DIST_GRAPH);
-    const auto wanted = [&](const int* weights) {
-      return graph.weighted && weights != MPI_UNWEIGHTED && weights != MPI_WEIGHTS_EMPTY;
-    };
-    copy_out(graph.sources, sources, in_capacity, "sources");
-    copy_out(graph.destinations, destinations, out_capacity, "destinations");
-    if (wanted(source_weights)) {
-      copy_out(graph.source_weights, source_weights, in_capacity, "sourceweights");
-    }
-    if (wanted(destination_weights)) {
-      copy_out(graph.destination_weights, destination_weights, out_capacity, "destweights");
-    }
-  });
+void mpi_dist_graph_neighbors(const comm_object& comm, int in_capacity, int sources[],
+                              int* source_weights, int out_capacity, int destinations[],
+                              int* destination_weights) {
+  const topology& graph = topology_of(comm, MPI_DIST_GRAPH);
+  const auto wanted = [&](const int* weights) {
+    return graph.weighted && weights != MPI_UNWEIGHTED && weights != MPI_WEIGHTS_EMPTY;
+  };
+  copy_out(graph.sources, sources, in_capacity, "sources");
+  copy_out(graph.destinations, destinations, out_capacity, "destinations");
+  if (wanted(source_weights)) {
+    copy_out(graph.source_weights, source_weights, in_capacity, "sourceweights");
+  }
+  if (wanted(destination_weights)) {
+    copy_out(graph.destination_weights, destination_weights, out_capacity, "destweights");
+  }
 }
 
 }  // namespace onward::mpi

@@ -7,7 +7,7 @@ namespace onward::mpi {
 namespace {
 
 template <class Sent, class Received>
-routine neighbour_exchange(collective_call& call, const Sent& send, const Received& receive) {
+void neighbour_exchange(collective_call call, const Sent& send, const Received& receive) {
   if (!call.object().topology) {
     fail(MPI_ERR_TOPOLOGY,
          "the communicator has no topology, and so no neighbours; use one from MPI_Cart_create or "
@@ -29,107 +29,51 @@ routine neighbour_exchange(collective_call& call, const Sent& send, const Receiv
     const int from = shape.sources[block];
     if (from != MPI_PROC_NULL) incoming.push_back({call.block(receive, block), from});
   }
-  return exchange_with_neighbours(call.comm(), std::move(outgoing), std::move(incoming));
+  call.issue(
+      [outgoing = std::move(outgoing), incoming = std::move(incoming)](const communicator& c) {
+        return exchange_with_neighbours(c, outgoing, incoming);
+      });
 }
 
 }  // namespace
 
-ONWARD_MPI(Neighbor_allgather, const void* send, int send_count, MPI_Datatype send_type,
-           void* receive, int receive_count, MPI_Datatype receive_type, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return neighbour_exchange(call, same_block{send, send_count, send_type},
-                              equal_blocks{receive, receive_count, receive_type});
-  });
+void mpi_neighbor_allgather(const call_form& form, const void* send, MPI_Count send_count,
+                            MPI_Datatype send_type, void* receive, MPI_Count receive_count,
+                            MPI_Datatype receive_type, comm_object& comm) {
+  neighbour_exchange({form, comm}, same_block{send, send_count, send_type},
+                     equal_blocks{receive, receive_count, receive_type});
 }
 
-ONWARD_MPI(Ineighbor_allgather, const void* send, int send_count, MPI_Datatype send_type,
-           void* receive, int receive_count, MPI_Datatype receive_type, MPI_Comm comm,
-           MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return neighbour_exchange(call, same_block{send, send_count, send_type},
-                              equal_blocks{receive, receive_count, receive_type});
-  });
+void mpi_neighbor_allgatherv(const call_form& form, const void* send, MPI_Count send_count,
+                             MPI_Datatype send_type, void* receive, integer_array receive_counts,
+                             integer_array receive_displacements, MPI_Datatype receive_type,
+                             comm_object& comm) {
+  neighbour_exchange({form, comm}, same_block{send, send_count, send_type},
+                     uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
 }
 
-ONWARD_MPI(Neighbor_allgatherv, const void* send, int send_count, MPI_Datatype send_type,
-           void* receive, const int receive_counts[], const int receive_displacements[],
-           MPI_Datatype receive_type, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return neighbour_exchange(
-        call, same_block{send, send_count, send_type},
-        uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
-  });
+void mpi_neighbor_alltoall(const call_form& form, const void* send, MPI_Count send_count,
+                           MPI_Datatype send_type, void* receive, MPI_Count receive_count,
+                           MPI_Datatype receive_type, comm_object& comm) {
+  neighbour_exchange({form, comm}, equal_blocks{send, send_count, send_type},
+                     equal_blocks{receive, receive_count, receive_type});
 }
 
-ONWARD_MPI(Ineighbor_allgatherv, const void* send, int send_count, MPI_Datatype send_type,
-           void* receive, const int receive_counts[], const int receive_displacements[],
-           MPI_Datatype receive_type, MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return neighbour_exchange(
-        call, same_block{send, send_count, send_type},
-        uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
-  });
+void mpi_neighbor_alltoallv(const call_form& form, const void* send, integer_array send_counts,
+                            integer_array send_displacements, MPI_Datatype send_type, void* receive,
+                            integer_array receive_counts, integer_array receive_displacements,
+                            MPI_Datatype receive_type, comm_object& comm) {
+  neighbour_exchange({form, comm}, uneven_blocks{send, send_counts, send_displacements, send_type},
+                     uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
 }
 
-ONWARD_MPI(Neighbor_alltoall, const void* send, int send_count, MPI_Datatype send_type,
-           void* receive, int receive_count, MPI_Datatype receive_type, MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return neighbour_exchange(call, equal_blocks{send, send_count, send_type},
-                              equal_blocks{receive, receive_count, receive_type});
-  });
-}
-
-ONWARD_MPI(Ineighbor_alltoall, const void* send, int send_count, MPI_Datatype send_type,
-           void* receive, int receive_count, MPI_Datatype receive_type, MPI_Comm comm,
-           MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return neighbour_exchange(call, equal_blocks{send, send_count, send_type},
-                              equal_blocks{receive, receive_count, receive_type});
-  });
-}
-
-ONWARD_MPI(Neighbor_alltoallv, const void* send, const int send_counts[],
-           const int send_displacements[], MPI_Datatype send_type, void* receive,
-           const int receive_counts[], const int receive_displacements[], MPI_Datatype receive_type,
-           MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return neighbour_exchange(
-        call, uneven_blocks{send, send_counts, send_displacements, send_type},
-        uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
-  });
-}
-
-ONWARD_MPI(Ineighbor_alltoallv, const void* send, const int send_counts[],
-           const int send_displacements[], MPI_Datatype send_type, void* receive,
-           const int receive_counts[], const int receive_displacements[], MPI_Datatype receive_type,
-           MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return neighbour_exchange(
-        call, uneven_blocks{send, send_counts, send_displacements, send_type},
-        uneven_blocks{receive, receive_counts, receive_displacements, receive_type});
-  });
-}
-
-ONWARD_MPI(Neighbor_alltoallw, const void* send, const int send_counts[],
-           const MPI_Aint send_displacements[], const MPI_Datatype send_types[], void* receive,
-           const int receive_counts[], const MPI_Aint receive_displacements[],
-           const MPI_Datatype receive_types[], MPI_Comm comm) {
-  return run_collective(comm, [&](collective_call& call) {
-    return neighbour_exchange(
-        call, typed_blocks<MPI_Aint>{send, send_counts, send_displacements, send_types},
-        typed_blocks<MPI_Aint>{receive, receive_counts, receive_displacements, receive_types});
-  });
-}
-
-ONWARD_MPI(Ineighbor_alltoallw, const void* send, const int send_counts[],
-           const MPI_Aint send_displacements[], const MPI_Datatype send_types[], void* receive,
-           const int receive_counts[], const MPI_Aint receive_displacements[],
-           const MPI_Datatype receive_types[], MPI_Comm comm, MPI_Request* request) {
-  return start_collective(comm, request, [&](collective_call& call) {
-    return neighbour_exchange(
-        call, typed_blocks<MPI_Aint>{send, send_counts, send_displacements, send_types},
-        typed_blocks<MPI_Aint>{receive, receive_counts, receive_displacements, receive_types});
-  });
+void mpi_neighbor_alltoallw(const call_form& form, const void* send, integer_array send_counts,
+                            integer_array send_displacements, const MPI_Datatype* send_types,
+                            void* receive, integer_array receive_counts,
+                            integer_array receive_displacements, const MPI_Datatype* receive_types,
+                            comm_object& comm) {
+  neighbour_exchange({form, comm}, typed_blocks{send, send_counts, send_displacements, send_types},
+                     typed_blocks{receive, receive_counts, receive_displacements, receive_types});
 }
 
 }  // namespace onward::mpi

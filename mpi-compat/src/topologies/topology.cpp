@@ -39,8 +39,6 @@ MPI_Comm publish_topology(const comm_object& parent, int nodes, topology shape, 
   return publish_comm(parent, std::move(made), std::make_shared<const topology>(std::move(shape)));
 }
 
-ONWARD_MPI(Topo_test, MPI_Comm comm, int* kind) {
-  return guarded(on_comm(comm), [&] { required(kind, "status") = topology_kind(comm_of(comm)); });
-}
+void mpi_topo_test(const comm_object& comm, int& kind) { kind = topology_kind(comm); }
 
 }  // namespace onward::mpi

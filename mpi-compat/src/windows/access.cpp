@@ -10,25 +10,25 @@ namespace {
 
 struct local_side {
   const void* address;
-  int count;
+  MPI_Count count;
   MPI_Datatype type;
 
   [[nodiscard]] mutable_buffer checked() const {
-    return buffer_of(address, count, committed_type(type));
+    return buffer_of(address, count, committed_type(type, count));
   }
 };
 
 struct target_side {
   int rank;
   MPI_Aint displacement;
-  int count;
+  MPI_Count count;
   MPI_Datatype type;
 
   /// The first `size` bytes of the target's buffer.
   [[nodiscard]] remote_buffer checked(const window_object& w, std::size_t size) const {
     w.check_rank(rank);
     w.check_access(rank);
-    const layout& shape = committed_type(type).shape;
+    const layout& shape = committed_type(type, count).shape;
     const std::size_t whole = bytes_in(count, shape.size());
     if (size > whole) {
       fail(MPI_ERR_TYPE, "the origin has %zu bytes and the target %zu; make their types match",
@@ -52,28 +52,23 @@ struct target_side {
     return range;
   }
   [[nodiscard]] std::size_t size() const {
-    return bytes_in(count, committed_type(type).shape.size());
+    return bytes_in(count, committed_type(type, count).shape.size());
   }
 };
 
-/// Starts what `make` returns: as a request if `request` holds a pointer, and else unawaited.
+/// Starts what `make` returns: as a request if the call gives one, and else unawaited.
 template <class Make>
-void issue(MPI_Win win, int rank, std::optional<MPI_Request*> request, call_site site, Make make) {
-  window_object& w = window_of(win);
-  if (request) required(*request, "request");
+void issue_access(const call_form& form, window_object& w, int rank, Make make) {
   if (rank == MPI_PROC_NULL) {
-    if (request) **request = finished_request(w);
+    if (form.request != nullptr) *form.request = finished_request(w);
     return;
   }
-  routine work = make(w);
-  work.set_site(site);
-  if (request) {
-    **request = start_request(w, std::move(work), site);
-    // A program may spin on this and a wait, which has nothing to do if the access was direct.
-    the_job().poll();
-  } else {
-    w.native.launch(std::move(work));
-  }
+  routine work = make();
+  work.set_site(form.site);
+  if (form.request == nullptr) return w.native.launch(std::move(work));
+  *form.request = start_request(w, std::move(work), form.site);
+  // A program may spin on this and a wait, which has nothing to do if the access was direct.
+  the_job().poll();
 }
 
 /// The part of a buffer that data of `size` bytes fills.
@@ -86,25 +81,9 @@ mutable_buffer filled_part(mutable_buffer buffer, std::size_t size) {
   return buffer;
 }
 
-void put_to(local_side origin, target_side target, MPI_Win win, std::optional<MPI_Request*> request,
-            call_site site) {
-  issue(win, target.rank, request, site, [&](window_object& w) {
-    const const_buffer from = origin.checked();
-    return w.native.put(from, target.checked(w, from.size));
-  });
-}
-
-void get_from(local_side origin, target_side target, MPI_Win win,
-              std::optional<MPI_Request*> request, call_site site) {
-  issue(win, target.rank, request, site, [&](window_object& w) {
-    const mutable_buffer to = filled_part(origin.checked(), target.size());
-    return w.native.get(to, target.checked(w, to.size));
-  });
-}
-
-void accumulate_at(local_side origin, std::optional<local_side> result, target_side target,
-                   MPI_Op op, MPI_Win win, std::optional<MPI_Request*> request, call_site site) {
-  issue(win, target.rank, request, site, [&](window_object& w) {
+void accumulate_at(const call_form& form, local_side origin, std::optional<local_side> result,
+                   target_side target, MPI_Op op, window_object& w) {
+  issue_access(form, w, target.rank, [&] {
     if (op == MPI_NO_OP && !result) fail(MPI_ERR_OP, "MPI_NO_OP is only for calls that fetch");
     const reduction how = accumulation_of(op, committed_type(target.type));
     const const_buffer operand = op == MPI_NO_OP ? const_buffer{} : origin.checked();
@@ -116,91 +95,55 @@ void accumulate_at(local_side origin, std::optional<local_side> result, target_s
 
 }  // namespace
 
-ONWARD_MPI(Put, const void* origin, int origin_count, MPI_Datatype origin_type, int rank,
-           MPI_Aint disp, int count, MPI_Datatype type, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    put_to({origin, origin_count, origin_type}, {rank, disp, count, type}, win, {}, site);
+void mpi_put(const call_form& form, const void* origin, MPI_Count origin_count,
+             MPI_Datatype origin_type, int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type,
+             window_object& w) {
+  issue_access(form, w, rank, [&] {
+    const const_buffer from = local_side{origin, origin_count, origin_type}.checked();
+    return w.native.put(from, target_side{rank, disp, count, type}.checked(w, from.size));
   });
 }
 
-ONWARD_MPI(Rput, const void* origin, int origin_count, MPI_Datatype origin_type, int rank,
-           MPI_Aint disp, int count, MPI_Datatype type, MPI_Win win, MPI_Request* request) {
-  return guarded(on_win(win), [&](call_site site) {
-    put_to({origin, origin_count, origin_type}, {rank, disp, count, type}, win, request, site);
+void mpi_get(const call_form& form, void* origin, MPI_Count origin_count, MPI_Datatype origin_type,
+             int rank, MPI_Aint disp, MPI_Count count, MPI_Datatype type, window_object& w) {
+  issue_access(form, w, rank, [&] {
+    const target_side target{rank, disp, count, type};
+    const mutable_buffer to =
+        filled_part(local_side{origin, origin_count, origin_type}.checked(), target.size());
+    return w.native.get(to, target.checked(w, to.size));
   });
 }
 
-ONWARD_MPI(Get, void* origin, int origin_count, MPI_Datatype origin_type, int rank, MPI_Aint disp,
-           int count, MPI_Datatype type, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    get_from({origin, origin_count, origin_type}, {rank, disp, count, type}, win, {}, site);
-  });
+void mpi_accumulate(const call_form& form, const void* origin, MPI_Count origin_count,
+                    MPI_Datatype origin_type, int rank, MPI_Aint disp, MPI_Count count,
+                    MPI_Datatype type, MPI_Op op, window_object& w) {
+  accumulate_at(form, {origin, origin_count, origin_type}, {}, {rank, disp, count, type}, op, w);
 }
 
-ONWARD_MPI(Rget, void* origin, int origin_count, MPI_Datatype origin_type, int rank, MPI_Aint disp,
-           int count, MPI_Datatype type, MPI_Win win, MPI_Request* request) {
-  return guarded(on_win(win), [&](call_site site) {
-    get_from({origin, origin_count, origin_type}, {rank, disp, count, type}, win, request, site);
-  });
+void mpi_get_accumulate(const call_form& form, const void* origin, MPI_Count origin_count,
+                        MPI_Datatype origin_type, void* result, MPI_Count result_count,
+                        MPI_Datatype result_type, int rank, MPI_Aint disp, MPI_Count count,
+                        MPI_Datatype type, MPI_Op op, window_object& w) {
+  accumulate_at(form, {origin, origin_count, origin_type},
+                local_side{result, result_count, result_type}, {rank, disp, count, type}, op, w);
 }
 
-ONWARD_MPI(Accumulate, const void* origin, int origin_count, MPI_Datatype origin_type, int rank,
-           MPI_Aint disp, int count, MPI_Datatype type, MPI_Op op, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    accumulate_at({origin, origin_count, origin_type}, {}, {rank, disp, count, type}, op, win, {},
-                  site);
-  });
+void mpi_fetch_and_op(call_site site, const void* origin, void* result, MPI_Datatype type, int rank,
+                      MPI_Aint disp, MPI_Op op, window_object& w) {
+  accumulate_at({call_shape::blocking, site}, {origin, 1, type}, local_side{result, 1, type},
+                {rank, disp, 1, type}, op, w);
 }
 
-ONWARD_MPI(Raccumulate, const void* origin, int origin_count, MPI_Datatype origin_type, int rank,
-           MPI_Aint disp, int count, MPI_Datatype type, MPI_Op op, MPI_Win win,
-           MPI_Request* request) {
-  return guarded(on_win(win), [&](call_site site) {
-    accumulate_at({origin, origin_count, origin_type}, {}, {rank, disp, count, type}, op, win,
-                  request, site);
-  });
-}
-
-ONWARD_MPI(Get_accumulate, const void* origin, int origin_count, MPI_Datatype origin_type,
-           void* result, int result_count, MPI_Datatype result_type, int rank, MPI_Aint disp,
-           int count, MPI_Datatype type, MPI_Op op, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    accumulate_at({origin, origin_count, origin_type},
-                  local_side{result, result_count, result_type}, {rank, disp, count, type}, op, win,
-                  {}, site);
-  });
-}
-
-ONWARD_MPI(Rget_accumulate, const void* origin, int origin_count, MPI_Datatype origin_type,
-           void* result, int result_count, MPI_Datatype result_type, int rank, MPI_Aint disp,
-           int count, MPI_Datatype type, MPI_Op op, MPI_Win win, MPI_Request* request) {
-  return guarded(on_win(win), [&](call_site site) {
-    accumulate_at({origin, origin_count, origin_type},
-                  local_side{result, result_count, result_type}, {rank, disp, count, type}, op, win,
-                  request, site);
-  });
-}
-
-ONWARD_MPI(Fetch_and_op, const void* origin, void* result, MPI_Datatype type, int rank,
-           MPI_Aint disp, MPI_Op op, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    accumulate_at({origin, 1, type}, local_side{result, 1, type}, {rank, disp, 1, type}, op, win,
-                  {}, site);
-  });
-}
-
-ONWARD_MPI(Compare_and_swap, const void* origin, const void* compare, void* result,
-           MPI_Datatype type, int rank, MPI_Aint disp, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    issue(win, rank, {}, site, [&](window_object& w) {
-      const datatype_object& t = committed_type(type);
-      if (!t.permanent() || !t.shape.contiguous()) {
-        fail(MPI_ERR_TYPE, "the datatype must be a predefined integer, logical or byte type");
-      }
-      const remote_buffer target = target_side{rank, disp, 1, type}.checked(w, t.shape.size());
-      return w.native.compare_and_swap(buffer_of(compare, 1, t).data, buffer_of(origin, 1, t).data,
-                                       target, buffer_of(result, 1, t).data);
-    });
+void mpi_compare_and_swap(call_site site, const void* origin, const void* compare, void* result,
+                          MPI_Datatype type, int rank, MPI_Aint disp, window_object& w) {
+  issue_access({call_shape::blocking, site}, w, rank, [&] {
+    const datatype_object& t = committed_type(type);
+    if (!t.permanent() || !t.shape.contiguous()) {
+      fail(MPI_ERR_TYPE, "the datatype must be a predefined integer, logical or byte type");
+    }
+    const remote_buffer target = target_side{rank, disp, 1, type}.checked(w, t.shape.size());
+    return w.native.compare_and_swap(buffer_of(compare, 1, t).data, buffer_of(origin, 1, t).data,
+                                     target, buffer_of(result, 1, t).data);
   });
 }
 

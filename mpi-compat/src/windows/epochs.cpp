@@ -15,8 +15,8 @@ void check_assertions(int given, int allowed) {
   }
 }
 
-std::vector<int> window_ranks_of(const window_object& w, MPI_Group group) {
-  std::vector<int> ranks = positions_of(group_of(group).members, w.ranks.members());
+std::vector<int> window_ranks_of(const window_object& w, const group_object& group) {
+  std::vector<int> ranks = positions_of(group.members, w.ranks.members());
   std::ranges::sort(ranks);
   if (std::ranges::binary_search(ranks, MPI_UNDEFINED)) {
     fail(MPI_ERR_GROUP, "the group holds a process that is not in the window");
@@ -37,8 +37,7 @@ void run_for_every_rank(const window_object& w, call_site site, Make make) {
   for (routine& each : all) finish_epoch(each, site);
 }
 
-void flush_passive(MPI_Win win, std::optional<int> rank, bool remotely, call_site site) {
-  window_object& w = window_of(win);
+void flush_passive(window_object& w, std::optional<int> rank, bool remotely, call_site site) {
   if (rank == MPI_PROC_NULL) return;
   if (rank) w.check_rank(*rank);
   {
@@ -87,148 +86,113 @@ void window_object::check_access(int rank) const {
        "no epoch covers rank %d; call MPI_Win_fence, MPI_Win_start or MPI_Win_lock first", rank);
 }
 
-ONWARD_MPI(Win_fence, int assertions, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    check_assertions(assertions, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
-                                     MPI_MODE_NOSUCCEED | MPI_MODE_NOCHECK);
-    check_no_access_epoch(w);
-    w.fenced = (assertions & MPI_MODE_NOSUCCEED) == 0;
-    run_epoch(w.native.fence(), site);
-  });
+void mpi_win_fence(call_site site, int assertions, window_object& w) {
+  check_assertions(assertions, MPI_MODE_NOSTORE | MPI_MODE_NOPUT | MPI_MODE_NOPRECEDE |
+                                   MPI_MODE_NOSUCCEED | MPI_MODE_NOCHECK);
+  check_no_access_epoch(w);
+  w.fenced = (assertions & MPI_MODE_NOSUCCEED) == 0;
+  run_epoch(w.native.fence(), site);
 }
 
-ONWARD_MPI(Win_post, MPI_Group group, int assertions, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    check_assertions(assertions, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT);
-    if (w.exposure) fail(MPI_ERR_RMA_SYNC, "an exposure epoch is open; call MPI_Win_wait first");
-    w.exposure.emplace(w.native.expose(window_ranks_of(w, group), site)).start();
-  });
+void mpi_win_post(call_site site, const group_object& group, int assertions, window_object& w) {
+  check_assertions(assertions, MPI_MODE_NOCHECK | MPI_MODE_NOSTORE | MPI_MODE_NOPUT);
+  if (w.exposure) fail(MPI_ERR_RMA_SYNC, "an exposure epoch is open; call MPI_Win_wait first");
+  w.exposure.emplace(w.native.expose(window_ranks_of(w, group), site)).start();
 }
 
-ONWARD_MPI(Win_start, MPI_Group group, int assertions, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    check_assertions(assertions, MPI_MODE_NOCHECK);
-    check_no_access_epoch(w);
-    w.started = window_ranks_of(w, group);
-    run_epoch(w.native.begin_access(*w.started), site);
-  });
+void mpi_win_start(call_site site, const group_object& group, int assertions, window_object& w) {
+  check_assertions(assertions, MPI_MODE_NOCHECK);
+  check_no_access_epoch(w);
+  w.started = window_ranks_of(w, group);
+  run_epoch(w.native.begin_access(*w.started), site);
 }
 
-ONWARD_MPI(Win_complete, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    if (!w.started) fail(MPI_ERR_RMA_SYNC, "no access epoch is open; call MPI_Win_start first");
-    run_epoch(w.native.end_access(*std::exchange(w.started, std::nullopt)), site);
-  });
+void mpi_win_complete(call_site site, window_object& w) {
+  if (!w.started) fail(MPI_ERR_RMA_SYNC, "no access epoch is open; call MPI_Win_start first");
+  run_epoch(w.native.end_access(*std::exchange(w.started, std::nullopt)), site);
 }
 
-ONWARD_MPI(Win_wait, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) { end_exposure(window_of(win), site); });
+void mpi_win_wait(call_site site, window_object& win) { end_exposure(win, site); }
+
+void mpi_win_test(call_site site, window_object& w, int& ended) {
+  if (!exposure_of(w).done()) the_job().poll();
+  ended = exposure_of(w).done() ? 1 : 0;
+  if (ended != 0) end_exposure(w, site);
 }
 
-ONWARD_MPI(Win_test, MPI_Win win, int* flag) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    int& ended = required(flag, "flag");
-    if (!exposure_of(w).done()) the_job().poll();
-    ended = exposure_of(w).done() ? 1 : 0;
-    if (ended != 0) end_exposure(w, site);
-  });
-}
-
-ONWARD_MPI(Win_lock, int lock_type, int rank, int assertions, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE) {
-      fail(MPI_ERR_LOCKTYPE, "the lock type is %d; use MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE",
-           lock_type);
+void mpi_win_lock(call_site site, int lock_type, int rank, int assertions, window_object& w) {
+  if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE) {
+    fail(MPI_ERR_LOCKTYPE, "the lock type is %d; use MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE",
+         lock_type);
+  }
+  check_assertions(assertions, MPI_MODE_NOCHECK);
+  if (rank == MPI_PROC_NULL) return;
+  w.check_rank(rank);
+  std::optional<lock_mode> mode;
+  if (assertions == 0) {
+    mode = lock_type == MPI_LOCK_SHARED ? lock_mode::shared : lock_mode::exclusive;
+  }
+  {
+    const critical_section guard;
+    if (w.locked_all || !w.locks.emplace(rank, mode).second) {
+      fail(MPI_ERR_RMA_SYNC, "this process has locked rank %d already; unlock it first", rank);
     }
-    check_assertions(assertions, MPI_MODE_NOCHECK);
-    if (rank == MPI_PROC_NULL) return;
-    w.check_rank(rank);
-    std::optional<lock_mode> mode;
-    if (assertions == 0) {
-      mode = lock_type == MPI_LOCK_SHARED ? lock_mode::shared : lock_mode::exclusive;
-    }
-    {
-      const critical_section guard;
-      if (w.locked_all || !w.locks.emplace(rank, mode).second) {
-        fail(MPI_ERR_RMA_SYNC, "this process has locked rank %d already; unlock it first", rank);
-      }
-    }
-    if (mode) run_epoch(w.native.lock(rank, *mode), site);
-  });
+  }
+  if (mode) run_epoch(w.native.lock(rank, *mode), site);
 }
 
-ONWARD_MPI(Win_unlock, int rank, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    if (rank == MPI_PROC_NULL) return;
-    w.check_rank(rank);
-    const auto held = [&] {
-      const critical_section guard;
-      return w.locks.extract(rank);
-    }();
-    if (!held) fail(MPI_ERR_RMA_SYNC, "rank %d is not locked; call MPI_Win_lock first", rank);
-    run_epoch(held.mapped() ? w.native.unlock(rank, *held.mapped()) : w.native.flush(rank), site);
-    the_job().poll();
-  });
+void mpi_win_unlock(call_site site, int rank, window_object& w) {
+  if (rank == MPI_PROC_NULL) return;
+  w.check_rank(rank);
+  const auto held = [&] {
+    const critical_section guard;
+    return w.locks.extract(rank);
+  }();
+  if (!held) fail(MPI_ERR_RMA_SYNC, "rank %d is not locked; call MPI_Win_lock first", rank);
+  run_epoch(held.mapped() ? w.native.unlock(rank, *held.mapped()) : w.native.flush(rank), site);
+  the_job().poll();
 }
 
-ONWARD_MPI(Win_lock_all, int assertions, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    check_assertions(assertions, MPI_MODE_NOCHECK);
-    check_no_access_epoch(w);
-    w.locked_all = true;
-    w.locked_all_for_real = assertions == 0;
-    if (!w.locked_all_for_real) return;
+void mpi_win_lock_all(call_site site, int assertions, window_object& w) {
+  check_assertions(assertions, MPI_MODE_NOCHECK);
+  check_no_access_epoch(w);
+  w.locked_all = true;
+  w.locked_all_for_real = assertions == 0;
+  if (!w.locked_all_for_real) return;
+  run_for_every_rank(w, site,
+                     [&](int rank) { return w.native.lock(rank, lock_mode::shared, site); });
+}
+
+void mpi_win_unlock_all(call_site site, window_object& w) {
+  if (!w.locked_all)
+    fail(MPI_ERR_RMA_SYNC, "the window is not locked; call MPI_Win_lock_all first");
+  w.locked_all = false;
+  if (w.locked_all_for_real) {
     run_for_every_rank(w, site,
-                       [&](int rank) { return w.native.lock(rank, lock_mode::shared, site); });
-  });
+                       [&](int rank) { return w.native.unlock(rank, lock_mode::shared, site); });
+  } else {
+    run_epoch(w.native.flush(), site);
+  }
+  the_job().poll();
 }
 
-ONWARD_MPI(Win_unlock_all, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) {
-    window_object& w = window_of(win);
-    if (!w.locked_all)
-      fail(MPI_ERR_RMA_SYNC, "the window is not locked; call MPI_Win_lock_all first");
-    w.locked_all = false;
-    if (w.locked_all_for_real) {
-      run_for_every_rank(w, site,
-                         [&](int rank) { return w.native.unlock(rank, lock_mode::shared, site); });
-    } else {
-      run_epoch(w.native.flush(), site);
-    }
-    the_job().poll();
-  });
+void mpi_win_flush(call_site site, int rank, window_object& win) {
+  flush_passive(win, rank, true, site);
 }
 
-ONWARD_MPI(Win_flush, int rank, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) { flush_passive(win, rank, true, site); });
+void mpi_win_flush_all(call_site site, window_object& win) { flush_passive(win, {}, true, site); }
+
+void mpi_win_flush_local(call_site site, int rank, window_object& win) {
+  flush_passive(win, rank, false, site);
 }
 
-ONWARD_MPI(Win_flush_all, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) { flush_passive(win, {}, true, site); });
+void mpi_win_flush_local_all(call_site site, window_object& win) {
+  flush_passive(win, {}, false, site);
 }
 
-ONWARD_MPI(Win_flush_local, int rank, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) { flush_passive(win, rank, false, site); });
-}
-
-ONWARD_MPI(Win_flush_local_all, MPI_Win win) {
-  return guarded(on_win(win), [&](call_site site) { flush_passive(win, {}, false, site); });
-}
-
-ONWARD_MPI(Win_sync, MPI_Win win) {
-  return guarded(on_win(win), [&] {
-    window_of(win);
-    the_job().poll();
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-  });
+void mpi_win_sync(window_object& /*win*/) {
+  the_job().poll();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 }  // namespace onward::mpi

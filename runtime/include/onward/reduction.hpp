@@ -53,6 +53,8 @@ enum class scalar_type : std::uint8_t {
   float32_float32,
   float64_float64,
 };
+inline constexpr std::size_t scalar_type_count =
+    static_cast<std::size_t>(scalar_type::float64_float64) + 1;
 
 /// An associative way to combine packed elements of one size.
 class ONWARD_API reduction {

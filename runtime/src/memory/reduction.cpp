@@ -141,7 +141,7 @@ const scalar_entry* find_scalar(scalar_type type) noexcept {
       {"float32_float32", kernel_row::pair<float, float>()},
       {"float64_float64", kernel_row::pair<double, double>()},
   };
-  static_assert(std::size(table) == static_cast<std::size_t>(scalar_type::float64_float64) + 1);
+  static_assert(std::size(table) == scalar_type_count);
   const auto index = static_cast<std::size_t>(type);
   return index < std::size(table) ? &table[index] : nullptr;
 }

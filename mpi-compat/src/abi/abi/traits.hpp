@@ -9,6 +9,8 @@
 namespace onward::mpi::abi {
 
 inline constexpr const char* name = "MPI 5.0 standard";
+/// Whether programs may rely on what MPICH allows beyond the standard.
+inline constexpr bool like_mpich = false;
 
 inline void store(MPI_Status& status, std::size_t bytes, bool cancelled) noexcept {
   std::memcpy(&status.MPI_internal[1], &bytes, sizeof bytes);

@@ -8,6 +8,8 @@
 namespace onward::mpi::abi {
 
 inline constexpr const char* name = "MPICH";
+/// Whether programs may rely on what MPICH allows beyond the standard.
+inline constexpr bool like_mpich = true;
 
 inline void store(MPI_Status& status, std::size_t bytes, bool cancelled) noexcept {
   status.count_lo = static_cast<int>(bytes);

@@ -8,6 +8,8 @@
 namespace onward::mpi::abi {
 
 inline constexpr const char* name = "Open MPI";
+/// Whether programs may rely on what MPICH allows beyond the standard.
+inline constexpr bool like_mpich = false;
 
 inline void store(MPI_Status& status, std::size_t bytes, bool cancelled) noexcept {
   status._ucount = bytes;

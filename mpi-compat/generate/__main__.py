@@ -1,0 +1,44 @@
+"""Writes all that follows from the tables into a build tree."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import entries
+import headers
+import manual
+import table
+
+
+def write(path: Path, text: str) -> None:
+    """Leaves an unchanged file alone, so that nothing is compiled again for it."""
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("prefix", type=Path, help="gets include/ and share/, as installed")
+    parser.add_argument("private", type=Path, help="gets the library's sources, by ABI")
+    arguments = parser.parse_args()
+    spec = Path(__file__).resolve().parent.parent / "spec"
+    try:
+        whole = table.read(spec)
+    except table.TableError as error:
+        sys.exit(str(error))
+
+    write(arguments.prefix / "share/doc/onward/mpi-functions.md", manual.function_list(whole))
+    for abi in table.ABIS:
+        public = arguments.prefix / "include/onward/mpi" / abi
+        private = arguments.private / abi
+        functions = whole.functions_of(abi)
+        write(public / "mpi.h", headers.mpi_h(whole, abi, spec))
+        write(private / "symbols.h", headers.symbols_h(whole, abi))
+        write(private / "entries.hpp", entries.declarations(functions))
+        for family in {function.row.family for function in whole.functions}:
+            write(private / f"{family}.cpp",
+                  entries.family([each for each in functions if each.row.family == family]))
+
+
+main()

@@ -1,0 +1,66 @@
+#include "collectives/call.hpp"
+
+#include <optional>
+
+namespace onward::mpi {
+namespace {
+
+/// Collectives match in the order of their starts, but ranks may start persistent ones in any
+/// order. So each has a duplicate of the communicator to itself, which is ordered by the _init
+/// call.
+class persistent_collective final : public request_body {
+ public:
+  using maker = std::function<routine(const communicator&)>;
+
+  persistent_collective(const communicator& parent, maker make,
+                        std::vector<ref<const counted>> held, bool calls_user_code, call_site site)
+      : held_(std::move(held)),
+        parent_(parent),
+        make_(std::move(make)),
+        calls_user_code_(calls_user_code),
+        duplicating_(duplicate(parent, own_, site)) {
+    duplicating_.start();
+  }
+
+  operation* start() override {
+    work_.reset();
+    const bool ready = duplicating_.done() && !duplicating_.failed();
+    work_.emplace(ready ? make_(own_) : after_duplicating(parent_, *this));
+    work_->set_site(duplicating_.site());
+    work_->start();
+    return &*work_;
+  }
+
+ private:
+  static routine after_duplicating(const communicator& /*parent*/, persistent_collective& self) {
+    if (self.calls_user_code_) (co_await detail::this_routine{}).keep_on_application_thread();
+    co_await self.duplicating_;
+    if (self.duplicating_.failed()) co_return;
+    routine work = self.make_(self.own_);
+    work.set_site(self.duplicating_.site());
+    co_await work;
+  }
+
+  std::vector<ref<const counted>> held_;
+  communicator parent_;
+  communicator own_;
+  maker make_;
+  bool calls_user_code_;
+  routine duplicating_;
+  std::optional<routine> work_;
+};
+
+}  // namespace
+
+void collective_call::run_or_start(routine work) {
+  if (form_.blocking()) return run(work, form_.site);
+  *form_.request = start_request(comm_, std::move(work), form_.site, keep(std::move(held_)));
+}
+
+void collective_call::prepare(std::function<routine(const communicator&)> make) {
+  *form_.request = persistent_request(
+      comm_, std::make_unique<persistent_collective>(comm(), std::move(make), std::move(held_),
+                                                     calls_user_code_, form_.site));
+}
+
+}  // namespace onward::mpi
