@@ -1,6 +1,8 @@
 set(ONWARD_MPI_ABIS "mpich;openmpi;abi" CACHE STRING
     "The MPI binary interfaces to build, out of mpich, openmpi and abi. mpicc uses the first.")
 
+find_package(fmt REQUIRED)
+
 # The generator runs while configuring, so that linters find its output without a build.
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
@@ -41,7 +43,7 @@ function(onward_add_mpi_library abi name version)
   set(target onward_mpi_${abi})
   onward_list_mpi_sources(${abi} sources)
   add_library(${target} SHARED ${sources})
-  target_link_libraries(${target} PRIVATE onward Threads::Threads)
+  target_link_libraries(${target} PRIVATE onward Threads::Threads fmt::fmt-header-only)
   target_include_directories(${target} PRIVATE src src/abi/${abi} ${generated}/${abi}
                              PUBLIC ${PROJECT_BINARY_DIR}/include/onward/mpi/${abi} include)
   target_compile_definitions(${target} PRIVATE ONWARD_MPI_RELEASE="${PROJECT_VERSION}")

@@ -37,7 +37,7 @@ class Parameter:
 
     def declaration(self, wide: bool = False) -> str:
         c = self.kind.wide if wide and self.kind.wide else self.kind.c
-        constant = self.direction == "in" and not c.endswith("*") and self.kind.name != "request"
+        constant = self.direction == "in" and not c.endswith("*")
         const = "const " if constant else ""
         if self.row_length:
             return f"{c} {self.name}[][{self.row_length}]"

@@ -31,11 +31,6 @@ ref<comm_object> local_duplicate(comm_object& parent, info_entries hints) {
   return child;
 }
 
-info_entries hints_on(const comm_object& comm) {
-  const critical_section guard;
-  return comm.hints;
-}
-
 void duplicate_with(const call_form& form, comm_object& parent, info_entries hints,
                     MPI_Comm& result) {
   auto made = std::make_unique<communicator>();
@@ -152,7 +147,7 @@ void mpi_comm_test_inter(const comm_object& /*comm*/, int& flag) { flag = 0; }
 void mpi_comm_get_parent(MPI_Comm& parent) { parent = MPI_COMM_NULL; }
 
 void mpi_comm_dup(const call_form& form, comm_object& parent, MPI_Comm& result) {
-  duplicate_with(form, parent, hints_on(parent), result);
+  duplicate_with(form, parent, {}, result);
 }
 
 void mpi_comm_dup_with_info(const call_form& form, comm_object& parent, MPI_Info info,
@@ -167,19 +162,6 @@ void mpi_comm_split(call_site site, const comm_object& parent, int colour, int k
   }
   communicator made;
   run(split(parent.native, colour, key, made), site);
-  handle = publish_comm(parent, std::move(made));
-}
-
-void mpi_comm_split_type(call_site site, const comm_object& parent, int type, int key,
-                         MPI_Info info, MPI_Comm& handle) {
-  hints_of(info);
-  if (type != MPI_COMM_TYPE_SHARED && type != MPI_UNDEFINED) {
-    fail(MPI_ERR_ARG, "the split type %d is not supported; use MPI_COMM_TYPE_SHARED", type);
-  }
-  communicator willing;
-  communicator made;
-  run(split(parent.native, type == MPI_UNDEFINED ? -1 : 0, 0, willing), site);
-  if (willing) run(split_by_host(willing, key, made), site);
   handle = publish_comm(parent, std::move(made));
 }
 
@@ -214,7 +196,14 @@ void mpi_comm_set_info(comm_object& comm, MPI_Info info) {
 }
 
 void mpi_comm_get_info(const comm_object& comm, MPI_Info& result) {
-  result = publish_info(hints_on(comm));
+  static constexpr known_hint known[]{{"mpi_assert_no_any_tag", "false"},
+                                      {"mpi_assert_no_any_source", "false"},
+                                      {"mpi_assert_exact_length", "false"},
+                                      {"mpi_assert_allow_overtaking", "false"},
+                                      {"mpi_assert_strict_persistent_collective_ordering", "false"},
+                                      {"mpi_assert_memory_alloc_kinds", ""},
+                                      {"mpi_hw_resource_type", ""}};
+  result = publish_hints_in_use(comm.hints, known);
 }
 
 }  // namespace onward::mpi

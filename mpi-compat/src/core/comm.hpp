@@ -8,6 +8,7 @@
 
 #include "core/info.hpp"
 #include "core/object.hpp"
+#include "point_to_point/buffered.hpp"
 
 namespace onward::mpi {
 
@@ -26,6 +27,7 @@ class comm_object final : public annotated {
   /// Null if it has none. Duplicates share it.
   std::shared_ptr<const mpi::topology> topology;
   info_entries hints;
+  send_buffer buffer;
 };
 
 [[gnu::always_inline]] inline comm_object& comm_of(MPI_Comm comm) {

@@ -32,7 +32,7 @@ inline error_scope on_session(MPI_Session session) noexcept {
 
 /// Inside a catch block: gives the exception to the scope's handler, and returns its error code.
 [[gnu::cold]] int report_exception(error_scope scope, const char* call);
-/// The same for calls that have no handlers.
+/// The same for the tool interface, which has no handlers and codes of its own.
 [[gnu::cold]] int code_of_exception();
 
 enum class call_shape : std::uint8_t { blocking, nonblocking, persistent, split };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,5 +28,15 @@ class info_entries {
 /// A copy of what an info argument holds; nothing for MPI_INFO_NULL.
 info_entries hints_of(MPI_Info info);
 MPI_Info publish_info(info_entries entries);
+
+/// A hint that the standard defines for some kind of object.
+struct known_hint {
+  std::string_view key;
+  /// Empty if it has none. A hint whose default is true or false takes only those.
+  std::string_view default_value;
+};
+
+/// What a get_info call returns: the known hints, as given or by default, and no others.
+MPI_Info publish_hints_in_use(const info_entries& given, std::span<const known_hint> known);
 
 }  // namespace onward::mpi

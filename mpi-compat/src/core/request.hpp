@@ -23,10 +23,15 @@ class request_body {
   /// Called once for each start, by the first call that finds the operation done without a failure.
   /// The status is empty until then. It may throw.
   virtual void complete(MPI_Status& /*status*/) {}
+  /// MPI_Cancel, on work that is not done. Most work cannot be cancelled, and just goes on.
+  virtual void cancel() {}
 };
 
-/// Starts `body`. A failure, now or later, goes to the error handler of `scope`.
-MPI_Request start_request(annotated& scope, std::unique_ptr<request_body> body);
+/// Starts `body`. A failure, now or later, goes to the error handler of `scope`, which may be null.
+MPI_Request start_request(annotated* scope, std::unique_ptr<request_body> body);
+inline MPI_Request start_request(annotated& scope, std::unique_ptr<request_body> body) {
+  return start_request(&scope, std::move(body));
+}
 /// An inactive request, for MPI_Start.
 MPI_Request persistent_request(annotated& scope, std::unique_ptr<request_body> body);
 /// A request that is done already, and whose status counts `bytes`.

@@ -12,7 +12,7 @@ inline constinit int rank_in_job = -1;
 // What MPI_Init and MPI_Finalize ask of the other parts.
 void define_predefined_communicators(const job& joined);
 void define_predefined_errhandlers();
-void define_environment_info(int ranks);
+void define_environment_info();
 int last_error_code();
 
 }  // namespace onward::mpi

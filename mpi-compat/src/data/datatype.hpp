@@ -71,6 +71,8 @@ class datatype_object final : public annotated, public type_map {
     if (scalar) reductions = &reductions_on(*scalar);
   }
 
+  ~datatype_object() override;
+
   /// The user never frees it.
   [[nodiscard]] bool permanent() const noexcept {
     return recipe.types.empty() && recipe.combiner != MPI_COMBINER_STRUCT;

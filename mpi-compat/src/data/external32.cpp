@@ -6,6 +6,8 @@
 #include <cstring>
 #include <limits>
 
+#include "data/type_maps.hpp"
+
 namespace onward::mpi {
 
 namespace {
@@ -27,22 +29,15 @@ struct number_format {
 
 /// Calls convert(format) for each number of `count` elements, until it returns false.
 template <class Convert>
-bool each_number(const datatype_object& type, std::size_t count, Convert& convert) {
-  if (type.shape.size() == 0) return true;
-  if (type.members.empty()) {
-    const number_format format{type.number, type.shape.size() / type.numbers,
-                               type.external_size / type.numbers};
-    for (count *= type.numbers; count != 0; --count) {
+void each_number(const datatype_object& type, std::size_t count, Convert& convert) {
+  walk_signature(type, count, [&](const datatype_object& basic, std::size_t copies) {
+    const number_format format{basic.number, basic.shape.size() / basic.numbers,
+                               basic.external_size / basic.numbers};
+    for (copies *= basic.numbers; copies != 0; --copies) {
       if (!convert(format)) return false;
     }
     return true;
-  }
-  for (; count != 0; --count) {
-    for (const auto& [part, copies] : type.members) {
-      if (!each_number(*part, copies, convert)) return false;
-    }
-  }
-  return true;
+  });
 }
 
 template <class To, class From>

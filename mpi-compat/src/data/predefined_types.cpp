@@ -45,14 +45,14 @@ constexpr basic_type double_complex_type = floating_type<double>(scalar_type::co
 constexpr basic_type long_double_complex_type =
     floating_type<long double>(scalar_type::complex_long_double, 2);
 
-/// Fortran's REAL*16 has arithmetic only where it is C's long double.
-constexpr basic_type quadruple_type(std::uint8_t numbers) {
-  if (std::numeric_limits<long double>::digits == 113) {
-    return numbers == 1 ? long_double_type : long_double_complex_type;
-  }
-  const std::uint8_t size = 16 * numbers;
-  return {size, 16, size, std::nullopt, number_kind::unsigned_bits, numbers};
+/// For numbers that C++ has no type for.
+constexpr basic_type sized_type(std::uint8_t each, scalar_type scalar, std::uint8_t numbers = 1) {
+  const std::uint8_t size = each * numbers;
+  return {size, each, size, scalar, number_kind::unsigned_bits, numbers};
 }
+
+constexpr basic_type half_type = sized_type(2, scalar_type::float16);
+constexpr basic_type half_complex_type = sized_type(2, scalar_type::complex_float16, 2);
 
 void define_type(MPI_Datatype handle, const char* name, type_map map) {
   map.committed = true;
@@ -61,8 +61,15 @@ void define_type(MPI_Datatype handle, const char* name, type_map map) {
   predefine(handle, type);
 }
 
+struct named_pair {
+  MPI_Datatype value;
+  MPI_Datatype index;
+  MPI_Datatype pair;
+};
+std::vector<named_pair> named_pairs;
+
 void define_pair(MPI_Datatype handle, const char* name, MPI_Datatype value, MPI_Datatype index,
-                 scalar_type scalar) {
+                 std::optional<scalar_type> scalar) {
   const datatype_object& second = type_of(index);
   const auto offset = std::max(type_of(value).shape.size(), second.alignment);
   const type_field fields[]{{0, 1, &type_of(value)},
@@ -70,6 +77,7 @@ void define_pair(MPI_Datatype handle, const char* name, MPI_Datatype value, MPI_
   type_map map = structure_of(fields);
   map.scalar = scalar;
   define_type(handle, name, std::move(map));
+  named_pairs.push_back({value, index, handle});
 }
 
 void define_basic_types() {
@@ -131,13 +139,27 @@ void define_basic_types() {
       {ONWARD_NAMED(MPI_REAL), float_type},
       {ONWARD_NAMED(MPI_REAL4), float_type},
       {ONWARD_NAMED(MPI_REAL8), double_type},
-      {ONWARD_NAMED(MPI_REAL16), quadruple_type(1)},
+      {ONWARD_NAMED(MPI_REAL16), sized_type(16, scalar_type::float128)},
       {ONWARD_NAMED(MPI_DOUBLE_PRECISION), double_type},
       {ONWARD_NAMED(MPI_COMPLEX), float_complex_type},
       {ONWARD_NAMED(MPI_COMPLEX8), float_complex_type},
       {ONWARD_NAMED(MPI_COMPLEX16), double_complex_type},
-      {ONWARD_NAMED(MPI_COMPLEX32), quadruple_type(2)},
+      {ONWARD_NAMED(MPI_COMPLEX32), sized_type(16, scalar_type::complex_float128, 2)},
       {ONWARD_NAMED(MPI_DOUBLE_COMPLEX), double_complex_type},
+      {ONWARD_NAMED(MPI_LOGICAL16), sized_type(16, scalar_type::int128)},
+      {ONWARD_NAMED(MPI_INTEGER16), sized_type(16, scalar_type::int128)},
+      {ONWARD_NAMED(MPI_REAL2), half_type},
+      {ONWARD_NAMED(MPI_COMPLEX4), half_complex_type},
+#ifdef MPIX_C_FLOAT16
+      {ONWARD_NAMED(MPIX_C_FLOAT16), half_type},
+#endif
+#ifdef MPIX_BFLOAT16
+      {ONWARD_NAMED(MPIX_BFLOAT16), sized_type(2, scalar_type::bfloat16)},
+#endif
+#ifdef MPIX_C_SHORT_FLOAT_COMPLEX
+      {ONWARD_NAMED(MPIX_C_SHORT_FLOAT_COMPLEX), half_complex_type},
+      {ONWARD_NAMED(MPIX_CXX_SHORT_FLOAT_COMPLEX), half_complex_type},
+#endif
   };
   for (const auto& [handle, name, type] : entries) {
     type_map map;
@@ -200,6 +222,10 @@ void define_predefined_datatypes() {
   define_pair(ONWARD_NAMED(MPI_2REAL), MPI_REAL, MPI_REAL, float32_float32);
   define_pair(ONWARD_NAMED(MPI_2DOUBLE_PRECISION), MPI_DOUBLE_PRECISION, MPI_DOUBLE_PRECISION,
               float64_float64);
+#ifdef MPI_2COMPLEX
+  define_pair(ONWARD_NAMED(MPI_2COMPLEX), MPI_COMPLEX, MPI_COMPLEX, {});
+  define_pair(ONWARD_NAMED(MPI_2DOUBLE_COMPLEX), MPI_DOUBLE_COMPLEX, MPI_DOUBLE_COMPLEX, {});
+#endif
 #ifdef MPI_UB
   type_map lower;
   lower.explicit_lower = true;
@@ -211,15 +237,27 @@ void define_predefined_datatypes() {
 }
 #undef ONWARD_NAMED
 
+void mpi_type_get_value_index(const datatype_object& value, const datatype_object& index,
+                              MPI_Datatype& pair) {
+  pair = MPI_DATATYPE_NULL;
+  for (const named_pair& each : named_pairs) {
+    if (each.value == handle_of(value) && each.index == handle_of(index) &&
+        type_of(each.pair).scalar)
+      pair = each.pair;
+  }
+}
+
 void mpi_type_match_size(int type_class, int size, MPI_Datatype& result) {
   const struct {
     int type_class;
     MPI_Datatype type;
   } sized[]{{MPI_TYPECLASS_INTEGER, MPI_INTEGER1},  {MPI_TYPECLASS_INTEGER, MPI_INTEGER2},
             {MPI_TYPECLASS_INTEGER, MPI_INTEGER4},  {MPI_TYPECLASS_INTEGER, MPI_INTEGER8},
-            {MPI_TYPECLASS_REAL, MPI_REAL4},        {MPI_TYPECLASS_REAL, MPI_REAL8},
-            {MPI_TYPECLASS_REAL, MPI_REAL16},       {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX8},
-            {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX16}, {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX32}};
+            {MPI_TYPECLASS_INTEGER, MPI_INTEGER16}, {MPI_TYPECLASS_REAL, MPI_REAL2},
+            {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX4},  {MPI_TYPECLASS_REAL, MPI_REAL4},
+            {MPI_TYPECLASS_REAL, MPI_REAL8},        {MPI_TYPECLASS_REAL, MPI_REAL16},
+            {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX8},  {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX16},
+            {MPI_TYPECLASS_COMPLEX, MPI_COMPLEX32}};
   for (const auto& candidate : sized) {
     if (candidate.type_class == type_class && type_of(candidate.type).shape.extent() == size) {
       result = candidate.type;

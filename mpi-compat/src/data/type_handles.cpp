@@ -33,6 +33,22 @@ class handle_loan final : public counted {
 
 }  // namespace
 
+// Types may be nested more deeply than the stack allows, so the outermost destructor ends them all.
+datatype_object::~datatype_object() {
+  static thread_local std::vector<ref<const datatype_object>>* outermost = nullptr;
+  std::vector<ref<const datatype_object>> parts;
+  auto& list = outermost != nullptr ? *outermost : parts;
+  for (const member& each : std::exchange(members, {})) list.push_back(each.type);
+  for (const ref<datatype_object>& each : std::exchange(recipe.types, {})) list.emplace_back(each);
+  if (outermost != nullptr) return;
+  outermost = &parts;
+  while (!parts.empty()) {
+    const ref<const datatype_object> last = std::move(parts.back());
+    parts.pop_back();
+  }
+  outermost = nullptr;
+}
+
 MPI_Datatype publish_type(type_map map, type_recipe recipe) {
   return share_type(*make_ref<datatype_object>(std::move(map), std::move(recipe)));
 }

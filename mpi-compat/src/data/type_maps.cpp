@@ -21,10 +21,15 @@ void add_member(type_map& map, const datatype_object& type, std::size_t count) {
   map.basic_elements += count * type.basic_elements;
   map.external_size += count * type.external_size;
   map.external_size_differs = map.external_size_differs || type.external_size_differs;
-  if (!map.members.empty() && map.members.back().type.get() == &type) {
-    map.members.back().count += count;
+  // An array of an array is one array.
+  const type_map::member added =
+      type.members.size() == 1
+          ? type_map::member{type.members[0].type, count * type.members[0].count}
+          : type_map::member{ref(type), count};
+  if (!map.members.empty() && map.members.back().type.get() == added.type.get()) {
+    map.members.back().count += added.count;
   } else {
-    map.members.push_back({ref(type), count});
+    map.members.push_back(added);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "core/integers.hpp"
 #include "data/datatype.hpp"
 
 namespace onward::mpi {
@@ -24,6 +25,31 @@ type_map with_bounds(type_map map, std::ptrdiff_t lower_bound, std::ptrdiff_t ex
 
 /// `count` elements of `extent` bytes, in bytes.
 std::ptrdiff_t scaled(std::ptrdiff_t count, std::ptrdiff_t extent);
+
+/// Calls visit(basic_type, copies) along the signature of `count` elements, until it returns false.
+template <class Visit>
+void walk_signature(const datatype_object& type, std::size_t count, Visit visit) {
+  struct level {
+    const datatype_object* type;
+    std::size_t copies_left;
+    std::size_t next_member = 0;
+  };
+  if (type.shape.size() == 0) return;
+  for (std::vector<level> stack{{&type, count}}; !stack.empty();) {
+    level& top = stack.back();
+    if (top.type->members.empty() && !visit(*top.type, std::exchange(top.copies_left, 0))) return;
+    if (top.copies_left == 0) {
+      stack.pop_back();
+      continue;
+    }
+    const auto& [part, copies] = top.type->members[top.next_member];
+    if (++top.next_member == top.type->members.size()) {
+      top.next_member = 0;
+      --top.copies_left;
+    }
+    stack.push_back({part.get(), copies});
+  }
+}
 
 /// Gives a new derived datatype its first handle.
 MPI_Datatype publish_type(type_map map, type_recipe recipe);
@@ -54,5 +80,35 @@ class recipe_writer {
   type_recipe recipe_;
   bool wide_;
 };
+
+// The bodies of the constructors, with which stored_shape() builds a type again.
+
+void mpi_type_contiguous(bool wide, MPI_Count count, datatype_object& old, MPI_Datatype& result);
+void mpi_type_vector(bool wide, MPI_Count count, MPI_Count length, MPI_Count stride,
+                     datatype_object& old, MPI_Datatype& result);
+void mpi_type_create_hvector(bool wide, MPI_Count count, MPI_Count length, MPI_Count stride,
+                             datatype_object& old, MPI_Datatype& result);
+void mpi_type_indexed(bool wide, MPI_Count count, integer_array lengths,
+                      integer_array displacements, datatype_object& old, MPI_Datatype& result);
+void mpi_type_create_hindexed(bool wide, MPI_Count count, integer_array lengths,
+                              integer_array displacements, datatype_object& old,
+                              MPI_Datatype& result);
+void mpi_type_create_indexed_block(bool wide, MPI_Count count, MPI_Count length,
+                                   integer_array displacements, datatype_object& old,
+                                   MPI_Datatype& result);
+void mpi_type_create_hindexed_block(bool wide, MPI_Count count, MPI_Count length,
+                                    integer_array displacements, datatype_object& old,
+                                    MPI_Datatype& result);
+void mpi_type_create_struct(bool wide, MPI_Count count, integer_array block_lengths,
+                            integer_array displacements, const MPI_Datatype* types,
+                            MPI_Datatype& result);
+void mpi_type_create_resized(bool wide, datatype_object& old, MPI_Count lower_bound,
+                             MPI_Count extent, MPI_Datatype& result);
+void mpi_type_create_subarray(bool wide, int count, integer_array all_sizes,
+                              integer_array all_subsizes, integer_array all_starts, int order,
+                              datatype_object& old, MPI_Datatype& result);
+void mpi_type_create_darray(bool wide, int size, int rank, int count, integer_array all_sizes,
+                            const int* distributions, const int* arguments, const int* grid,
+                            int order, datatype_object& old, MPI_Datatype& result);
 
 }  // namespace onward::mpi

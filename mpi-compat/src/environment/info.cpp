@@ -1,7 +1,12 @@
 #include "core/info.hpp"
 
+#include <sys/utsname.h>
+
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
+
+#include <fmt/format.h>
 
 #include "core/entry.hpp"
 #include "core/session.hpp"
@@ -17,6 +22,8 @@ class info_object final : public object {
 
   info_entries entries;
 };
+
+constexpr std::string_view memory_kinds = "mpi,system";
 
 info_entries& entries_of(MPI_Info info) { return lookup<info_object>(info).entries; }
 
@@ -34,6 +41,25 @@ const std::string* info_value(MPI_Info info, const char* key, int& flag) {
   const std::string* value = entries_of(info).find(info_key(key));
   flag = value != nullptr;
   return value;
+}
+
+/// What is known of this process before it joins a job.
+info_entries process_facts(std::span<char* const> arguments) {
+  info_entries facts;
+  const auto set = [&](std::string_view key, std::string_view value) {
+    if (!value.empty()) facts.set(key, value.substr(0, MPI_MAX_INFO_VAL - 1));
+  };
+  set("command", arguments.empty() ? program_invocation_name : arguments.front());
+  if (arguments.size() > 1) set("argv", fmt::format("{}", fmt::join(arguments.subspan(1), " ")));
+  if (utsname system{}; uname(&system) == 0) {
+    set("host", system.nodename);
+    set("arch", system.machine);
+  }
+  std::error_code unreadable;
+  set("wdir", std::filesystem::current_path(unreadable).native());
+  set("mpi_memory_alloc_kinds", memory_kinds);
+  if (running_job != nullptr) set("maxprocs", std::to_string(running_job->world().size()));
+  return facts;
 }
 
 }  // namespace
@@ -74,11 +100,30 @@ MPI_Info publish_info(info_entries entries) {
   return publish(info);
 }
 
-void define_environment_info(int ranks) {
+MPI_Info publish_hints_in_use(const info_entries& given, std::span<const known_hint> known) {
+  const auto is_boolean = [](std::string_view text) { return text == "true" || text == "false"; };
+  info_entries used;
+  const critical_section guard;
+  for (const auto& [key, default_value] : known) {
+    const std::string* value = given.find(key);
+    if (value != nullptr && (!is_boolean(default_value) || is_boolean(*value))) {
+      used.set(key, *value);
+    } else if (!default_value.empty()) {
+      used.set(key, default_value);
+    }
+  }
+  used.set("mpi_memory_alloc_kinds", memory_kinds);
+  return publish_info(std::move(used));
+}
+
+void define_environment_info() {
   const auto info = make_ref<info_object>();
-  info->entries.set("command", program_invocation_name);
-  info->entries.set("maxprocs", std::to_string(ranks));
+  info->entries = process_facts({});
   predefine(MPI_INFO_ENV, info);
+}
+
+void mpi_info_create_env(int count, char** arguments, MPI_Info& info) {
+  info = publish_info(process_facts({arguments, arguments != nullptr ? checked_count(count) : 0}));
 }
 
 void mpi_info_create(MPI_Info& handle) { handle = publish_info({}); }

@@ -47,7 +47,7 @@ void begin_session(int level) {
   define_predefined_communicators(*running_job);
   define_predefined_datatypes();
   define_predefined_ops();
-  define_environment_info(running_job->world().size());
+  define_environment_info();
   stage = session_stage::running;
 }
 
@@ -143,12 +143,5 @@ double mpi_wtick() {
 
 // The standard defines it to do nothing: it exists for profilers to replace.
 int mpi_pcontrol(int /*level*/) { return MPI_SUCCESS; }
-
-#ifdef MPI_ABI_VERSION
-void mpi_abi_get_version(int& version, int& subversion) {
-  version = MPI_ABI_VERSION;
-  subversion = MPI_ABI_SUBVERSION;
-}
-#endif
 
 }  // namespace onward::mpi

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/request.hpp"
-#include "data/external32.hpp"
+
 #include "files/file.hpp"
 
 namespace onward::mpi {
@@ -40,36 +40,41 @@ class stored_data {
  public:
   stored_data(const file_object& f, const file_call& call)
       : type_(committed_type(call.type, call.count)),
-        data_(buffer_of(call.buffer, call.count, *type_)),
-        stored_(data_),
+        memory_{call.buffer, checked_count(call.count), *type_,
+                buffer_of(call.buffer, call.count, *type_)},
+        stored_(memory_.data),
+        format_(*f.format),
         reading_(call.action == file_action::read) {
     if (!reading_) f.need_write_access();
     if (reading_ && (f.mode & MPI_MODE_WRONLY) != 0) {
       fail(MPI_ERR_ACCESS, "the file was opened with MPI_MODE_WRONLY; to read, use MPI_MODE_RDWR");
     }
-    if (data_.size % f.elementary_type->shape.size() != 0) {
+    if (memory_.data.size % f.elementary_type->shape.size() != 0) {
       fail(MPI_ERR_TYPE, "%zu bytes are not a whole number of the view's etypes of %zu bytes",
-           data_.size, f.elementary_type->shape.size());
+           memory_.data.size, f.elementary_type->shape.size());
     }
-    if (!f.external32()) return;
-    const std::size_t size = bytes_in(call.count, type_->external_size);
+    if (!format_.converts(reading_)) return;
+    handle_ = borrow_handle(handle_of(*type_));
+    const std::size_t size = bytes_in(call.count, format_.size_of(*type_));
     converted_ = std::make_unique_for_overwrite<std::byte[]>(size);
     stored_ = {converted_.get(), size};
-    if (!reading_) to_external32(data_, call.count, *type_, converted_.get());
+    if (!reading_) format_.encode(memory_, converted_.get());
   }
 
   [[nodiscard]] const mutable_buffer& buffer() const noexcept { return stored_; }
 
   /// Once `moved` bytes have gone to or from the file: how many of the caller's they are.
   [[nodiscard]] std::size_t finish(std::size_t moved) const {
-    if (!reading_) return data_.size;
-    return converted_ ? from_external32(converted_.get(), moved, *type_, data_) : moved;
+    if (!reading_) return memory_.data.size;
+    return converted_ ? format_.decode(converted_.get(), moved, memory_) : moved;
   }
 
  private:
   ref<const datatype_object> type_;
-  mutable_buffer data_;
+  ref<const counted> handle_;  // A conversion function is given it.
+  typed_data memory_;
   mutable_buffer stored_;
+  const representation& format_;
   std::unique_ptr<std::byte[]> converted_;
   bool reading_;
 };

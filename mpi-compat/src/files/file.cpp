@@ -157,7 +157,10 @@ void mpi_file_get_amode(file_object& f, int& mode) { mode = f.mode; }
 // The only hint that has an effect is file_perm, which cannot change once the file exists.
 void mpi_file_set_info(file_object& /*f*/, MPI_Info info) { hints_of(info); }
 
-void mpi_file_get_info(file_object& f, MPI_Info& result) { result = publish_info(f.hints); }
+void mpi_file_get_info(file_object& f, MPI_Info& result) {
+  static constexpr known_hint known[]{{"filename", ""}, {"file_perm", ""}};
+  result = publish_hints_in_use(f.hints, known);
+}
 
 void mpi_file_set_atomicity(call_site site, file_object& f, int flag) {
   need_same(f.native.ranks(), flag != 0 ? 1 : 0, "flag", site);

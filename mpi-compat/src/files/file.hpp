@@ -9,6 +9,7 @@
 #include "core/entry.hpp"
 #include "core/info.hpp"
 #include "data/datatype.hpp"
+#include "files/representation.hpp"
 
 namespace onward::mpi {
 
@@ -21,11 +22,6 @@ class file_object final : public annotated {
               call_site site)
       : native(comm, path, flags, permissions, site) {}
 
-  [[nodiscard]] bool external32() const noexcept { return representation == "external32"; }
-  /// The size in the file of one element of `type`.
-  [[nodiscard]] std::size_t stored_size(const datatype_object& type) const noexcept {
-    return external32() ? type.external_size : type.shape.size();
-  }
   /// MPI counts offsets in elementary types, and the runtime counts positions in bytes.
   [[nodiscard]] std::uint64_t position_of(MPI_Offset offset) const;
   [[nodiscard]] MPI_Offset offset_of(std::uint64_t position) const noexcept;
@@ -40,7 +36,9 @@ class file_object final : public annotated {
   MPI_Offset displacement = 0;
   ref<datatype_object> elementary_type;
   ref<datatype_object> file_type;
-  std::string representation = "native";
+  const representation* format = &representation_named("native");
+  /// The size in the file of one elementary type.
+  std::size_t unit = 1;
 
   /// The individual file pointer, as a position.
   std::uint64_t pointer = 0;

@@ -1,20 +1,26 @@
-// Buffered sends. The attached buffer sets how much may be in flight, but the copies are on the
-// heap, so the room never fragments.
+#include "point_to_point/buffered.hpp"
 
 #include <cstdint>
-#include <list>
-#include <memory>
-#include <optional>
+#include <vector>
 
-#include "core/entry.hpp"
+#include <onward/routine.hpp>
+
 #include "point_to_point/envelope.hpp"
 
 namespace onward::mpi {
 namespace {
 
-class buffered_message {
+/// Never destroyed, for at exit a pending send could wait for ever.
+send_buffer& process_buffer() {
+  static auto* const only = new send_buffer;
+  return *only;
+}
+
+}  // namespace
+
+class send_buffer::message {
  public:
-  buffered_message(const envelope& e, call_site site)
+  message(const envelope& e, call_site site)
       : size_(e.data.size),
         bytes_(std::make_unique_for_overwrite<std::byte[]>(size_)),
         send(e.comm.native.send({bytes_.get(), size_}, e.rank, e.tag, {}, site)) {
@@ -28,102 +34,160 @@ class buffered_message {
   std::unique_ptr<std::byte[]> bytes_;
 
  public:
-  send_operation send;  // Last, as it must end before its bytes do.
+  send_operation send;  // After its bytes, as it must end before they do.
+  bool flushed = false;
 };
 
-struct attached_buffer {
-  bool attached = false;
-  void* address = nullptr;
-  MPI_Count size = 0;
-  std::size_t room = 0;
-  std::list<buffered_message> in_flight;
+/// An operation can have only one awaiter. So a flush awaits the flush before it, and only the
+/// messages that are newer.
+class send_buffer::flushing {
+ public:
+  std::shared_ptr<flushing> earlier;
+  std::vector<std::shared_ptr<message>> messages;
+  routine work = await_all(the_job().self(), *this);
 
-  /// Without `thorough`, stops at the first message that is still on its way.
-  void reclaim(bool thorough) {
-    for (auto at = in_flight.begin(); at != in_flight.end();) {
-      if (!at->send.done()) {
-        if (!thorough) return;
-        ++at;
-        continue;
-      }
-      const std::optional<error> fault =
-          at->send.failed() ? std::optional(at->send.error()) : std::nullopt;
-      room += at->cost();
-      at = in_flight.erase(at);
-      if (fault) throw error(*fault);
-    }
+ private:
+  static routine await_all(const communicator& /*self*/, flushing& parts) {
+    if (parts.earlier) co_await parts.earlier->work;
+    for (const std::shared_ptr<message>& each : parts.messages) co_await each->send;
   }
 };
 
-/// Never destroyed, for at exit a pending send could wait for ever.
-attached_buffer& bsend_buffer() {
-  static auto* const only = new attached_buffer;
-  return *only;
+send_buffer::message_list& send_buffer::orphans() {
+  static auto* const all = new message_list;
+  return *all;
 }
 
-bool reserve_room(std::size_t cost) {
+send_buffer::~send_buffer() {
+  if (in_flight_.empty()) return;
   const critical_section guard;
-  attached_buffer& buffer = bsend_buffer();
-  if (!buffer.attached) {
-    fail(MPI_ERR_BUFFER, "a buffered send needs a buffer; call MPI_Buffer_attach first");
+  orphans().splice(orphans().end(), in_flight_);
+  orphans().remove_if([](const auto& each) { return each->send.done(); });
+}
+
+/// Without `thorough`, stops at the first message that is still on its way.
+void send_buffer::reclaim(bool thorough) {
+  for (auto at = in_flight_.begin(); at != in_flight_.end();) {
+    if (!(*at)->send.done()) {
+      if (!thorough) return;
+      ++at;
+      continue;
+    }
+    const std::shared_ptr<message> left = std::move(*at);
+    at = in_flight_.erase(at);
+    room_ += left->cost();
+    if (left->send.failed() && !left->flushed) throw_error_of(left->send);
   }
-  buffer.reclaim(false);
-  if (buffer.room < cost) buffer.reclaim(true);
-  if (buffer.room < cost) return false;
-  buffer.room -= cost;
+}
+
+bool send_buffer::reserve(std::size_t cost) {
+  const critical_section guard;
+  if (!attached_)
+    fail(MPI_ERR_BUFFER, "a buffered send needs a buffer; call MPI_Buffer_attach first");
+  reclaim(false);
+  if (room_ < cost) reclaim(true);
+  if (room_ < cost) return false;
+  room_ -= cost;
   return true;
 }
 
-}  // namespace
+bool send_buffer::attached() const noexcept {
+  const critical_section guard;
+  return attached_;
+}
 
-void send_buffered(const envelope& e, call_site site) {
-  if (e.nobody) return;
-  std::list<buffered_message> one;
-  buffered_message& message = one.emplace_back(e, site);
-  if (!reserve_room(message.cost())) {
+void send_buffer::attach(void* address, MPI_Count size) {
+  the_job();
+  const critical_section guard;
+  if (attached_) fail(MPI_ERR_BUFFER, "a buffer is attached already; detach it first");
+  const bool automatic = address == MPI_BUFFER_AUTOMATIC;
+  if (!automatic && size < 0)
+    fail(MPI_ERR_ARG, "the size %lld is negative", static_cast<long long>(size));
+  if (address == nullptr && size != 0) fail(MPI_ERR_BUFFER, "the buffer is a null pointer");
+  attached_ = true;
+  address_ = address;
+  size_ = automatic ? 0 : size;
+  room_ = automatic ? PTRDIFF_MAX : size;
+}
+
+void send_buffer::detach(void*& address, MPI_Count& size, call_site site) {
+  {
+    const critical_section guard;
+    attached_ = false;
+    address = std::exchange(address_, nullptr);
+    size = std::exchange(size_, 0);
+  }
+  flush({call_shape::blocking, site}, nullptr);
+}
+
+void send_buffer::flush(const call_form& form, annotated* scope) {
+  struct body final : request_body {
+    operation* start() override { return &shared->work; }
+    std::shared_ptr<flushing> shared = std::make_shared<flushing>();
+  };
+  auto made = std::make_unique<body>();
+  flushing& parts = *made->shared;
+  {
+    const critical_section guard;
+    parts.earlier = std::exchange(latest_flush_, made->shared).lock();
+    if (parts.earlier && parts.earlier->work.done()) parts.earlier.reset();
+    for (const std::shared_ptr<message>& each : in_flight_) {
+      if (!std::exchange(each->flushed, true)) parts.messages.push_back(each);
+    }
+    parts.work.set_site(form.site);
+    parts.work.start();
+  }
+  if (!form.blocking()) {
+    *form.request = start_request(scope, std::move(made));
+    return;
+  }
+  parts.work.wait();
+  const critical_section guard;
+  reclaim(true);
+  if (parts.work.failed()) throw_error_of(parts.work);
+}
+
+void send_buffer::send(const envelope& e, call_site site) {
+  auto copied = std::make_shared<message>(e, site);
+  if (!reserve(copied->cost())) {
     the_job().poll();
-    if (!reserve_room(message.cost())) {
+    if (!reserve(copied->cost())) {
       fail(MPI_ERR_BUFFER,
            "the message needs %zu bytes with MPI_BSEND_OVERHEAD, which the attached buffer of %lld "
            "does not have free; attach a larger one",
-           message.cost(), static_cast<long long>(bsend_buffer().size));
+           copied->cost(), static_cast<long long>(size_));
     }
   }
-  message.send.start();
+  copied->send.start();
   const critical_section guard;
-  bsend_buffer().in_flight.splice(bsend_buffer().in_flight.end(), one);
+  in_flight_.push_back(std::move(copied));
 }
 
-void mpi_buffer_attach(void* address, MPI_Count size) {
-  the_job();
-  const critical_section guard;
-  attached_buffer& buffer = bsend_buffer();
-  if (buffer.attached) fail(MPI_ERR_BUFFER, "a buffer is attached already; detach it first");
-
-  if (address == MPI_BUFFER_AUTOMATIC) {
-    buffer = {true, address, 0, SIZE_MAX, {}};
-    return;
-  }
-
-  if (size < 0) fail(MPI_ERR_ARG, "the size %lld is negative", static_cast<long long>(size));
-  if (address == nullptr && size != 0) fail(MPI_ERR_BUFFER, "the buffer is a null pointer");
-  buffer = {true, address, size, static_cast<std::size_t>(size), {}};
+void send_buffered(const envelope& e, call_site site) {
+  if (!e.nobody) (e.comm.buffer.attached() ? e.comm.buffer : process_buffer()).send(e, site);
 }
 
-void mpi_buffer_detach(call_site site, void*& address_out, MPI_Count& size_out) {
-  the_job();
-  attached_buffer detached;
-  {
-    const critical_section guard;
-    std::swap(detached, bsend_buffer());
-  }
-  address_out = detached.address;
-  size_out = detached.size;
-  for (buffered_message& message : detached.in_flight) {
-    operation* const awaited = &message.send;
-    wait_all({&awaited, 1}, site);
-  }
-  detached.reclaim(true);
+void mpi_buffer_attach(void* address, MPI_Count size) { process_buffer().attach(address, size); }
+
+void mpi_buffer_detach(call_site site, void*& address, MPI_Count& size) {
+  process_buffer().detach(address, size, site);
+}
+
+void mpi_buffer_flush(const call_form& form) { process_buffer().flush(form, nullptr); }
+
+template <class Owner>
+void mpi_attach_buffer(Owner& owner, void* address, MPI_Count size) {
+  owner.buffer.attach(address, size);
+}
+
+template <class Owner>
+void mpi_detach_buffer(call_site site, Owner& owner, void*& address, MPI_Count& size) {
+  owner.buffer.detach(address, size, site);
+}
+
+template <class Owner>
+void mpi_flush_buffer(const call_form& form, Owner& owner) {
+  owner.buffer.flush(form, &owner);
 }
 
 void mpi_bsend(const call_form& form, const void* buffer, MPI_Count count, MPI_Datatype type,

@@ -39,6 +39,17 @@ void report_outcome(request_slot& work, MPI_Status* status) try {
   throw request_failure(current_failure(), work.scope);
 }
 
+void report_and_end(request_slot& work, MPI_Status* status) {
+  if (work.form != request::form_t::extended) return report_outcome(work, status);
+  try {
+    report_outcome(work, status);
+  } catch (const request_failure&) {
+    work.extension->end();
+    throw;
+  }
+  work.extension->end();
+}
+
 [[gnu::noinline]] void finish_in_general(MPI_Request& handle, request_slot& work,
                                          MPI_Status* status) {
   if (request_slot& named = request_of(handle); &named == &work) {
@@ -47,7 +58,7 @@ void report_outcome(request_slot& work, MPI_Status* status) try {
     named.extension->active = nullptr;
   }
   try {
-    report_outcome(work, status);
+    report_and_end(work, status);
   } catch (const request_failure&) {
     recycle(work);
     throw;
@@ -89,11 +100,21 @@ class batch {
   explicit batch(MPI_Status* statuses) noexcept : next_(ignored(statuses) ? nullptr : statuses) {}
 
   [[gnu::always_inline]] void add(MPI_Request& handle, request_slot* work) {
-    MPI_Status* status = next_ != nullptr ? next_++ : nullptr;
-    if (status != nullptr) status->MPI_ERROR = MPI_SUCCESS;
+    MPI_Status* status = next_status();
     if (work == nullptr) return set_status(status, 0);
     try {
       finish(handle, *work, status);
+    } catch (const request_failure& what) {
+      record(what, status);
+    }
+  }
+
+  /// Like add(), but the request stays as it is.
+  void inspect(request_slot* work) {
+    MPI_Status* status = next_status();
+    if (work == nullptr) return set_status(status, 0);
+    try {
+      report_outcome(*work, status);
     } catch (const request_failure& what) {
       record(what, status);
     }
@@ -129,6 +150,12 @@ class batch {
   }
 
  private:
+  [[gnu::always_inline]] MPI_Status* next_status() noexcept {
+    if (next_ == nullptr) return nullptr;
+    next_->MPI_ERROR = MPI_SUCCESS;
+    return next_++;
+  }
+
   /// Inside the catch block for `what`.
   [[gnu::cold, gnu::noinline]] void record(const request_failure& what, MPI_Status* status) {
     // The other requests may depend on this one, so a fatal error must not wait for them.
@@ -145,8 +172,9 @@ class batch {
   std::unique_ptr<request_failure> first_failure_;
 };
 
-std::span<MPI_Request> request_array(MPI_Request* handles, int count) {
-  return array_argument(handles, count, "array_of_requests");
+/// Only calls that end requests write to it, and theirs is not const.
+std::span<MPI_Request> request_array(const MPI_Request* handles, int count) {
+  return array_argument(const_cast<MPI_Request*>(handles), count, "array_of_requests");
 }
 
 /// The index of the first request that is done. If none is, says whether any is active.
@@ -188,18 +216,23 @@ scan_result wait_for_any(std::span<MPI_Request> handles, call_site site) {
   return {wait_any(awaited, site), true};
 }
 
-void finish_one_of(std::span<MPI_Request> handles, scan_result found, int& index,
+/// Whether a call ends the requests that it finds done, or only looks at them.
+enum class request_use : std::uint8_t { finish, inspect };
+
+void report_one_of(std::span<MPI_Request> handles, scan_result found, request_use use, int& index,
                    MPI_Status* status) {
   index = found.first_done ? static_cast<int>(*found.first_done) : MPI_UNDEFINED;
   if (found.first_done) {
-    finish(handles[index], *work_of(handles[index]), status);
+    request_slot& work = *work_of(handles[index]);
+    use == request_use::finish ? finish(handles[index], work, status)
+                               : report_outcome(work, status);
   } else if (!found.any_active) {
     set_empty_status(status);
   }
 }
 
-void finish_some_of(std::span<MPI_Request> handles, scan_result found, int& count, int* indices,
-                    MPI_Status* statuses) {
+void report_some_of(std::span<MPI_Request> handles, scan_result found, request_use use, int& count,
+                    int* indices, MPI_Status* statuses) {
   count = found.any_active ? 0 : MPI_UNDEFINED;
   if (!found.first_done) return;
   required(indices, "array_of_indices");
@@ -208,9 +241,33 @@ void finish_some_of(std::span<MPI_Request> handles, scan_result found, int& coun
     request_slot* work = work_of(handles[i]);
     if (work == nullptr || !work->done()) continue;
     indices[count++] = static_cast<int>(i);
-    finished.add(handles[i], work);
+    use == request_use::finish ? finished.add(handles[i], work) : finished.inspect(work);
   }
   finished.close();
+}
+
+void test_every(std::span<MPI_Request> handles, request_use use, int& flag, MPI_Status* statuses) {
+  flag = 0;
+  bool polled = false;
+  for (MPI_Request handle : handles) {
+    const request_slot* work = work_of(handle);
+    if (work == nullptr || work->done()) continue;
+    if (std::exchange(polled, true) || !done_after_polling(*work)) return;
+  }
+  flag = 1;
+  batch finished(statuses);
+  for (MPI_Request& handle : handles) {
+    request_slot* work = work_of(handle);
+    use == request_use::finish ? finished.add(handle, work) : finished.inspect(work);
+  }
+  finished.close();
+}
+
+void test_one(std::span<MPI_Request> handles, request_use use, int& index, int& flag,
+              MPI_Status* status) {
+  const scan_result found = test_for_any(handles);
+  flag = !found.must_wait();
+  report_one_of(handles, found, use, index, status);
 }
 
 }  // namespace
@@ -254,44 +311,44 @@ void mpi_request_get_status(MPI_Request handle, int& flag, MPI_Status* status) {
   finished.close();
 }
 
-void mpi_testall(int count, MPI_Request handles[], int& flag, MPI_Status* statuses) {
+void mpi_waitany(call_site site, int count, MPI_Request* handles, int& index, MPI_Status* status) {
   const std::span<MPI_Request> all = request_array(handles, count);
-  flag = 0;
-  bool polled = false;
-  for (MPI_Request handle : all) {
-    const request_slot* work = work_of(handle);
-    if (work == nullptr || work->done()) continue;
-    if (std::exchange(polled, true) || !done_after_polling(*work)) return;
-  }
-  flag = 1;
-  batch finished(statuses);
-  for (MPI_Request& handle : all) finished.add(handle, work_of(handle));
-  finished.close();
+  report_one_of(all, wait_for_any(all, site), request_use::finish, index, status);
 }
 
-void mpi_waitany(call_site site, int count, MPI_Request handles[], int& result,
-                 MPI_Status* status) {
-  const std::span<MPI_Request> all = request_array(handles, count);
-  finish_one_of(all, wait_for_any(all, site), result, status);
-}
-
-void mpi_testany(int count, MPI_Request handles[], int& index, int& flag, MPI_Status* status) {
-  const std::span<MPI_Request> all = request_array(handles, count);
-  const scan_result found = test_for_any(all);
-  flag = !found.must_wait();
-  finish_one_of(all, found, index, status);
-}
-
-void mpi_waitsome(call_site site, int count, MPI_Request handles[], int& result, int indices[],
+void mpi_waitsome(call_site site, int count, MPI_Request* handles, int& found, int* indices,
                   MPI_Status* statuses) {
   const std::span<MPI_Request> all = request_array(handles, count);
-  finish_some_of(all, wait_for_any(all, site), result, indices, statuses);
+  report_some_of(all, wait_for_any(all, site), request_use::finish, found, indices, statuses);
 }
 
-void mpi_testsome(int count, MPI_Request handles[], int& finished, int indices[],
-                  MPI_Status* statuses) {
+void mpi_testall(int count, MPI_Request* handles, int& flag, MPI_Status* statuses) {
+  test_every(request_array(handles, count), request_use::finish, flag, statuses);
+}
+
+void mpi_testany(int count, MPI_Request* handles, int& index, int& flag, MPI_Status* status) {
+  test_one(request_array(handles, count), request_use::finish, index, flag, status);
+}
+
+void mpi_testsome(int count, MPI_Request* handles, int& found, int* indices, MPI_Status* statuses) {
   const std::span<MPI_Request> all = request_array(handles, count);
-  finish_some_of(all, test_for_any(all), finished, indices, statuses);
+  report_some_of(all, test_for_any(all), request_use::finish, found, indices, statuses);
+}
+
+void mpi_request_get_status_all(int count, const MPI_Request* handles, int& flag,
+                                MPI_Status* statuses) {
+  test_every(request_array(handles, count), request_use::inspect, flag, statuses);
+}
+
+void mpi_request_get_status_any(int count, const MPI_Request* handles, int& index, int& flag,
+                                MPI_Status* status) {
+  test_one(request_array(handles, count), request_use::inspect, index, flag, status);
+}
+
+void mpi_request_get_status_some(int count, const MPI_Request* handles, int& found, int* indices,
+                                 MPI_Status* statuses) {
+  const std::span<MPI_Request> all = request_array(handles, count);
+  report_some_of(all, test_for_any(all), request_use::inspect, found, indices, statuses);
 }
 
 }  // namespace onward::mpi

@@ -9,7 +9,7 @@ class persistent_transfer final : public request_extension {
   persistent_transfer(const envelope& what, transfer_mode mode, call_site site) noexcept
       : what_(what), type_(what.type), mode_(mode), site_(site) {}
 
-  request_slot* launch(annotated& /*scope*/) override {
+  request_slot* launch(annotated* /*scope*/) override {
     if (mode_ == transfer_mode::receive) return &start_receive(what_, site_);
     if (mode_ == transfer_mode::buffered) {
       send_buffered(what_, site_);

@@ -18,8 +18,13 @@ using request_slot = pool_slot<request>;
 struct request_extension : counted {
   /// Of an extended request: called once it is done, perhaps more than once. May throw.
   virtual void conclude(MPI_Status* /*status*/) {}
+  /// Of an extended request: called once, as a wait or a test ends it. May throw.
+  virtual void end() {}
+  virtual void cancel() {}
+  /// Of an extended request: MPI_Request_free. Returns whether it has seen to the slot itself.
+  virtual bool free(request_slot& /*slot*/) { return false; }
   /// Of a persistent request: starts the work.
-  virtual request_slot* launch(annotated& /*scope*/) { return nullptr; }
+  virtual request_slot* launch(annotated* /*scope*/) { return nullptr; }
 
   /// Of a persistent request: its current work, or null while it is inactive.
   request_slot* active = nullptr;

@@ -24,7 +24,7 @@ class body_runner final : public request_extension {
  public:
   explicit body_runner(std::unique_ptr<request_body> body) noexcept : body_(std::move(body)) {}
 
-  request_slot* launch(annotated& scope) override {
+  request_slot* launch(annotated* scope) override {
     request_slot& slot = new_request();
     try {
       work_ = body_->start();
@@ -45,8 +45,13 @@ class body_runner final : public request_extension {
       set_status(&status_, 0);
       failure_ = nullptr;
       try {
-        if (work_ != nullptr && work_->failed()) throw_error_of(*work_);
-        body_->complete(status_);
+        if (work_ == nullptr || !work_->failed()) {
+          body_->complete(status_);
+        } else if (work_->error_code() == errc::cancelled) {
+          abi::store(status_, 0, true);
+        } else {
+          throw_error_of(*work_);
+        }
       } catch (const std::exception&) {
         failure_ = std::current_exception();
       }
@@ -54,6 +59,10 @@ class body_runner final : public request_extension {
     set_status(status, abi::byte_count(status_), status_.MPI_SOURCE, status_.MPI_TAG,
                abi::cancelled(status_));
     if (failure_) std::rethrow_exception(failure_);
+  }
+
+  void cancel() override {
+    if (work_ != nullptr && !work_->done()) body_->cancel();
   }
 
  private:
@@ -118,7 +127,7 @@ request_slot& inactive_request(MPI_Request handle) {
 void start_persistent(MPI_Request handle) {
   request_slot& slot = inactive_request(handle);
   try {
-    slot.extension->active = slot.extension->launch(*slot.scope);
+    slot.extension->active = slot.extension->launch(slot.scope.get());
   } catch (const std::exception&) {
     throw request_failure(current_failure(), slot.scope);
   }
@@ -169,7 +178,7 @@ MPI_Request publish_persistent(annotated& scope, ref<request_extension> starter)
   return handle_of_request(slot);
 }
 
-MPI_Request start_request(annotated& scope, std::unique_ptr<request_body> body) {
+MPI_Request start_request(annotated* scope, std::unique_ptr<request_body> body) {
   return handle_of_request(*make_ref<body_runner>(std::move(body))->launch(scope));
 }
 
@@ -194,6 +203,7 @@ void mpi_cancel(MPI_Request& handle) {
   request_slot* slot = &request_of(handle);
   if (slot->form == request::form_t::persistent) slot = slot->extension->active;
   if (slot == nullptr) fail(MPI_ERR_REQUEST, "the persistent request is not active");
+  if (slot->form == request::form_t::extended) return slot->extension->cancel();
   if (slot->done()) return;
   if (slot->form == request::form_t::send) return detach_send(*slot);
   if (slot->form == request::form_t::receive) slot->receive.cancel();
@@ -202,17 +212,10 @@ void mpi_cancel(MPI_Request& handle) {
 void mpi_request_free(MPI_Request& handle) {
   request_slot& slot = request_of(handle);
   handle = MPI_REQUEST_NULL;
+  if (slot.form == request::form_t::extended && slot.extension->free(slot)) return;
   if (slot.form != request::form_t::persistent) return orphan(slot);
   if (request_slot* active = std::exchange(slot.extension->active, nullptr)) orphan(*active);
   recycle(slot);
-}
-
-void mpi_test_cancelled(const MPI_Status* status, int& flag) {
-  flag = abi::cancelled(real_status(status));
-}
-
-void mpi_status_set_cancelled(MPI_Status* status, int flag) {
-  abi::store(real_status(status), abi::byte_count(real_status(status)), flag != 0);
 }
 
 }  // namespace onward::mpi

@@ -1,6 +1,7 @@
 // Cartesian grids. Ranks are laid out with the last dimension varying fastest.
 
 #include <cstdint>
+#include <optional>
 
 #include "topologies/topology.hpp"
 
@@ -60,26 +61,43 @@ struct checked_grid {
   int nodes = 1;
 };
 
-/// Fills `factors` with numbers that do not rise, are at most `limit` and multiply to `product`,
-/// each as small as those before it allow. Returns false if there are none.
-bool balance_factors(int product, int limit, std::span<const int> divisors,
-                     std::span<int> factors) {
-  if (product == 1) {
-    std::ranges::fill(factors, 1);
-    return true;
+/// Finds the factors with the least gap between the largest and the smallest. Among those, each is
+/// as small as the ones before it allow.
+class factor_search {
+ public:
+  factor_search(int product, std::span<const int> divisors, std::size_t count)
+      : divisors_(divisors), trial_(count) {
+    extend(product, 0);
   }
-  if (factors.empty()) return false;
-  for (const int factor : divisors) {
-    if (factor > limit) break;
-    if (product % factor != 0) continue;
-    std::int64_t reach = 1;
-    for (std::size_t i = 0; i < factors.size() && reach < product; ++i) reach *= factor;
-    if (reach < product) continue;
-    factors.front() = factor;
-    if (balance_factors(product / factor, factor, divisors, factors.subspan(1))) return true;
+
+  /// They do not rise. There are none if there is no way.
+  std::optional<std::vector<int>> best;
+
+ private:
+  void extend(int product, std::size_t filled) {
+    if (product == 1) {
+      std::fill(trial_.begin() + filled, trial_.end(), 1);
+      if (!best || (!trial_.empty() && gap(trial_) < gap(*best))) best = trial_;
+      return;
+    }
+    for (const int factor : divisors_) {
+      if (filled == trial_.size() || (filled != 0 && factor > trial_[filled - 1])) return;
+      if (product % factor != 0 || (best && filled != 0 && trial_[0] - factor >= gap(*best)))
+        continue;
+      std::int64_t reach = 1;
+      for (std::size_t i = filled; i < trial_.size() && reach < product; ++i) reach *= factor;
+      if (reach < product) continue;
+      // No smallest factor is above the best one's largest.
+      if (best && filled == 0 && factor - best->front() >= gap(*best)) return;
+      trial_[filled] = factor;
+      extend(product / factor, filled + 1);
+    }
   }
-  return false;
-}
+  static int gap(const std::vector<int>& factors) { return factors.front() - factors.back(); }
+
+  std::span<const int> divisors_;
+  std::vector<int> trial_;
+};
 
 std::vector<int> divisors_above_one(int number) {
   std::vector<int> divisors{number};
@@ -105,11 +123,12 @@ void mpi_dims_create(int nodes, int dimensions, int sizes[]) {
     }
     if (size != 0) rest /= size;
   }
-  std::vector<int> factors(std::ranges::count(all, 0));
-  if (!balance_factors(rest, rest, divisors_above_one(rest), factors)) {
+  const auto factors =
+      factor_search(rest, divisors_above_one(rest), std::ranges::count(all, 0)).best;
+  if (!factors) {
     fail(MPI_ERR_DIMS, "every size is fixed, and they multiply to %d, not %d", nodes / rest, nodes);
   }
-  auto next = factors.begin();
+  auto next = factors->begin();
   for (int& size : all) {
     if (size == 0) size = *next++;
   }

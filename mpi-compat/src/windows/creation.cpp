@@ -124,7 +124,10 @@ void mpi_win_shared_query(const window_object& w, int rank, MPI_Aint& size, MPI_
     while (rank + 1 < w.ranks.size() && w.native.size(rank) == 0) ++rank;
   }
   w.check_rank(rank);
-  void* address = w.native.address(rank);
+  // MPICH gives an empty part no address if the parts need not be contiguous.
+  const std::string* apart = w.hints.find("alloc_shared_noncontig");
+  const bool nowhere = w.native.size(rank) == 0 && apart != nullptr && *apart == "true";
+  void* address = nowhere ? nullptr : w.native.address(rank);
   size = address != nullptr ? static_cast<MPI_Aint>(w.native.size(rank)) : 0;
   disp_unit = w.native.unit(rank);
   baseptr = address;
@@ -149,9 +152,16 @@ void mpi_win_set_info(window_object& win, MPI_Info info) {
   win.hints.merge(hints_of(info));
 }
 
-void mpi_win_get_info(window_object& win, MPI_Info& info_used) {
-  const critical_section guard;
-  info_used = publish_info(win.hints);
+void mpi_win_get_info(const window_object& w, MPI_Info& result) {
+  static constexpr known_hint known[]{{"no_locks", "false"},
+                                      {"accumulate_ordering", "rar,raw,war,waw"},
+                                      {"accumulate_ops", "same_op_no_op"},
+                                      {"mpi_accumulate_granularity", "0"},
+                                      {"same_size", "false"},
+                                      {"same_disp_unit", "false"},
+                                      {"alloc_shared_noncontig", "false"},
+                                      {"mpi_assert_memory_alloc_kinds", ""}};
+  result = publish_hints_in_use(w.hints, known);
 }
 
 }  // namespace onward::mpi

@@ -52,9 +52,16 @@ enum class scalar_type : std::uint8_t {
   long_double_int32,
   float32_float32,
   float64_float64,
+  // Numbers that C++20 has no name for.
+  int128,
+  float16,
+  bfloat16,
+  float128,
+  complex_float16,
+  complex_float128,
 };
 inline constexpr std::size_t scalar_type_count =
-    static_cast<std::size_t>(scalar_type::float64_float64) + 1;
+    static_cast<std::size_t>(scalar_type::complex_float128) + 1;
 
 /// An associative way to combine packed elements of one size.
 class ONWARD_API reduction {

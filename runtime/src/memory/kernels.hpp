@@ -8,7 +8,28 @@
 #include <limits>
 #include <type_traits>
 
+#include "memory/short_floats.hpp"
+
 namespace onward::kernels {
+
+__extension__ using int128 = __int128;
+__extension__ using uint128 = unsigned __int128;
+#ifdef __x86_64__
+__extension__ using float128 = __float128;
+#else
+using float128 = long double;
+#endif
+
+/// Whether processors have vectors of it.
+template <class T>
+inline constexpr bool vectorises = sizeof(T) <= 8 && !std::is_class_v<T>;
+
+/// What arithmetic on it is done in. A narrow unsigned type would be promoted to int, and its
+/// product could overflow.
+template <class T>
+using computed_as = std::conditional_t<
+    std::is_class_v<T>, float,
+    std::conditional_t<std::is_unsigned_v<T> && sizeof(T) < sizeof(unsigned), unsigned, T>>;
 
 // Each operation is written once for scalars and vectors, as left = left op right. They take
 // references because passing a wide vector by value depends on the instruction set.
@@ -41,7 +62,8 @@ template <class T>
 /// Clears the padding of an x87 long double, which would otherwise carry bytes of the stack.
 template <class T>
 [[gnu::always_inline]] inline void store(void* array, std::size_t offset, T value) noexcept {
-  constexpr bool x87 = std::is_floating_point_v<T> && std::numeric_limits<T>::digits == 64;
+  constexpr bool x87 =
+      std::is_same_v<T, long double> && std::numeric_limits<long double>::digits == 64;
   constexpr std::size_t used = x87 ? 10 : sizeof value;
   std::byte* const at = static_cast<std::byte*>(array) + offset;
   std::memcpy(at, &value, used);
@@ -52,8 +74,7 @@ template <class T>
 template <class Op, class T>
 [[gnu::always_inline]] inline void scalar_loop(const void* left, const void* right, void* out,
                                                std::size_t at, std::size_t end) noexcept {
-  // A narrow unsigned type would be promoted to int, and its product could overflow.
-  using wide = std::conditional_t<std::is_unsigned_v<T>, std::common_type_t<T, unsigned>, T>;
+  using wide = computed_as<T>;
   for (; at < end; at += sizeof(T)) {
     wide value = load<T>(left, at);
     Op::apply(value, wide{load<T>(right, at)});
@@ -82,7 +103,7 @@ template <class Op, class T, std::size_t Width>
 /// Every x86-64 and every 64-bit Arm processor has 16-byte vectors.
 template <class Op, class T, std::size_t Parts>
 void baseline(const void*, const void* left, const void* right, void* out, std::size_t count) {
-  if constexpr (std::is_same_v<T, long double>) {
+  if constexpr (!vectorises<T>) {
     scalar_loop<Op, T>(left, right, out, 0, count * Parts * sizeof(T));
   } else {
     vector_loop<Op, T, 16>(left, right, out, count * Parts * sizeof(T));
@@ -101,12 +122,12 @@ template <class T>
 void complex_product(const void*, const void* left, const void* right, void* out,
                      std::size_t count) {
   for (std::size_t at = 0; count != 0; --count, at += 2 * sizeof(T)) {
-    const T a = load<T>(left, at);
-    const T b = load<T>(left, at + sizeof(T));
-    const T c = load<T>(right, at);
-    const T d = load<T>(right, at + sizeof(T));
-    store(out, at, a * c - b * d);
-    store(out, at + sizeof(T), a * d + b * c);
+    const computed_as<T> a = load<T>(left, at);
+    const computed_as<T> b = load<T>(left, at + sizeof(T));
+    const computed_as<T> c = load<T>(right, at);
+    const computed_as<T> d = load<T>(right, at + sizeof(T));
+    store(out, at, static_cast<T>(a * c - b * d));
+    store(out, at + sizeof(T), static_cast<T>(a * d + b * c));
   }
 }
 

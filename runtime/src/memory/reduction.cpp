@@ -19,16 +19,15 @@ constexpr std::array reduce_op_names{
 /// The kernels of one scalar type, by operation; null where the operation is undefined.
 class kernel_row {
  public:
-  template <class T>
+  /// Only the order depends on the sign, and unsigned arithmetic wraps without being undefined.
+  template <class T, class Bits = std::make_unsigned_t<T>>
   static kernel_row integer() {
-    // Only the order depends on the sign, and unsigned arithmetic wraps without being undefined.
-    using bits = std::make_unsigned_t<T>;
     kernel_row row = sized<sizeof(T)>();
-    row.add_arithmetic<bits, T>();
-    row.add_logical<bits>();
-    row.add<kernels::bit_and, bits>(reduce_op::bit_and);
-    row.add<kernels::bit_or, bits>(reduce_op::bit_or);
-    row.add<kernels::bit_xor, bits>(reduce_op::bit_xor);
+    row.add_arithmetic<Bits, T>();
+    row.add_logical<Bits>();
+    row.add<kernels::bit_and, Bits>(reduce_op::bit_and);
+    row.add<kernels::bit_or, Bits>(reduce_op::bit_or);
+    row.add<kernels::bit_xor, Bits>(reduce_op::bit_xor);
     return row;
   }
 
@@ -96,7 +95,7 @@ class kernel_row {
   void add(reduce_op op) {
     slot(op) = kernels::baseline<Op, T, Parts>;
 #ifdef __x86_64__
-    if constexpr (!std::is_same_v<T, long double>) {
+    if constexpr (kernels::vectorises<T>) {
       __builtin_cpu_init();  // A static initialiser may get here before the compiler's own.
       if (__builtin_cpu_supports("avx2")) slot(op) = kernels::avx2<Op, T, Parts>;
     }
@@ -140,6 +139,12 @@ const scalar_entry* find_scalar(scalar_type type) noexcept {
       {"long_double_int32", kernel_row::pair<long double, std::int32_t>()},
       {"float32_float32", kernel_row::pair<float, float>()},
       {"float64_float64", kernel_row::pair<double, double>()},
+      {"int128", kernel_row::integer<kernels::int128, kernels::uint128>()},
+      {"float16", kernel_row::real<kernels::float16>()},
+      {"bfloat16", kernel_row::real<kernels::bfloat16>()},
+      {"float128", kernel_row::real<kernels::float128>()},
+      {"complex_float16", kernel_row::complex<kernels::float16>()},
+      {"complex_float128", kernel_row::complex<kernels::float128>()},
   };
   static_assert(std::size(table) == scalar_type_count);
   const auto index = static_cast<std::size_t>(type);
