@@ -28,7 +28,8 @@ function(onward_add_fuzzer name)
   set_tests_properties(fuzz.${name} PROPERTIES TIMEOUT 300)
 endfunction()
 
-onward_add_fuzzer(host_file RUNS 4000 SOURCES tools/mpiexec/host_file.cpp)
+onward_add_fuzzer(host_file RUNS 4000
+  SOURCES tools/mpiexec/host_file.cpp tools/mpiexec/rank_file.cpp tools/mpiexec/text_file.cpp)
 onward_add_fuzzer(pmi RUNS 4000 SOURCES tools/mpiexec/pmi_server.cpp)
 
 get_target_property(protocol_sources onward_protocol SOURCES)

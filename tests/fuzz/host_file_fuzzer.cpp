@@ -2,7 +2,9 @@
 
 #include "failure.hpp"
 #include "host_file.hpp"
+#include "rank_file.hpp"
 #include "require.hpp"
+#include "text_file.hpp"
 
 using namespace onward::mpiexec;
 
@@ -13,7 +15,7 @@ void check_hosts(host_list hosts) {
   std::string again;
   for (host_entry& host : hosts) {
     host.bare = false;  // It is written with its count.
-    require(host.slots >= 1 && host.slots <= host.max_slots, "slots are within their bounds");
+    require(host.slots >= 0 && host.slots <= host.max_slots, "slots are within their bounds");
     require(!host.name.starts_with('-') && host.name.find_first_of(std::string_view(
                                                " \t\n\0,;&|$`'\"<>()*", 17)) == std::string::npos,
             "a name is safe on a command line");
@@ -46,6 +48,21 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   }
   try {
     require(parse_slurm_hosts({"a", "b", "c"}, text).size() == 3, "each node gets a count");
+  } catch (const failure&) {
+  }
+  try {
+    check_hosts(parse_grid_engine_hosts(text, "pe"));
+  } catch (const failure&) {
+  }
+  try {
+    require(!parse_rank_file(text, "ranks").empty(), "a rank file has a rank");
+  } catch (const failure& cause) {
+    require(std::string_view(cause.what()).starts_with("ranks:"), "an error names the file");
+  }
+  try {
+    for_each_line(text, "programs", [](const std::string& line) {
+      require(!shell_words(line).empty(), "a line has a word");
+    });
   } catch (const failure&) {
   }
   return 0;

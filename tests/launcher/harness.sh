@@ -10,7 +10,9 @@ tests=$(dirname "$(realpath "$0")")
 peers=${XDG_CACHE_HOME:-$HOME/.cache}/onward/peers probe=$build/tests/bin/bootstrap_probe
 PATH=$build/bin:$PATH
 # The tests may themselves be running in a batch job, whose hosts they must leave alone.
-[ -n "${ON_CLUSTER:-}" ] || unset "${!SLURM_@}" PBS_NODEFILE LSB_DJOB_HOSTFILE
+[ -n "${ON_CLUSTER:-}" ] ||
+  unset "${!SLURM_@}" "${!OMPI_@}" "${!PRTE_@}" "${!HYDRA_@}" "${!I_MPI_@}" "${!MPIEXEC_@}" \
+    "${!LSB_@}" PBS_NODEFILE PE_HOSTFILE COBALT_NODEFILE LOADL_HOSTFILE
 
 # numbers_programs LAUNCHER...: MPI_APPNUM must follow the parts of its command line.
 numbers_programs() {

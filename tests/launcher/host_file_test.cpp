@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "failure.hpp"
+#include "rank_file.hpp"
 
 namespace onward::mpiexec {
 namespace {
@@ -67,7 +68,7 @@ TEST(host_file, names_the_line_and_the_cause) {
       {"slots=4", "is not a host name"},
       {"b\0c"s, "'b\\x00c' is not a host name"},
       {"b:4 slots=2", "given as both 2 and 4"},
-      {"b:0", "'0' is not a whole number"},
+      {"b:-1", "'-1' is not a whole number"},
       {"b:", "'' is not a whole number"},
       {"b slots=2.5", "'2.5' is not a whole number"},
       {"b slots=99999999999", "is not a whole number"},
@@ -81,6 +82,47 @@ TEST(host_file, names_the_line_and_the_cause) {
         << quote(line) << " gave " << message;
   }
   EXPECT_TRUE(hosts_in("\n# none\n").starts_with("nodes: no hosts"));
+}
+
+TEST(host_file, reads_grid_engine) {
+  EXPECT_EQ(parse_grid_engine_hosts(
+                "a 4 all.q@a UNDEFINED\r\nB\t2 q@b 0,0:0,1\na 1 long.q@a <NULL>", "pe"),
+            (host_list{{"a", 5}, {"b", 2}}));
+  EXPECT_THROW(parse_grid_engine_hosts("a\n", "pe"), failure);
+}
+
+TEST(rank_file, gives_the_same_job_however_it_is_saved) {
+  const std::vector<rank_line> wanted{
+      {"a", {{1, {0, 1}}, {1, {3}}}}, {"b", {{0, {}}, {1, {2}}}}, {"+n1", {}}};
+  const std::string forms[] = {
+      "rank 0=a slot=1:0-1,3\nrank 1=b slot=0:*;1:2\nrank 2=+n1\n",
+      "\xef\xbb\xbf# ranks\r\nRANK 2 = +N1\r\n\r\n rank\t1=B  Slot = 0:*,1:2 # two\r\nrank 0=a "
+      "slots=1:0-1, 3",
+      as_utf16("rank 0=a slot=1:0-1,3\r\nrank 1=b slot=0:*;1:2\r\nrank 2=+n1", false),
+  };
+  for (const std::string& form : forms)
+    EXPECT_TRUE(parse_rank_file(form, "ranks") == wanted) << quote(form);
+}
+
+TEST(rank_file, names_the_line_and_the_cause) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"rank 0=b", "ranks:2: rank 0 has a line already"},
+      {"rank 2=b", "ranks: rank 1 has no line"},
+      {"rank one=b", "ranks:2: 'one' is not a rank"},
+      {"1=b slot=0", "ranks:2: '1=b slot=0' is not of the form"},
+      {"rank 1=b 0", "ranks:2: '0' follows the host"},
+      {"rank 1=b slot=0 1", "ranks:2: '1' follows the slot"},
+      {"rank 1=b slot=3-1", "ranks:2: the slot '3-1'"},
+      {"rank 1=b;c", "ranks:2: 'b;c' is not a host name"},
+  };
+  for (const auto& [line, cause] : cases) {
+    try {
+      parse_rank_file("rank 0=a\n"s + line, "ranks");
+      ADD_FAILURE() << line << " was taken";
+    } catch (const failure& got) {
+      EXPECT_TRUE(std::string_view(got.what()).starts_with(cause)) << got.what();
+    }
+  }
 }
 
 TEST(host_file, reads_slurm_task_counts) {

@@ -2,7 +2,6 @@
 
 #include <gtest/gtest.h>
 
-#include "binding.hpp"
 #include "failure.hpp"
 #include "messages.hpp"
 #include "placement.hpp"
@@ -11,8 +10,12 @@
 namespace onward::mpiexec {
 namespace {
 
-job_plan plan_of(std::string_view line) {
-  return place_ranks(parse_options(split(line, " ")), {{"z", 3}});
+surveyor hosts_like(const char* description) {
+  return assume_topology(synthetic_topology(description));
+}
+
+job_plan plan_of(std::string_view line, const char* host = "pack:2 core:2 pu:2") {
+  return place_ranks(parse_options(split(line, " ")), {{"z", 3}}, hosts_like(host));
 }
 
 // Each rank's host, which has a one-letter name, or the message of the failure.
@@ -47,6 +50,8 @@ TEST(options, place_ranks_in_both_dialects) {
       {"-hosts a:2,b:3 -host b p", "bbb"},
       {"-hosts a:4,b:4 -host a:1,b:1 p", "ab"},
       {"-n 1 -- -p", "z"},
+      {"-H a:0,b -n 2 p", "bb"},
+      {"-hosts a,b --map-by ppr:2:node -n 2 p : -n 2 q", "aabb"},
   };
   for (const auto& [line, hosts] : cases) EXPECT_EQ(placed(line), hosts) << line;
 }
@@ -54,9 +59,10 @@ TEST(options, place_ranks_in_both_dialects) {
 TEST(options, respect_max_slots) {
   options job = parse_options({"-n", "5", "p"});
   job.hosts = parse_host_file("a slots=1 max_slots=1\nb slots=2 max_slots=4", "nodes");
-  EXPECT_EQ(describe(place_ranks(job, {})), "rank 0 on a: p\nranks 1-4 on b: p\n");
+  EXPECT_EQ(describe(place_ranks(job, {}, hosts_like("pu:1"))),
+            "rank 0 on a: p\nranks 1-4 on b: p\n");
   job.programs[0].ranks = 6;
-  EXPECT_THROW(place_ranks(job, {}), failure);
+  EXPECT_THROW(place_ranks(job, {}, hosts_like("pu:1")), failure);
 }
 
 TEST(options, name_what_is_wrong) {
@@ -73,6 +79,10 @@ TEST(options, name_what_is_wrong) {
       {"--map-by ppr:2 p", "not 'ppr:2'"},
       {"-x =1 p", "the name of a variable"},
       {"-f /no/such p", "cannot read the host file '/no/such'"},
+      {"-H a:0 p", "no host is left"},
+      {"--cpu-set 9 p", "z has only the CPUs 0-3"},
+      {"--map-by numa --rank-by socket p", "different objects"},
+      {"--map-by seq -n 2 p", "rank 1 has no line"},
       {"--stdin 3 p", "the last rank is 2"},
       {"--nooversubscribe -n 4 p", "room for 3"},
       {"--mca btl tcp,^sm p", "'^' may only come first"},
@@ -124,20 +134,42 @@ TEST(messages, survive_their_encoding) {
   }
 }
 
-TEST(binding, divides_cores_without_overlap) {
-  using cpu_lists = std::vector<cpu_list>;
-  const cpu_lists cores{{0, 4}, {1, 5}, {2, 6}, {3, 7}};
-  run_settings settings;
-  EXPECT_EQ(assign_cpus(cores, settings, 2), (cpu_lists{{0, 1, 4, 5}, {2, 3, 6, 7}}));
-  EXPECT_EQ(assign_cpus(cores, settings, 3), (cpu_lists{{0, 4}, {1, 5}, {2, 6}}));
-  EXPECT_EQ(assign_cpus(cores, settings, 5), cpu_lists{});
-  settings.bind_to = binding_unit::core;
-  EXPECT_EQ(assign_cpus(cores, settings, 2), (cpu_lists{{0, 4}, {1, 5}}));
-  settings.units_per_rank = 3;
-  EXPECT_EQ(assign_cpus(cores, settings, 1), (cpu_lists{{0, 1, 2, 4, 5, 6}}));
-  EXPECT_EQ(assign_cpus(cores, settings, 2), cpu_lists{});
-  settings.bind_to = binding_unit::package;
-  EXPECT_EQ(assign_cpus({{0, 1}, {2, 3}}, settings, 3), (cpu_lists{{0, 1}, {0, 1}, {2, 3}}));
+// Each rank's CPUs, or "-".
+std::string bound(std::string_view line, const char* host) {
+  words lists;
+  for (const seat& each : plan_of(line, host).seats)
+    lists.push_back(each.cpus.empty() ? "-" : describe_cpus(each.cpus));
+  return join(lists, " ");
+}
+
+// placement-cases has the lines that Open MPI takes too.
+TEST(binding, follows_the_kernels_numbers) {
+  const char* host = "pack:2 core:2 pu:2(indexes=0,4,1,5,2,6,3,7)";
+  const std::pair<const char*, const char*> cases[] = {
+      {"-n 2 p", "0-1,4-5 2-3,6-7"},
+      {"-n 3 p", "0,4 1,5 2,6"},
+      {"-n 5 p", "- - - - -"},
+      {"-n 2 --bind-to core p", "0,4 1,5"},
+      {"-n 3 --bind-to hwthread p", "0 4 1"},
+      {"-n 2 --map-by core --bind-to hwthread p", "0 1"},
+      {"-n 3 --map-by core --bind-to socket p", "0-1,4-5 0-1,4-5 2-3,6-7"},
+      {"-n 1 --bind-to core:3 p", "0-2,4-6"},
+      {"-n 2 --bind-to core:3 p", "- -"},
+      {"-n 5 --bind-to core:overload-allowed p", "0,4 1,5 2,6 3,7 0,4"},
+      {"-n 3 --bind-to socket p", "0-1,4-5 0-1,4-5 2-3,6-7"},
+      {"-n 3 --bind-to user:0+2,7 p", "0,2 7 0,2"},
+      {"-n 2 --map-by core:pe=2 p", "0-1,4-5 2-3,6-7"},
+      {"-n 4 --map-by ppr:2:socket --rank-by socket --bind-to core p", "0,4 2,6 1,5 3,7"},
+      {"-n 1 --bind-to core p : -n 1 --map-by slot:pe=2 q", "0,4 2-3,6-7"},
+      {"-n 1 p : --bind-to none -n 1 q", "- -"},
+      {"-x OMP_NUM_THREADS=4 -genv I_MPI_PIN_DOMAIN omp -n 2 p", "0-1,4-5 2-3,6-7"},
+      {"-genv I_MPI_PIN_DOMAIN omp -genv OMP_NUM_THREADS 2 -n 2 p", "0,4 1,5"},
+  };
+  for (const auto& [line, cpus] : cases) EXPECT_EQ(bound(line, host), cpus) << line;
+}
+
+TEST(binding, has_no_limit_on_cpus) {
+  EXPECT_EQ(bound("-n 2 p", "pack:2 core:600 pu:2"), "0-1199 1200-2399");
 }
 
 }  // namespace

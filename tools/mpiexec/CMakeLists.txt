@@ -1,11 +1,20 @@
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.1)
+
 add_library(onward_mpiexec_parts STATIC
-            agent.cpp allocation.cpp binding.cpp command.cpp console.cpp engines.cpp host_file.cpp
-            host_pool.cpp input.cpp job.cpp link.cpp mca.cpp options.cpp output.cpp placement.cpp
-            pmi_channel.cpp pmi_server.cpp process_tree.cpp remote_agent.cpp services.cpp
-            signal_queue.cpp supervisor.cpp system.cpp)
+            # What the user asks for, and where that puts the ranks.
+            options.cpp option_table.cpp layout_options.cpp run_options.cpp text_file.cpp
+            host_file.cpp rank_file.cpp allocation.cpp placement.cpp binding.cpp topology.cpp
+            # The supervisor.
+            supervisor.cpp job.cpp services.cpp console.cpp host_pool.cpp engines.cpp link.cpp
+            # The agent.
+            agent.cpp remote_agent.cpp command.cpp process_tree.cpp pmi_channel.cpp pmi_server.cpp
+            input.cpp output.cpp signal_queue.cpp system.cpp)
 target_include_directories(onward_mpiexec_parts PUBLIC .)
 target_link_libraries(onward_mpiexec_parts PUBLIC onward_process onward_bootstrap onward_observe
-                                                  onward_support)
+                                                  onward_support PkgConfig::HWLOC)
+# Its time goes on system calls, so more would only slow the build.
+target_compile_options(onward_mpiexec_parts PUBLIC $<$<CONFIG:Release>:-O1>)
 set_target_properties(onward_mpiexec_parts PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(mpiexec main.cpp)

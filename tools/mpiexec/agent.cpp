@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "binding.hpp"
 #include "failure.hpp"
 
 namespace onward::mpiexec {
@@ -69,32 +68,26 @@ void agent::start_ranks(local_job& job, const orders::start_job& what) {
   for (const orders::local_rank& each : what.ranks) {
     commands.try_emplace(each.program, what.programs.at(each.program), settings);
   }
-  const auto cpus = assign_cpus(cpu_groups(settings.bind_to), settings, what.ranks.size());
   processes_.prepare_spawns(running() + what.ranks.size());
 
   for (rank_process& self : job.ranks) {
     const int number = what.ranks[self.index].program;
     const rank_command& command = commands.at(number);
-    const cpu_list own = cpus.empty() ? cpu_list{} : cpus[self.index];
+    const cpu_list& cpus = what.ranks[self.index].cpus;
     unique_fd pmi = self.pmi.open();
     const rank_identity who{self.id.rank, what.facts.size, static_cast<int>(self.index),
                             static_cast<int>(what.ranks.size())};
     self.pid = processes_.spawn({
         .path = command.path(),
         .arguments = what.programs[number].arguments,
-        .environment = command.environment(who, pmi.get()),
+        .environment = command.environment(who, pmi.get(), self.pmi.door_name()),
         .directory = what.programs[number].directory,
-        .cpus = own,
+        .cpus = cpus.empty() || own_topology().is_real ? cpus : cpu_list{},
         .input = open_input(self.id.rank, settings),
         .output = self.out.open(what.terminal_rows, what.terminal_columns),
         .errors = self.err.open(),
         .pmi = std::move(pmi),
     });
-    if (settings.report_bindings) {
-      reports_.emplace_back(reports::note{
-          fmt::format("rank {} on {} is {}{}", self.id.rank, this_host(),
-                      own.empty() ? "not bound" : "bound to CPUs ", fmt::join(own, ","))});
-    }
   }
   processes_.confirm_spawns();
 }
@@ -165,6 +158,10 @@ void agent::watch_rank(poll_round& round, local_job& job, rank_process& self) {
   round.watch(self.pmi.descriptor(), POLLIN, [&, is_parent, this] {
     serve(job, self);
     if (is_parent && !self.pmi.is_open()) on_parent_gone();
+  });
+  round.watch(self.pmi.door(), POLLIN, [&, this] {
+    serve_last_requests(job, self);
+    self.pmi.answer_door(!is_in_mpi(job.server.state_of(self.index).at));
   });
   // The wrapper gets a moment to exit too, with a status that says more.
   round.watch(self.wrapped_program.get(), POLLIN, [&, is_parent, this] {
@@ -237,6 +234,22 @@ void agent::on_exit(const exited_process& exited) {
     const bool by_loader = WIFEXITED(status) && WEXITSTATUS(status) == exit_status::not_found;
     reports_.emplace_back(reports::exit{self.id, status, self.on_order,
                                         by_loader ? explain_loader_error(self.err.tail()) : ""});
+  }
+}
+
+void agent::take(const orders::show_stacks& /*what*/) {
+  for (const auto& [number, job] : jobs_) {
+    for (const rank_process& each : job.ranks) {
+      if (each.pid == 0) continue;
+      const auto stacks = output_of(fmt::format(
+          "env --default-signal --unset=DEBUGINFOD_URLS timeout --signal=KILL 20 gdb --nx --batch "
+          "--pid={} --ex='thread apply all backtrace' 2>&1 </dev/null",
+          each.wrapped_program ? each.pmi.writer() : each.pid));
+      reports_.emplace_back(reports::note{
+          fmt::format("the stacks of rank {} on {}{}", each.id.rank, this_host(),
+                      stacks ? ":\n" + stacks->substr(0, stacks->find_last_not_of('\n') + 1)
+                             : " need gdb there, and leave for it to attach")});
+    }
   }
 }
 

@@ -54,6 +54,9 @@ class agent {
   };
 
   static void take(const orders::settle_in& what);
+  void take(const orders::survey& /*what*/) {
+    reports_.emplace_back(reports::surveyed{own_topology()});
+  }
   void take(const orders::start_job& what);
   void take(const orders::cancel_job& what);
   void take(const orders::release_barrier& what);
@@ -61,6 +64,7 @@ class agent {
   void take(const orders::feed_input& what) { input_.feed(what.bytes); }
   void take(const orders::hold_output& what) { output_held_ = what.held; }
   void take(const orders::pass_signal& what) { processes_.signal(what.number); }
+  void take(const orders::show_stacks& what);
   void take(const orders::finish& what);
 
   local_job& add_job(const orders::start_job& what);

@@ -117,7 +117,8 @@ void rank_command::redirect_mpi_libraries(const std::string& prefix) {
   }
 }
 
-words rank_command::environment(const rank_identity& who, int pmi_fd) const {
+words rank_command::environment(const rank_identity& who, int pmi_fd,
+                                const std::string& door) const {
   // Wrapper scripts read the names of the launcher that they were written for.
   const std::pair<const char*, int> identity[] = {
       {"PMI_FD", pmi_fd},
@@ -129,9 +130,11 @@ words rank_command::environment(const rank_identity& who, int pmi_fd) const {
       {"OMPI_COMM_WORLD_SIZE", who.size},
       {"OMPI_COMM_WORLD_LOCAL_RANK", who.local_rank},
       {"OMPI_COMM_WORLD_LOCAL_SIZE", who.local_size},
+      {"OMPI_COMM_WORLD_NODE_RANK", who.local_rank},
   };
   auto all = variables_;
   for (const auto& [name, value] : identity) all[name] = std::to_string(value);
+  all[detail::pmi::door_variable] = door;
   words result;
   result.reserve(all.size());
   for (const auto& [name, value] : all) result.emplace_back(name).append("=").append(value);

@@ -30,7 +30,8 @@ class rank_command {
   rank_command(const program& what, const run_settings& settings);
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] words environment(const rank_identity& who, int pmi_fd) const;
+  [[nodiscard]] words environment(const rank_identity& who, int pmi_fd,
+                                  const std::string& door) const;
 
  private:
   void prepend(const std::string& name, const std::string& item);

@@ -1,13 +1,16 @@
 #include "console.hpp"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
-#include <cerrno>
+#include <array>
 #include <climits>
+#include <ctime>
+#include <filesystem>
 
 #include <fmt/format.h>
 
-#include "system.hpp"
+#include "failure.hpp"
 
 namespace onward::mpiexec {
 namespace {
@@ -17,6 +20,15 @@ constexpr std::size_t sink_capacity = std::size_t{1} << 20;
 bool is_writable(int fd) {
   pollfd query{fd, POLLOUT, 0};
   return ::poll(&query, 1, 0) > 0;
+}
+
+std::string time_stamp() {
+  timespec now{};
+  ::clock_gettime(CLOCK_REALTIME, &now);
+  std::tm local{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%F %T", ::localtime_r(&now.tv_sec, &local));
+  return fmt::format("{}.{:03}", text.data(), now.tv_nsec / 1'000'000);
 }
 
 }  // namespace
@@ -66,13 +78,84 @@ console::console(const output_style& style) : style_(style) {
   if (!same_file) sinks_.emplace_back(STDERR_FILENO);
 }
 
+std::string console::expand(std::string_view pattern, rank_id id) const {
+  std::string text;
+  for (std::size_t i = 0; i < pattern.size(); ++i) {
+    if (pattern[i] != '%' || i + 1 == pattern.size()) {
+      text += pattern[i];
+      continue;
+    }
+    const job_plan& plan = plans_.at(id.job);
+    const int host = plan.seats.at(id.rank).host;
+    switch (const char code = pattern[++i]) {
+      case 'r':
+        text += std::to_string(id.rank);
+        break;
+      case 'R':
+        text += fmt::format("{:0{}}", id.rank, std::to_string(plan.seats.size() - 1).size());
+        break;
+      case 'g':
+        text += std::to_string(id.job);
+        break;
+      case 'j':
+        text += std::to_string(id.job + 1);
+        break;
+      case 'l':
+        text += id.job == 0 ? std::to_string(id.rank) : fmt::format("{},{}", id.job, id.rank);
+        break;
+      case 'h':
+        text += plan.hosts[host] == "localhost" ? this_host() : plan.hosts[host];
+        break;
+      case 'p':
+        text += std::to_string(host);
+        break;
+      case 't':
+        text += time_stamp();
+        break;
+      case '%':
+        text += '%';
+        break;
+      default:
+        text += {'%', code};
+    }
+  }
+  return text;
+}
+
+output_sink& console::open(const std::string& path) {
+  if (const auto found = files_.find(path); found != files_.end()) return found->second.sink;
+  std::error_code ignored;
+  std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
+  const int fd = checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666),
+                         ("write output to " + quote(path)).c_str());
+  return files_.emplace(path, file{unique_fd(fd), output_sink(fd)}).first->second.sink;
+}
+
+void console::add_job(int job, const job_plan& plan) {
+  if (style_.label.empty() && !style_.time_stamps && style_.out_file.empty() &&
+      style_.err_file.empty())
+    return;
+  plans_.insert_or_assign(job, plan);
+  for (int rank = 0; rank < std::ssize(plan.seats); ++rank) {
+    if (!style_.out_file.empty()) open(expand(style_.out_file, {job, rank}));
+    if (!style_.err_file.empty() && !style_.merge_errors)
+      open(expand(style_.err_file, {job, rank}));
+  }
+}
+
 void console::write(const reports::output& piece) {
-  const auto [job, rank] = piece.from;
-  const std::string label = !style_.label ? ""
-                            : job == 0    ? fmt::format("[{}] ", rank)
-                                          : fmt::format("[{},{}] ", job, rank);
-  (piece.errors ? sinks_.back() : sinks_.front())
-      .write({piece.from, piece.errors}, label, piece.text);
+  const bool errors = piece.errors && !style_.merge_errors;
+  const std::string label = expand((style_.time_stamps ? "[%t] " : "") + style_.label, piece.from);
+  const output_sink::author from{piece.from, piece.errors};
+  const std::string& pattern = errors ? style_.err_file : style_.out_file;
+  if (pattern.empty() || !style_.files_only) {
+    (errors ? sinks_.back() : sinks_.front()).write(from, label, piece.text);
+  }
+  if (pattern.empty() || file_error_ != 0) return;
+  output_sink& sink = open(expand(pattern, piece.from));
+  sink.write(from, label, piece.text);
+  while (sink.queued() > 0) sink.flush();
+  file_error_ = sink.error();
 }
 
 void console::say(const std::string& text) {

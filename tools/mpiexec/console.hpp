@@ -2,12 +2,14 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <string>
 #include <string_view>
 
 #include "messages.hpp"
 #include "options.hpp"
 #include "poll_round.hpp"
+#include "system.hpp"
 
 namespace onward::mpiexec {
 
@@ -38,11 +40,18 @@ class output_sink {
   int error_ = 0;
 };
 
+/// In a label's or a file's pattern, %r is the rank and %R the same padded with zeros, %g the job
+/// from 0 and %j from 1, %l the rank after any spawned job's number, %h the host and %p its number,
+/// and %t the time.
 class console {
  public:
   explicit console(const output_style& style);
 
+  /// Makes the job's files, if the style has any. Throws if it cannot.
+  void add_job(int job, const job_plan& plan);
   void write(const reports::output& piece);
+  /// Queues text of mpiexec's own for standard output.
+  void print(const std::string& text) { sinks_.front().write({{-1, 0}, false}, "", text); }
   /// Prints a line of mpiexec's own, after the output that is already queued.
   void say(const std::string& text);
 
@@ -52,11 +61,25 @@ class console {
 
   [[nodiscard]] bool is_terminal() const;
   [[nodiscard]] bool is_full() const;
-  [[nodiscard]] int error() const { return sinks_.front().error(); }
+  /// The errno of a failed write to standard output or a file.
+  [[nodiscard]] int error() const {
+    return file_error_ != 0 ? file_error_ : sinks_.front().error();
+  }
 
  private:
+  struct file {
+    unique_fd descriptor;
+    output_sink sink;
+  };
+
+  [[nodiscard]] std::string expand(std::string_view pattern, rank_id id) const;
+  output_sink& open(const std::string& path);
+
   const output_style& style_;
   std::deque<output_sink> sinks_;
+  std::map<int, job_plan> plans_;  // Only if the style has a pattern.
+  std::map<std::string, file> files_;
+  int file_error_ = 0;
 };
 
 }  // namespace onward::mpiexec

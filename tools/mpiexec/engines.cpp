@@ -17,16 +17,16 @@ std::string find_on_path(const std::string& name) {
   return found.empty() ? "" : found[0];
 }
 
-// Hydra's way would be one that it has for a batch system, such as pbs.
+// Hydra is needed only for a way of its own, such as pbs.
 std::string choose_engine(const options& job) {
   if (!job.engine.empty()) return job.engine;
-  if (!job.remote_shell.empty()) return "ssh";
+  if (!job.remote_shell.empty()) return job.remote_shell.ends_with("srun") ? "slurm" : "ssh";
   const bool in_allocation = !variable("SLURM_JOB_NODELIST").empty();
   if (job.launcher == "slurm" ||
       (job.launcher.empty() && in_allocation && !find_on_path("srun").empty())) {
     return "slurm";
   }
-  return job.launcher.empty() || is_one_of(job.launcher, "ssh rsh sge lsf") ? "ssh" : "hydra";
+  return job.launcher.empty() || is_one_of(job.launcher, "ssh rsh sge lsf fork") ? "ssh" : "hydra";
 }
 
 // Open MPI's form lists alternatives: "ssh -x : rsh".
@@ -55,6 +55,8 @@ words choose_shell(const options& job) {
   if (shell.empty())
     throw failure(quote(choices) + " names no remote shell; give one, such as ssh");
   append(shell, job.shell_arguments);
+  append(shell, job.launcher_arguments);
+  std::erase(shell, "--external-launcher");  // Slurm puts it in the environment, for srun.
   return shell;
 }
 
@@ -65,30 +67,26 @@ std::string quote_for_shell(const std::string& word) {
   return text + '\'';
 }
 
-words slurm_command(const words& hosts) {
+words slurm_command(const options& job, const words& hosts) {
   // The allocation's shape for tasks does not apply to agents.
-  return {"env",
-          "--unset=SLURM_NTASKS_PER_NODE",
-          "--unset=SLURM_DISTRIBUTION",
-          "--unset=SLURM_CPU_BIND",
-          "srun",
-          "--mpi=none",
-          "--nodes=" + std::to_string(hosts.size()),
-          "--ntasks=" + std::to_string(hosts.size()),
-          "--nodelist=" + join(hosts, ","),
-          "--distribution=arbitrary",
-          "--cpu-bind=none",
-          "--whole",
-          "--overlap",
-          "--export=ALL",
-          "--input=none",
-          "--kill-on-bad-exit=1"};  // An agent fails only if it cannot call back.
+  words command{"env", "--unset=SLURM_NTASKS_PER_NODE", "--unset=SLURM_DISTRIBUTION",
+                "--unset=SLURM_CPU_BIND", "srun"};
+  const std::string count = std::to_string(hosts.size());
+  append(command, {"--nodes=" + count, "--ntasks=" + count, "--nodelist=" + join(hosts, ",")});
+  append(command, {"--distribution=arbitrary", "--cpu-bind=none", "--whole", "--overlap"});
+  append(command, {"--mpi=none", "--export=ALL", "--input=none"});
+  command.emplace_back("--kill-on-bad-exit=1");  // An agent fails only if it cannot call back.
+  append(command, job.srun_arguments);
+  append(command, job.launcher_arguments);
+  std::erase(command, "--external-launcher");  // --whole and --overlap do its work.
+  return command;
 }
 
 words hydra_command(const options& job, const std::string& host) {
   words command{"mpiexec.hydra", "-hosts", host, "-n", "1", "-genvall"};
   if (!job.launcher.empty()) append(command, {"-launcher", job.launcher});
-  if (!job.remote_shell.empty() || !job.shell_arguments.empty()) {
+  if (!job.remote_shell.empty() || !job.shell_arguments.empty() ||
+      !job.launcher_arguments.empty()) {
     words shell = choose_shell(job);
     if (job.launcher.empty()) append(command, {"-launcher", "ssh"});
     append(command, {"-launcher-exec", find_on_path(shell[0])});
@@ -131,7 +129,7 @@ words engine::command(const words& hosts, int first) const {
             : name_ == "hydra" ? "mpiexec.hydra"
                                : "prterun",
             "install it, or use --engine ssh");
-    command = name_ == "slurm"   ? slurm_command(hosts)
+    command = name_ == "slurm"   ? slurm_command(job_, hosts)
               : name_ == "hydra" ? hydra_command(job_, hosts[0])
                                  : prrte_command(job_, hosts[0]);
     command.push_back(agent);

@@ -9,6 +9,9 @@ namespace onward::mpiexec {
 inline constexpr const char* agent_flag = "--agent";
 /// Carries an agent's ticket, unless standard input does.
 inline constexpr const char* ticket_variable = "MPIEXEC_ONWARD_TICKET";
+/// The last resort, after an agent has exited with the status below.
+inline constexpr const char* ticket_flag = "--ticket=";
+inline constexpr int no_ticket_status = 66;
 
 class engine {
  public:

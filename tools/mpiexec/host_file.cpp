@@ -5,55 +5,21 @@
 #include <map>
 
 #include "failure.hpp"
+#include "text_file.hpp"
 
 namespace onward::mpiexec {
 namespace {
 
-void replace_all(std::string& text, std::string_view from, std::string_view to) {
-  std::string result;
-  std::size_t done = 0;
-  for (std::size_t at = 0; (at = text.find(from, done)) != std::string::npos;
-       done = at + from.size()) {
-    result.append(text, done, at - done).append(to);
-  }
-  text = result.append(text, done);
-}
-
-// Windows tools save UTF-16. Only ASCII matters outside comments, so the rest becomes '?'.
-std::string narrow_utf16(std::string_view bytes, bool big_endian) {
-  std::string text;
-  for (; bytes.size() >= 2; bytes.remove_prefix(2)) {
-    const unsigned unit = static_cast<unsigned char>(bytes[big_endian ? 0 : 1]) * 256U +
-                          static_cast<unsigned char>(bytes[big_endian ? 1 : 0]);
-    text += unit < 0x80 ? static_cast<char>(unit) : unit == 0xa0 || unit == 0xfeff ? ' ' : '?';
-  }
-  return bytes.empty() ? text : text + '?';
-}
-
-std::string plain_text(std::string_view contents) {
-  const bool big_endian = contents.starts_with("\xfe\xff");
-  std::string text = big_endian || contents.starts_with("\xff\xfe")
-                         ? narrow_utf16(contents, big_endian)
-                         : std::string(contents);
-  replace_all(text, "\xef\xbb\xbf", " ");  // Also within the text, where files were joined.
-  replace_all(text, "\xc2\xa0", " ");      // The no-break space of text pasted from a web page.
-  replace_all(text, "\r\n", "\n");
-  std::ranges::replace(text, '\r', '\n');
-  return text;
-}
-
-// Blanks around '=' and before a count carry no meaning.
+// Blanks before a count carry no meaning: "node1 : 4".
 words line_words(std::string_view line) {
   words result;
-  bool glue = false;
-  for (const std::string& word : split(line.substr(0, line.find('#')), " \t\f\v")) {
-    const bool continues = word.starts_with('=') || (word.starts_with(':') && result.size() == 1);
-    if (!result.empty() && (glue || continues)) {
+  for (const std::string& word : setting_words(line)) {
+    const bool open = result.size() == 1 && result[0].ends_with(':') && !result[0].ends_with("::");
+    if (open || (result.size() == 1 && word.starts_with(':'))) {
       result.back() += word;
     } else {
       result.push_back(word);
     }
-    glue = word.ends_with('=') || (word.ends_with(':') && !word.ends_with("::"));
   }
   return result;
 }
@@ -64,30 +30,9 @@ bool is_ipv6(std::string_view text) {
 }
 
 int slot_count(std::string_view text) {
-  if (const auto count = to_count(text)) return *count;
-  throw failure("the slot count " + quote(text) + " is not a whole number from 1 to " +
+  if (const auto count = text == "0" ? 0 : to_count(text)) return *count;
+  throw failure("the slot count " + quote(text) + " is not a whole number from 0 to " +
                 std::to_string(max_ranks));
-}
-
-// Names reach an ssh command line, so they must not look like options or hold shell syntax.
-std::string canonical_name(std::string_view name) {
-  const auto is_plain = [](std::string_view part) {
-    return !part.empty() && part.front() != '-' &&
-           lower(part).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") ==
-               std::string::npos;
-  };
-  const std::size_t start = name.find('@') + 1;  // 0 without a user.
-  const std::string_view user = name.substr(0, start);
-  const std::string_view host = name.substr(start, name.find('%', start) - start);
-  const std::string_view zone = name.substr(start + host.size());
-  const bool valid = is_ipv6(host) && host.find('\0') == std::string_view::npos
-                         ? zone.empty() || is_plain(zone.substr(1))
-                         : zone.empty() && is_plain(host);
-  if (!valid || (!user.empty() && !is_plain(user.substr(0, start - 1)))) {
-    throw failure(quote(name) + " is not a host name or address; name one host at a time, as " +
-                  "NAME, NAME:4 or [IPV6]:4");
-  }
-  return std::string(user) + lower(host) + std::string(zone);
 }
 
 struct host_word {
@@ -95,28 +40,33 @@ struct host_word {
   std::optional<int> slots;
 };
 
+// A host with no slots is to get no ranks, even when the others are full.
+host_entry entry_for(std::string name, int slots, std::optional<int> max_slots, bool bare) {
+  return {std::move(name), slots, max_slots.value_or(slots == 0 ? 0 : max_ranks), bare};
+}
+
 host_word parse_host_word(std::string_view word, bool count_follows) {
   if (const std::size_t close = word.find(']');
       word.starts_with('[') && close != std::string_view::npos) {
     const std::string_view rest = word.substr(close + 1);
-    if (rest.empty()) return {canonical_name(word.substr(1, close - 1)), {}};
+    if (rest.empty()) return {canonical_host(word.substr(1, close - 1)), {}};
     if (rest.starts_with(':')) {
-      return {canonical_name(word.substr(1, close - 1)), slot_count(rest.substr(1))};
+      return {canonical_host(word.substr(1, close - 1)), slot_count(rest.substr(1))};
     }
   }
   const std::size_t colon = word.rfind(':');
-  if (colon == std::string_view::npos) return {canonical_name(word), {}};
+  if (colon == std::string_view::npos) return {canonical_host(word), {}};
   const std::string head(word.substr(0, colon));
   const std::string tail(word.substr(colon + 1));
-  if (!is_ipv6(word) || (word.find('%') < colon)) return {canonical_name(head), slot_count(tail)};
+  if (!is_ipv6(word) || (word.find('%') < colon)) return {canonical_host(head), slot_count(tail)};
   if (!count_follows && is_ipv6(head) && to_count(tail)) {
     throw failure(quote(word) + " may be an address, or an address and a slot count; write [" +
                   std::string(word) + "] or [" + head + "]:" + tail);
   }
-  return {canonical_name(word), {}};
+  return {canonical_host(word), {}};
 }
 
-host_entry parse_line(const words& line) {
+host_entry parse_line(const words& line, int default_slots) {
   std::optional<int> slots;
   std::optional<int> max_slots;
   const auto set_once = [](std::optional<int>& field, int value, const char* what) {
@@ -148,10 +98,31 @@ host_entry parse_line(const words& line) {
     throw failure("slots=" + std::to_string(*slots) +
                   " is more than max_slots=" + std::to_string(*max_slots) + "; change one");
   }
-  return {host.name, slots.value_or(max_slots.value_or(1)), max_slots.value_or(max_ranks)};
+  return entry_for(host.name, slots.value_or(max_slots.value_or(default_slots)), max_slots, false);
 }
 
 }  // namespace
+
+// Names reach an ssh command line, so they must not look like options or hold shell syntax.
+std::string canonical_host(std::string_view name) {
+  const auto is_plain = [](std::string_view part) {
+    return !part.empty() && part.front() != '-' &&
+           lower(part).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789._-") ==
+               std::string::npos;
+  };
+  const std::size_t start = name.find('@') + 1;  // 0 without a user.
+  const std::string_view user = name.substr(0, start);
+  const std::string_view host = name.substr(start, name.find('%', start) - start);
+  const std::string_view zone = name.substr(start + host.size());
+  const bool valid = is_ipv6(host) && host.find('\0') == std::string_view::npos
+                         ? zone.empty() || is_plain(zone.substr(1))
+                         : zone.empty() && is_plain(host);
+  if (!valid || (!user.empty() && !is_plain(user.substr(0, start - 1)))) {
+    throw failure(quote(name) + " is not a host name or address; name one host at a time, as " +
+                  "NAME, NAME:4 or [IPV6]:4");
+  }
+  return std::string(user) + lower(host) + std::string(zone);
+}
 
 host_list merge_repeats(const host_list& hosts) {
   host_list merged;
@@ -170,23 +141,30 @@ host_list merge_repeats(const host_list& hosts) {
   return merged;
 }
 
-host_list parse_host_file(std::string_view contents, std::string_view file_name) {
-  const std::string text = plain_text(contents);
+host_list parse_host_lines(std::string_view contents, std::string_view file_name,
+                           int default_slots) {
   host_list hosts;
-  std::size_t number = 1;
-  for (std::size_t start = 0; start < text.size(); ++number) {
-    const std::size_t end = std::min(text.find('\n', start), text.size());
-    try {
-      const words line = line_words(std::string_view(text).substr(start, end - start));
-      if (!line.empty()) hosts.push_back(parse_line(line));
-    } catch (const failure& cause) {
-      throw failure(std::string(file_name) + ':' + std::to_string(number) + ": " + cause.what());
-    }
-    start = end + 1;
-  }
+  for_each_line(contents, file_name, [&](const std::string& line) {
+    hosts.push_back(parse_line(line_words(line), default_slots));
+  });
   if (hosts.empty()) {
     throw failure(std::string(file_name) + ": no hosts; list one on each line, as NAME or NAME:4");
   }
+  return hosts;
+}
+
+host_list parse_host_file(std::string_view contents, std::string_view file_name) {
+  return merge_repeats(parse_host_lines(contents, file_name, 1));
+}
+
+host_list parse_grid_engine_hosts(std::string_view contents, std::string_view file_name) {
+  host_list hosts;
+  for_each_line(contents, file_name, [&](const std::string& text) {
+    const words line = setting_words(text);
+    if (line.size() < 2) throw failure(quote(text) + " is not of the form HOST SLOTS QUEUE");
+    hosts.push_back(entry_for(canonical_host(line[0]), slot_count(line[1]), {}, false));
+  });
+  if (hosts.empty()) throw failure(std::string(file_name) + ": no hosts; name them with -host");
   return merge_repeats(hosts);
 }
 
@@ -194,7 +172,7 @@ host_list parse_host_option(std::string_view text) {
   host_list hosts;
   for (const std::string& word : split(text, ", \t\r\n")) {
     const host_word host = parse_host_word(word, false);
-    hosts.push_back({host.name, host.slots.value_or(1), max_ranks, !host.slots});
+    hosts.push_back(entry_for(host.name, host.slots.value_or(1), {}, !host.slots));
   }
   if (hosts.empty()) throw failure("the list of hosts is empty; write it as a,b or a:4,b:4");
   return merge_repeats(hosts);

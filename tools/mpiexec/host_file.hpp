@@ -1,4 +1,4 @@
-// Lists of hosts, in the dialects of Open MPI, Hydra and Slurm. The parsers make no system calls.
+// Lists of hosts, in the dialects of Open MPI, Hydra, Slurm and Grid Engine.
 #pragma once
 
 #include <string>
@@ -18,11 +18,20 @@ struct host_entry {
   bool operator==(const host_entry&) const = default;
 };
 
-/// One entry for each host, in order of first mention: repeats add their slots.
 using host_list = std::vector<host_entry>;
 
-/// Throws a failure that starts with "`file_name`:LINE:".
+// A file's failures start with "`file_name`:LINE:".
+
+/// An entry for each line. `default_slots` are for a line that gives no count.
+host_list parse_host_lines(std::string_view contents, std::string_view file_name,
+                           int default_slots);
+/// An entry for each host, in order of first mention: repeats add their slots.
 host_list parse_host_file(std::string_view contents, std::string_view file_name);
+/// The same from PE_HOSTFILE, whose lines read "node1 4 all.q@node1 UNDEFINED".
+host_list parse_grid_engine_hosts(std::string_view contents, std::string_view file_name);
+
+/// Throws unless `name` is a host's name or address, perhaps after "user@".
+std::string canonical_host(std::string_view name);
 
 /// Parses "a,b:4,[::1]:2".
 host_list parse_host_option(std::string_view text);

@@ -14,15 +14,13 @@ namespace {
 constexpr std::chrono::seconds resolver_patience(60);
 
 // What describes this login or host stays here.
-words portable_environment() {
-  words all;
-  for (char** each = environ; *each != nullptr; ++each) {
-    const std::string_view text = *each;
-    const std::string_view name = text.substr(0, text.find('='));
-    if (name != text && !name.starts_with("SSH_") && name != "HOSTNAME" && name != "HOST") {
-      all.emplace_back(text);
-    }
-  }
+words portable_environment(const std::optional<words>& only) {
+  words all = own_environment();
+  std::erase_if(all, [&](const std::string& text) {
+    const std::string name = text.substr(0, text.find('='));
+    return name == text || (only ? std::ranges::count(*only, name) == 0
+                                 : name.starts_with("SSH_") || is_one_of(name, "HOSTNAME HOST"));
+  });
   return all;
 }
 
@@ -41,7 +39,7 @@ std::vector<int> host_pool::reach(const words& names) {
   std::vector<int> numbers;
   for (const std::string& name : names) {
     const auto [found, is_new] = numbers_.emplace(name, 0);
-    if (is_new && !(*runs_ranks_itself_ && is_this_host(name))) {
+    if (is_new && job_.launcher != "fork" && !(*runs_ranks_itself_ && is_this_host(name))) {
       found->second = static_cast<int>(remote_.size()) + 1;
       remote_.emplace(found->second, remote_host{name});
     } else if (is_lost(name)) {
@@ -69,8 +67,10 @@ void host_pool::start_agents(int first, int count) {
   const bool unresolved = by_shell && !resolves(names[0]);
   const std::string text = listener_->invitation().text();
   // A remote shell stays in the foreground, where it can ask for a password.
+  words command = engine_.command(names, first);
+  if (remote_.at(first).lacks_input) command.push_back(ticket_flag + text);
   const pid_t pid = processes_.start_helper({
-      .arguments = engine_.command(names, first),
+      .arguments = command,
       .variable = by_shell ? "" : ticket_variable + ('=' + text),
       .input = by_shell ? text + '\n' : "",
       .in_foreground = by_shell,
@@ -125,7 +125,7 @@ void host_pool::on_link(int number, host_link link) {
   remote_host& host = found->second;
   host.link.emplace(std::move(link));
   if (!engine_.is_slurm()) {
-    send(number, orders::settle_in{portable_environment(), working_directory()});
+    send(number, orders::settle_in{portable_environment(job_.exported), working_directory()});
   }
   for (const order& each : std::exchange(host.early_orders, {})) send(number, each);
 }
@@ -144,6 +144,15 @@ void host_pool::on_starter_exit(int number, int wait_status) {
   remote_host& host = remote_.at(number);
   host.starter = 0;
   if (host.link || host.gone) return;
+  // kubectl exec and ssh -n pass on no input.
+  if (WIFEXITED(wait_status) && WEXITSTATUS(wait_status) == no_ticket_status &&
+      engine_.is_remote_shell() && !std::exchange(host.lacks_input, true)) {
+    host.retry_at = clock::now();
+    reports_.emplace_back(number,
+                          reports::note{"the remote shell passes no input to " + host.name +
+                                        ", so its agent's ticket goes on the command line"});
+    return;
+  }
   const auto waited = clock::now() - host.first_tried;
   if (host.unresolved && waited < resolver_patience) {
     host.retry_at = clock::now() + std::max<clock::duration>(waited / 2, std::chrono::seconds(1));

@@ -38,6 +38,7 @@ class host_pool {
     std::vector<order> early_orders{};
     pid_t starter = 0;  // The engine's process.
     bool unresolved = false;
+    bool lacks_input = false;
     clock::time_point first_tried = clock::now();
     clock::time_point retry_at = never;
     bool gone = false;

@@ -28,7 +28,7 @@ job_record::job_record(const job_plan& plan, const std::vector<int>& host_number
       living_(running_) {
   for (const seat& each : plan.seats) {
     const int host = host_numbers[each.host];
-    hosts_[host].push_back({static_cast<int>(ranks_.size()), each.program});
+    hosts_[host].push_back({static_cast<int>(ranks_.size()), each.program, each.cpus});
     ranks_.push_back({each.program, host, each.host});
   }
 }

@@ -53,7 +53,7 @@ ticket ticket::parse(std::string_view text) {
                          : std::nullopt;
   if (!bytes) {
     throw failure("the agent on " + this_host() + " got no ticket that it can read; install the " +
-                  "same version of Onward on every host, and let ssh pass on standard input");
+                  "same version of Onward on every host");
   }
   return detail::launch_wire::decode<ticket>(*bytes);
 }

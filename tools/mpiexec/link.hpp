@@ -14,7 +14,8 @@ namespace onward::mpiexec {
 
 namespace net = detail::net;
 
-/// What an agent needs in order to call back. It stays off command lines, which anyone can read.
+/// What an agent needs in order to call back. It stays off command lines, which anyone can read,
+/// unless the remote shell leaves no other way.
 struct ticket {
   std::string secret;
   std::string addresses;

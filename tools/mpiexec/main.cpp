@@ -6,10 +6,12 @@
 #include <onward/error.hpp>
 
 #include "allocation.hpp"
+#include "binding.hpp"
 #include "command.hpp"
 #include "engines.hpp"
 #include "failure.hpp"
 #include "observe/settings.hpp"
+#include "option_table.hpp"
 #include "placement.hpp"
 #include "supervisor.hpp"
 
@@ -39,23 +41,45 @@ void settle_prefix(options& job) {
 
 // The ranks would each refuse a bad value, in the same words. Those of another Onward, or of
 // another MPI, are left to judge for themselves.
-void refuse_bad_settings(const job_plan& plan) {
-  const std::string& prefix = plan.settings.prefix;
-  if (!plan.settings.redirect_mpi || (!prefix.empty() && prefix != own_prefix())) return;
-  for (const program& what : plan.programs) {
+void refuse_bad_settings(const options& job) {
+  const std::string& prefix = job.settings.prefix;
+  if (!job.settings.redirect_mpi || (!prefix.empty() && prefix != own_prefix())) return;
+  for (const program_request& part : job.programs) {
     for (const detail::setting& entry : detail::all_settings()) {
-      const std::string name(entry.name);
-      std::string value = variable(name.c_str());
-      for (const std::string& assignment : what.variables) {
-        if (assignment.starts_with(name + '=')) value = assignment.substr(name.size() + 1);
-      }
-      try {
-        detail::checked_value(entry, value);
-      } catch (const error& cause) {
-        throw failure(cause.what());
-      }
+      detail::checked_value(entry, variable_for(job, part, std::string(entry.name)));
     }
   }
+}
+
+// mpiexec's links to other hosts follow the settings that its ranks get.
+void share_link_settings(const options& job) {
+  const program_request first = job.programs.empty() ? program_request{} : job.programs[0];
+  for (const char* name : {"ONWARD_TCP_TIMEOUT", "ONWARD_TCP_PORTS"}) {
+    const std::string value = variable_for(job, first, name);
+    if (!value.empty()) ::setenv(name, value.c_str(), 1);
+  }
+  net::listening_ports();
+}
+
+host_list default_hosts_for(const options& job) {
+  const auto names_none = [](const program_request& part) { return part.hosts.empty(); };
+  if (!job.hosts.empty() ||
+      (!job.programs.empty() && std::ranges::none_of(job.programs, names_none)))
+    return {};
+  return allocated_hosts(cpu_level(layout_of(job, {})));
+}
+
+// It asks no other host, and takes them all to be like this one.
+int print_placement(options job) {
+  const bool with_cpus = job.show_map || job.show_bindings;
+  if (!with_cpus) {
+    for (program_request& part : job.programs) part.shape.bind = {binding::way::none};
+  }
+  const host_list defaults = default_hosts_for(job);
+  const job_plan plan = place_ranks(job, defaults, assume_topology(own_topology()));
+  for (const std::string& note : plan.notes) say(note);
+  const std::string hosts = job.show_hosts ? describe(usable_hosts(job, defaults)) : "";
+  return std::fputs((hosts + describe(plan, with_cpus)).c_str(), stdout) < 0;
 }
 
 // For a program that no launcher started. Its channel comes as standard input.
@@ -63,40 +87,30 @@ int serve_parent() {
   unique_fd channel(checked(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "keep a socket"));
   ::dup2(open_null().get(), STDIN_FILENO);
   std::signal(SIGTTOU, SIG_IGN);  // It writes to the program's terminal from the background.
-  const options job;
-  return supervisor(job, allocated_hosts()).serve_parent(std::move(channel));
+  const options job = parse_environment(own_environment());
+  share_link_settings(job);
+  return supervisor(job, default_hosts_for(job)).serve_parent(std::move(channel));
 }
 
-// mpiexec's links to other hosts follow the settings that its ranks get.
-void share_link_settings(const program& what) {
-  for (const std::string& text : what.variables) {
-    const std::string name = text.substr(0, text.find('='));
-    if (is_one_of(name, "ONWARD_TCP_TIMEOUT ONWARD_TCP_PORTS")) {
-      ::setenv(name.c_str(), text.c_str() + name.size() + 1, 1);
-    }
-  }
-}
-
-int run(const words& arguments) {
+int run_command(const words& arguments) {
   if (arguments.size() >= 2 && arguments[0] == agent_flag) return run_remote_agent(arguments);
   if (arguments == words{"--serve-parent"}) return serve_parent();
-  options job = parse_options(arguments);
-  if (job.wanted == options::action::help) return std::fputs(help_text().c_str(), stdout) < 0;
-  if (job.wanted == options::action::version) {
-    return std::puts("mpiexec (Onward) " ONWARD_VERSION) < 0;
+  options job = parse_options(arguments, own_environment());
+  using enum options::action;
+  if (job.wanted == help || job.wanted == help_all) {
+    return std::fputs(help_text(job.wanted == help_all).c_str(), stdout) < 0;
+  }
+  if (job.wanted == version) {
+    // Tools such as horovodrun look here for the dialect to speak.
+    return std::puts("mpiexec (Onward) " ONWARD_VERSION
+                     "\nTakes the command lines of Open MPI, MPICH and Intel MPI.") < 0;
   }
   settle_prefix(job);
   for (const std::string& note : job.notes) say(note);
-
-  const bool names_all_hosts =
-      !job.hosts.empty() ||
-      std::ranges::none_of(job.programs, [](auto& p) { return p.hosts.empty(); });
-  const host_list default_hosts = names_all_hosts ? host_list{} : allocated_hosts();
-  const job_plan plan = place_ranks(job, default_hosts);
-  if (job.wanted == options::action::dry_run) return std::fputs(describe(plan).c_str(), stdout) < 0;
-  refuse_bad_settings(plan);
-  share_link_settings(plan.programs[0]);
-  return supervisor(job, usable_hosts(job, default_hosts)).run(plan);
+  if (job.wanted == dry_run) return print_placement(job);
+  refuse_bad_settings(job);
+  share_link_settings(job);
+  return supervisor(job, default_hosts_for(job)).run();
 }
 
 }  // namespace
@@ -106,10 +120,13 @@ int main(int argc, char** argv) {
   using namespace onward::mpiexec;
   open_standard_descriptors();
   try {
-    return run(words(argv + 1, argv + argc));
+    return run_command(words(argv + 1, argv + argc));
   } catch (const failure& cause) {
     say(cause.what());
     return cause.status();
+  } catch (const onward::error& bad_setting) {
+    say(bad_setting.what());
+    return exit_status::usage;
   } catch (const std::exception& cause) {
     say(cause.what());
     return exit_status::failed;

@@ -1,7 +1,6 @@
 // What passes between the supervisor, which decides, and each host's agent, which runs the ranks.
 #pragma once
 
-#include <compare>
 #include <variant>
 
 #include "plan.hpp"
@@ -27,10 +26,15 @@ struct settle_in {
   auto fields() { return std::tie(environment, directory); }
 };
 
+struct survey {
+  static auto fields() { return std::tie(); }
+};
+
 struct local_rank {
   int rank = 0;
   int program = 0;
-  auto fields() { return std::tie(rank, program); }
+  cpu_list cpus;
+  auto fields() { return std::tie(rank, program, cpus); }
 };
 
 struct start_job {
@@ -79,6 +83,10 @@ struct pass_signal {
   auto fields() { return std::tie(number); }
 };
 
+struct show_stacks {
+  static auto fields() { return std::tie(); }
+};
+
 /// The agent ends all its processes, starting with this signal. With 0, they get a moment first.
 struct finish {
   int signal = 0;
@@ -87,11 +95,17 @@ struct finish {
 
 }  // namespace orders
 
-using order = std::variant<orders::settle_in, orders::start_job, orders::cancel_job,
-                           orders::release_barrier, orders::answer, orders::feed_input,
-                           orders::hold_output, orders::pass_signal, orders::finish>;
+using order =
+    std::variant<orders::settle_in, orders::survey, orders::start_job, orders::cancel_job,
+                 orders::release_barrier, orders::answer, orders::feed_input, orders::hold_output,
+                 orders::pass_signal, orders::show_stacks, orders::finish>;
 
 namespace reports {
+
+struct surveyed {
+  topology host;
+  auto fields() { return std::tie(host); }
+};
 
 struct job_started {
   int job = 0;
@@ -154,8 +168,8 @@ struct host_gone {
 
 }  // namespace reports
 
-using report = std::variant<reports::job_started, reports::output, reports::progress,
-                            reports::request, reports::exit, reports::fault, reports::note,
-                            reports::input_wanted, reports::host_gone>;
+using report = std::variant<reports::surveyed, reports::job_started, reports::output,
+                            reports::progress, reports::request, reports::exit, reports::fault,
+                            reports::note, reports::input_wanted, reports::host_gone>;
 
 }  // namespace onward::mpiexec

@@ -1,291 +1,333 @@
+// Finds the row for each flag, setting and variable, wherever it was written.
 #include "options.hpp"
 
-#include <cstdlib>
-#include <span>
+#include <fnmatch.h>
+
+#include <set>
+
+#include <fmt/format.h>
 
 #include "failure.hpp"
+#include "option_table.hpp"
 #include "system.hpp"
+#include "text_file.hpp"
 
 namespace onward::mpiexec {
 namespace {
 
-/// One use of a flag.
-struct flag_use {
-  options& job;
-  program_request& part;
-  const std::string& spelling;
-  words values;
+using word_span = std::span<const std::string>;
 
-  [[noreturn]] void reject(const std::string& expected) const {
-    throw failure(spelling + " takes " + expected + ", not " + quote(join(values, " ")));
+// A name that starts with a dash, or is in one case, can match only patterns of its own kind.
+const option_row* find_row(const std::string& name) {
+  static const auto patterns = [] {
+    std::vector<std::pair<std::string, const option_row*>> all;
+    for (const option_row& row : option_table()) {
+      for (std::string& each : split(row.names, " ")) all.emplace_back(std::move(each), &row);
+    }
+    return all;
+  }();
+  const bool is_setting = !name.starts_with('-') && name == lower(name);
+  for (const auto& [pattern, row] : patterns) {
+    const bool for_settings = pattern.starts_with('*') || pattern.starts_with('[');
+    if ((is_setting || !for_settings) && ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0)
+      return row;
   }
-  [[nodiscard]] int count(std::string_view text) const {
-    if (const auto value = to_count(text)) return *value;
-    reject("a whole number from 1 to " + std::to_string(max_ranks));
-  }
-  [[nodiscard]] int count() const { return count(values[0]); }
-  [[nodiscard]] std::string assignment() const {
-    std::string text = join(values, "=");
-    if (text.starts_with('=') || values[0].empty()) reject("the name of a variable");
-    return text;
-  }
-  void ignore() const {
-    job.notes.push_back("ignoring " + spelling + (values.empty() ? "" : " ") + join(values, " ") +
-                        ", which has no meaning for Onward");
-  }
-};
-
-void add_hosts(host_list& to, const host_list& more) {
-  to.insert(to.end(), more.begin(), more.end());
-  to = merge_repeats(to);
+  return nullptr;
 }
 
-void export_variable(const flag_use& use) {
-  const std::string text = use.assignment();
-  if (text.find('=') != std::string::npos) {
-    use.job.variables.push_back(text);
-  } else if (const char* value = std::getenv(text.c_str())) {
-    use.job.variables.push_back(text + '=' + value);
+void apply_row(const option_row& row, const option_use& use) {
+  if (row.kind == treatment::obeyed) row.apply(use);
+  if (row.kind == treatment::noted) use.ignore();
+  if (row.kind == treatment::refused) {
+    throw failure(use.spelling + " is not supported: " + std::string(row.text));
+  }
+}
+
+// For an MCA setting or a variable. An empty value is one that is not set.
+void apply_setting(options& job, layout& shape, const std::string& name,
+                   const std::string& spelling, const std::string& value) {
+  const option_row* row = find_row(name);
+  if (row == nullptr || name.starts_with('-') || value.empty()) return;
+  program_request none;
+  option_use use{job, none, shape, name, spelling, {value}};
+  if (row->kind == treatment::obeyed && row->values.empty()) {
+    if (!use.is_on(value)) return;
+    use.values.clear();
+  }
+  apply_row(*row, use);
+}
+
+// Whether it is in mpiexec's environment or is being given to the ranks.
+void apply_variable(options& job, layout& shape, const std::string& assignment) {
+  const std::size_t equals = assignment.find('=');
+  if (equals == std::string::npos) return;
+  const std::string name = assignment.substr(0, equals);
+  const std::string value = assignment.substr(equals + 1);
+  if (name.starts_with("OMPI_MCA_") || name.starts_with("PRTE_MCA_")) {
+    apply_setting(job, shape, lower(name.substr(9)), name, value);
+  } else if (name.starts_with("HYDRA_") || name.starts_with("I_MPI_") ||
+             name.starts_with("MPIEXEC_") || name.starts_with("MPICH_PORT")) {
+    apply_setting(job, shape, name, name, value);
+  }
+}
+
+// Takes one flag and its values from the front of `rest`.
+void parse_flag(options& job, program_request& part, layout& shape, word_span& rest) {
+  const std::string& word = rest.front();
+  rest = rest.subspan(1);
+  const std::size_t equals = word.find('=');
+  const std::string spelling = word.substr(0, equals);
+  const std::string name = spelling.substr(spelling.starts_with("--") ? 2 : 1);
+  const option_row* row = find_row('-' + name);
+  if (row == nullptr) {
+    throw failure("unknown option " + quote(spelling) +
+                  "; see mpiexec --help. The program's own options go after its name");
+  }
+  option_use use{job, part, shape, name, spelling, {}};
+  if (equals != std::string::npos) use.values.push_back(word.substr(equals + 1));
+
+  const std::size_t wanted = split(row->values, " ").size();
+  if (use.values.size() > wanted && row->kind != treatment::refused) use.reject("no value");
+  while (use.values.size() < wanted) {
+    // Hydra takes NAME=VALUE as one word too.
+    if (name.ends_with("env") && !use.values.empty() &&
+        use.value().find('=') != std::string::npos) {
+      break;
+    }
+    if (rest.empty()) throw failure(spelling + " must be followed by " + std::string(row->values));
+    use.values.push_back(rest.front());
+    rest = rest.subspan(1);
+  }
+  apply_row(*row, use);
+}
+
+bool wants_only_text(const options& job) {
+  return job.wanted != options::action::run && job.wanted != options::action::dry_run;
+}
+
+// Takes flags, and the program if there is one, up to and with the next ':'.
+program_request parse_part(options& job, program_request part, word_span& rest) {
+  while (!rest.empty() && rest.front().starts_with('-') && rest.front() != "--") {
+    parse_flag(job, part, part.shape, rest);
+    if (wants_only_text(job)) return part;
+  }
+  if (!rest.empty() && rest.front() == "--") rest = rest.subspan(1);
+  const auto end = std::ranges::find(rest, ":");
+  part.what.arguments.assign(rest.begin(), end);
+  rest = {end == rest.end() ? end : end + 1, rest.end()};
+  return part;
+}
+
+// Flags with no program, on the command line or on a line of their own, hold for the lines below.
+void read_program_file(options& job, program_request common) {
+  const std::string path = std::exchange(job.program_file, "");
+  for_each_line(read_users_file(path, "file of programs"), path, [&](const std::string& line) {
+    const words all = shell_words(line);
+    for (word_span rest = all; !rest.empty();) {
+      program_request start = common;
+      start.hosts.clear();
+      program_request part = parse_part(job, start, rest);
+      if (part.hosts.empty()) part.hosts = common.hosts;
+      if (!job.program_file.empty()) throw failure("one file of programs cannot name another");
+      if (!part.what.arguments.empty()) {
+        job.programs.push_back(std::move(part));
+      } else if (part.ranks == common.ranks) {
+        common = std::move(part);
+      } else {
+        throw failure("a count of ranks has no program; put both on one line");
+      }
+    }
+  });
+  if (job.programs.empty())
+    throw failure(path + ": no programs; list one on each line, as -n 4 ./a");
+}
+
+host_list read_host_lines(const options& job, const std::string& path) {
+  return parse_host_lines(read_users_file(path, "host file"), path, job.default_slots);
+}
+
+// What depends on the order of the options is left until all are known.
+void settle(options& job) {
+  std::set<std::string> seen;
+  for (program_request& part : job.programs) {
+    for (const std::string& path : part.host_files) {
+      const host_list lines = read_host_lines(job, path);
+      part.listed_hosts.insert(part.listed_hosts.end(), lines.begin(), lines.end());
+      if (seen.insert(path).second) job.hosts.insert(job.hosts.end(), lines.begin(), lines.end());
+    }
+  }
+  if (job.hosts.empty() && !job.default_host_file.empty()) {
+    job.hosts = read_host_lines(job, job.default_host_file);
+  }
+  if (job.first_port) {
+    const int last = std::min(*job.first_port + job.port_count.value_or(65535) - 1, 65535);
+    job.port_ranges.push_back(fmt::format("{}-{}", *job.first_port, last));
+  }
+  if (!job.port_ranges.empty()) {
+    job.variables.insert(job.variables.begin(), "ONWARD_TCP_PORTS=" + join(job.port_ranges, ","));
+  }
+  if (job.recovery) job.variables.emplace_back("ONWARD_RECOVERY=1");
+}
+
+options read_environment(words environment) {
+  options job;
+  std::ranges::sort(environment);  // So that the outcome does not depend on the shell's order.
+  for (const std::string& each : environment) apply_variable(job, job.default_shape, each);
+  return job;
+}
+
+std::string assignment_of(const option_use& use) {
+  std::string text = join(use.values, "=");
+  if (text.starts_with('=') || use.value().empty()) use.reject("the name of a variable");
+  return text;
+}
+
+void assign(const option_use& use, bool for_job, const std::string& assignment) {
+  (for_job ? use.job.variables : use.part.what.variables).push_back(assignment);
+  apply_variable(use.job, for_job ? use.job.default_shape : use.part.shape, assignment);
+}
+
+// A name without a value needs nothing more, unless the environment is being held back.
+void export_one(const option_use& use, bool for_job, const std::string& text) {
+  if (text.find('=') != std::string::npos) return assign(use, for_job, text);
+  if (const char* value = std::getenv(text.c_str())) {
+    (for_job ? use.job.variables : use.part.what.variables).push_back(text + '=' + value);
   } else if (!text.ends_with('*')) {
     use.job.notes.push_back("ignoring " + use.spelling + ' ' + text + ", which is not set");
   }
 }
 
-void set_binding(const flag_use& use) {
-  const words parts = split(lower(use.values[0]), ":");
-  const std::string unit = parts.empty() ? "" : parts[0];
-  run_settings& settings = use.job.settings;
-  if (unit == "none") {
-    settings.bind_to = binding_unit::none;
-  } else if (unit == "hwthread") {
-    settings.bind_to = binding_unit::thread;
-  } else if (is_one_of(unit, "core l1cache l2cache")) {
-    settings.bind_to = binding_unit::core;
-  } else if (unit == "numa") {
-    settings.bind_to = binding_unit::numa;
-  } else if (is_one_of(unit, "socket package l3cache")) {
-    settings.bind_to = binding_unit::package;
-  } else {
-    use.reject("none, hwthread, core, numa or socket");
-  }
-  if (parts.size() > 1 && to_int(parts[1])) settings.units_per_rank = use.count(parts[1]);
-}
-
-void set_cores_per_rank(const flag_use& use, std::string_view count) {
-  run_settings& settings = use.job.settings;
-  settings.units_per_rank = use.count(count);
-  if (settings.bind_to == binding_unit::share) settings.bind_to = binding_unit::core;
-}
-
-void set_mapping(const flag_use& use) {
-  constexpr std::string_view within_host =
-      "slot hwthread core l1cache l2cache l3cache numa socket package";
-  const words parts = split(lower(use.values[0]), ":,");
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const std::string& part = parts[i];
-    if (part == "ppr" && i + 2 < parts.size()) {
-      // Hosts are taken to be like this one.
-      const std::string& unit = parts[i + 2];
-      const int each = use.count(parts[i + 1]);
-      const auto per_host = [&](binding_unit of) {
-        return std::min<long>(each * static_cast<long>(cpu_groups(of).size()), max_ranks);
-      };
-      use.job.ranks_per_host = unit == "node"                      ? each
-                               : unit == "core"                    ? per_host(binding_unit::core)
-                               : unit == "numa"                    ? per_host(binding_unit::numa)
-                               : is_one_of(unit, "socket package") ? per_host(binding_unit::package)
-                                                                   : 0;
-      if (use.job.ranks_per_host == 0) use.reject("ppr:N: and node, socket, numa or core");
-      i += 2;
-    } else if (part == "node") {
-      use.job.deal_by_host = true;
-    } else if (part.starts_with("pe=")) {
-      set_cores_per_rank(use, part.substr(3));
-    } else if (is_one_of(part, "oversubscribe nooversubscribe")) {
-      use.job.may_oversubscribe = part == "oversubscribe";
-    } else if (!is_one_of(part, within_host) && !is_one_of(part, "span hwtcpus corecpus")) {
-      use.reject("slot, node, core, socket, numa or ppr:N:node, with an optional :PE=N");
+// A line holds "name = value", or flags: "-x A=1 --mca btl tcp".
+void read_tuning_line(const option_use& use, const std::string& path, const std::string& line) {
+  if (line[line.find_first_not_of(" \t\f\v")] == '-') {
+    const words all = shell_words(line);
+    program_request none;
+    for (word_span rest = all; !rest.empty();) {
+      if (!is_one_of(rest.front(), "-x --x -mca --mca -prtemca --prtemca -pmixmca --pmixmca")) {
+        throw failure(quote(rest.front()) + " cannot be in a tuning file; only -x and --mca can");
+      }
+      parse_flag(use.job, none, use.job.default_shape, rest);
     }
+    use.job.variables.insert(use.job.variables.end(), none.what.variables.begin(),
+                             none.what.variables.end());
+    return;
   }
-}
-
-void set_stdin(const flag_use& use) {
-  const auto rank = use.values[0] == "none" ? -1 : to_int(use.values[0]);
-  if (!rank || *rank < -1 || *rank >= max_ranks) use.reject("a rank or none");
-  use.job.settings.stdin_rank = *rank;
-}
-
-void set_engine(const flag_use& use) {
-  if (!is_one_of(use.values[0], "ssh slurm hydra prrte")) use.reject("ssh, slurm, hydra or prrte");
-  use.job.engine = use.values[0];
-}
-
-void set_timeout(const flag_use& use) {
-  const auto seconds = to_int(use.values[0]);
-  if (!seconds || *seconds < 0) use.reject("a whole number of seconds");
-  use.job.timeout_seconds = *seconds;
-}
-
-void enable_recovery(const flag_use& use) {
-  if (!use.values.empty() && !is_one_of(use.values[0], "ulfm mpi")) use.reject("ulfm or mpi");
-  use.job.recovery = true;
-  use.job.variables.emplace_back("ONWARD_RECOVERY=1");
-}
-
-struct flag {
-  std::string_view names;   // Each takes one dash or two.
-  std::string_view values;  // One word for each.
-  std::string_view help;    // Empty for a flag that is only tolerated.
-  void (*apply)(const flag_use&);
-};
-
-using use = const flag_use&;
-
-// clang-format off
-constexpr flag flags[] = {
-    {"n np c", "N", "Start N ranks; by default, one for each slot",
-     [](use u) { u.part.ranks = u.count(); }},
-    {"hostfile machinefile f default-hostfile", "FILE", "Read hosts, as NAME:4 or NAME slots=4",
-     [](use u) { add_hosts(u.job.hosts, read_host_file(u.values[0])); }},
-    {"host H", "A,B:4", "Run this program on these hosts",
-     [](use u) { add_hosts(u.part.hosts, parse_host_option(u.values[0])); }},
-    {"hosts", "A,B:4", "Run the job on these hosts",
-     [](use u) { add_hosts(u.job.hosts, parse_host_option(u.values[0])); }},
-    {"ppn npernode N perhost", "N", "Give each host N slots",
-     [](use u) { u.job.ranks_per_host = u.count(); }},
-    {"pernode", "", "", [](use u) { u.job.ranks_per_host = 1; }},
-    {"map-by", "HOW", "slot fills each host in turn; node deals ranks out; ppr:N:node", set_mapping},
-    {"bynode rr", "", "", [](use u) { u.job.deal_by_host = true; }},
-    {"nooversubscribe", "", "Refuse more ranks than slots",
-     [](use u) { u.job.may_oversubscribe = false; }},
-    {"bind-to", "UNIT", "none, hwthread, core, numa or socket; by default, an equal share", set_binding},
-    {"bind-to-core", "", "", [](use u) { u.job.settings.bind_to = binding_unit::core; }},
-    {"bind-to-none", "", "", [](use u) { u.job.settings.bind_to = binding_unit::none; }},
-    {"cpus-per-proc cpus-per-rank", "N", "", [](use u) { set_cores_per_rank(u, u.values[0]); }},
-    {"report-bindings", "", "Print each rank's CPUs",
-     [](use u) { u.job.settings.report_bindings = true; }},
-    {"wdir wd", "DIR", "Run this program in DIR", [](use u) { u.part.what.directory = u.values[0]; }},
-    {"path", "DIRS", "Look for this program in DIRS before PATH",
-     [](use u) { u.part.what.search_path = u.values[0]; }},
-    {"x", "NAME[=VALUE]", "Set a variable for the job", export_variable},
-    {"genv", "NAME VALUE", "Set a variable for the job",
-     [](use u) { u.job.variables.push_back(u.assignment()); }},
-    {"env", "NAME VALUE", "Set a variable for this program",
-     [](use u) { u.part.what.variables.push_back(u.assignment()); }},
-    {"mca gmca omca prtemca", "NAME VALUE", "Translate an Open MPI setting, such as btl tcp,self",
-     [](use u) { apply_mca(u.job, u.values[0], u.values[1]); }},
-    {"l prepend-rank tag-output", "", "Start each line of output with [RANK]",
-     [](use u) { u.job.output.label = true; }},
-    {"stdin", "RANK", "Give standard input to this rank, or none; by default, 0", set_stdin},
-    {"timeout", "SECONDS", "End the job after this long, with status 124", set_timeout},
-    {"with-ft", "ulfm", "Let the job outlive ranks that die", enable_recovery},
-    {"enable-recovery disable-auto-cleanup", "", "The same", enable_recovery},
-    {"usize", "N", "Set MPI_UNIVERSE_SIZE", [](use u) { u.job.universe_size = u.count(); }},
-    {"prefix", "DIR", "Use the Onward that is installed in DIR on every host",
-     [](use u) { u.job.settings.prefix = u.values[0]; }},
-    {"no-redirect", "", "Let programs load the MPI library that they were linked with",
-     [](use u) { u.job.settings.redirect_mpi = false; }},
-    {"engine", "NAME", "Reach other hosts through ssh, slurm, hydra or prrte", set_engine},
-    {"launcher bootstrap", "NAME", "Hydra's way to reach other hosts, such as ssh or rsh",
-     [](use u) { u.job.launcher = u.values[0]; }},
-    {"launcher-exec bootstrap-exec", "PROGRAM", "Run PROGRAM in place of ssh",
-     [](use u) { u.job.remote_shell = u.values[0]; }},
-    {"iface", "NAME", "Use this network interface",
-     [](use u) {
-       u.job.interface = u.values[0];
-       u.job.variables.push_back("ONWARD_TCP_INTERFACES=" + u.values[0]);
-     }},
-    {"dry-run", "", "Print where each rank would run, and stop",
-     [](use u) { u.job.wanted = options::action::dry_run; }},
-    {"version V", "", "Print the version", [](use u) { u.job.wanted = options::action::version; }},
-    {"help h", "", "Print this text", [](use u) { u.job.wanted = options::action::help; }},
-
-    // These ask for what happens anyway.
-    {"oversubscribe allow-run-as-root genvall envall byslot bycore q quiet", "", "", [](use) {}},
-    {"genvlist envlist", "NAMES", "", [](use) {}},
-    {"v verbose display-map display-allocation use-hwthread-cpus print-all-exitcodes "
-     "noprefix enable-x disable-x", "", "", [](use u) { u.ignore(); }},
-    {"rank-by localhost membind rmk", "VALUE", "", [](use u) { u.ignore(); }},
-    {"pmixmca", "NAME VALUE", "", [](use u) { u.ignore(); }},
-};
-// clang-format on
-
-const flag& find_flag(const std::string& spelling) {
-  const std::string name = spelling.substr(spelling.starts_with("--") ? 2 : 1);
-  for (const flag& each : flags) {
-    if (each.names.find(name) != std::string_view::npos && is_one_of(name, each.names)) return each;
+  const std::size_t equals = line.find('=');
+  const words name = shell_words(line.substr(0, equals));
+  if (equals == std::string::npos || name.size() != 1 ||
+      lower(name[0]).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") !=
+          std::string::npos) {
+    throw failure(quote(line) + " is not of the form name = value");
   }
-  throw failure("unknown option " + quote(spelling) +
-                "; see mpiexec --help. The program's own options go after its name");
-}
-
-// Takes one flag and its values from the front of `rest`.
-void parse_flag(options& job, program_request& part, std::span<const std::string>& rest) {
-  const std::string& word = rest.front();
-  rest = rest.subspan(1);
-  const std::size_t equals = word.find('=');
-  const std::string spelling = word.substr(0, equals);
-  const flag& found = find_flag(spelling);
-  flag_use given{job, part, spelling, {}};
-  if (equals != std::string::npos) given.values.push_back(word.substr(equals + 1));
-
-  const std::size_t wanted = split(found.values, " ").size();
-  if (given.values.size() > wanted) given.reject("no value");
-  while (given.values.size() < wanted) {
-    // Hydra takes NAME=VALUE as one word too.
-    if (found.names.ends_with("env") && !given.values.empty() &&
-        given.values[0].find('=') != std::string::npos) {
-      break;
-    }
-    if (rest.empty()) throw failure(spelling + " must be followed by " + std::string(found.values));
-    given.values.push_back(rest.front());
-    rest = rest.subspan(1);
-  }
-  found.apply(given);
+  apply_setting(use.job, use.job.default_shape, lower(name[0]), name[0] + " in " + path,
+                join(shell_words(line.substr(equals + 1)), " "));
 }
 
 }  // namespace
 
-options parse_options(const words& arguments) {
-  options job;
-  std::span<const std::string> rest = arguments;
-  for (bool more = true; more;) {
-    program_request part;
-    while (!rest.empty() && rest.front().starts_with('-') && rest.front() != "--") {
-      parse_flag(job, part, rest);
-      if (job.wanted == options::action::help || job.wanted == options::action::version) return job;
-    }
-    if (!rest.empty() && rest.front() == "--") rest = rest.subspan(1);
-    const auto end = std::ranges::find(rest, ":");
-    part.what.arguments.assign(rest.begin(), end);
-    if (part.what.arguments.empty()) {
-      throw failure("no program to run; try mpiexec -n 4 ./program, or mpiexec --help");
-    }
-    job.programs.push_back(std::move(part));
-    more = end != rest.end();
-    if (more) rest = {end + 1, rest.end()};
+void option_use::reject(const std::string& expected) const {
+  throw failure(spelling + " takes " + expected + ", not " + quote(join(values, " ")));
+}
+
+int option_use::count(std::string_view text) const {
+  if (const auto number = to_count(text)) return *number;
+  reject("a whole number from 1 to " + std::to_string(max_ranks));
+}
+
+bool option_use::is_on(std::string_view text) const {
+  if (is_one_of(lower(text), "0 false no off disable disabled f n")) return false;
+  if (to_int(text) || is_one_of(lower(text), "true yes on enable enabled t y")) return true;
+  reject("1 or 0");
+}
+
+void option_use::ignore(const std::string& reason) const {
+  const std::string shown =
+      values.empty() ? "" : (spelling.starts_with('-') ? " " : "=") + join(values, " ");
+  const std::string note = "ignoring " + spelling + shown + reason;
+  if (std::ranges::count(job.notes, note) == 0) job.notes.push_back(note);
+}
+
+void option_use::set(const std::string& setting, const std::string& to) const {
+  job.variables.push_back(setting + '=' + to);
+}
+
+void apply_mca(const option_use& use) {
+  const std::string spelling = "--mca " + use.value();
+  if (use.value().starts_with('-') || find_row(lower(use.value())) == nullptr) {
+    use.reject("the name of a setting, and its value");
   }
+  apply_setting(use.job, use.job.default_shape, lower(use.value()), spelling, use.values.at(1));
+}
+
+void read_tuning_files(const option_use& use) {
+  if (std::exchange(use.job.in_tuning_file, true))
+    throw failure("one tuning file cannot name another");
+  for (const std::string& path : split(use.value(), ",:")) {
+    const std::string contents = read_users_file(path, "tuning file");
+    if (contents.empty()) use.job.notes.push_back("the tuning file " + quote(path) + " is empty");
+    for_each_line(contents, path,
+                  [&](const std::string& line) { read_tuning_line(use, path, line); });
+  }
+  use.job.in_tuning_file = false;
+}
+
+// Before the first program's count, it is among the options of the whole job.
+void export_variable(const option_use& use) {
+  export_one(use, use.job.programs.empty() && !use.part.ranks, assignment_of(use));
+}
+
+void export_list(const option_use& use) {
+  for (const std::string& item : split(use.value(), ";")) export_one(use, true, item);
+}
+
+void assign_for_job(const option_use& use) { assign(use, true, assignment_of(use)); }
+
+void assign_for_program(const option_use& use) { assign(use, false, assignment_of(use)); }
+
+options parse_environment(const words& environment) {
+  options job = read_environment(environment);
+  settle(job);
   return job;
 }
 
-host_list read_host_file(const std::string& path) {
-  const auto contents = read_file(path);
-  if (!contents) {
-    throw failure("cannot read the host file " + quote(path) + ": " + std::strerror(errno));
-  }
-  return parse_host_file(*contents, path);
+options parse_options(const words& arguments, const words& environment) {
+  // Help must not depend on an environment that would be refused.
+  const bool asks_for_text = arguments.size() == 1 && arguments[0].starts_with('-') &&
+                             arguments[0].find('=') == std::string::npos;
+  options job = read_environment(asks_for_text ? words{} : environment);
+  word_span rest = arguments;
+  do {
+    program_request part = parse_part(job, {}, rest);
+    if (wants_only_text(job)) return job;
+    if (!job.program_file.empty()) {
+      if (!part.what.arguments.empty() || !job.programs.empty() || !rest.empty()) {
+        throw failure("programs are named both in " + job.program_file +
+                      " and on the command line; put them all in one place");
+      }
+      read_program_file(job, std::move(part));
+    } else if (part.what.arguments.empty() || (rest.empty() && arguments.back() == ":")) {
+      throw failure("no program to run; try mpiexec -n 4 ./program, or mpiexec --help");
+    } else {
+      job.programs.push_back(std::move(part));
+    }
+  } while (!rest.empty());
+  settle(job);
+  return job;
 }
 
-std::string help_text() {
-  std::string text =
-      "Usage: mpiexec [OPTION...] PROGRAM [ARGUMENT...] [: [OPTION...] PROGRAM [ARGUMENT...]]...\n"
-      "Starts a parallel job. Every option takes one dash or two.\n\n";
-  for (const flag& each : flags) {
-    if (each.help.empty()) continue;
-    text += "  -" + join(split(each.names, " "), ", -") + (each.values.empty() ? "" : " ");
-    text.append(each.values).append("\n        ").append(each.help) += '\n';
+std::string variable_for(const options& job, const program_request& part, const std::string& name) {
+  std::string value = variable(name.c_str());
+  for (const words* assignments : {&job.variables, &part.what.variables}) {
+    for (const std::string& each : *assignments) {
+      if (each.starts_with(name + '=')) value = each.substr(name.size() + 1);
+    }
   }
-  return text;
+  return value;
+}
+
+std::string read_users_file(const std::string& path, const std::string& kind) {
+  if (auto contents = read_file(path)) return std::move(*contents);
+  throw failure("cannot read the " + kind + ' ' + quote(path) + ": " + std::strerror(errno));
 }
 
 }  // namespace onward::mpiexec

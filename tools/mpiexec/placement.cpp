@@ -1,24 +1,53 @@
 #include "placement.hpp"
 
-#include <map>
+#include <array>
+#include <deque>
+#include <memory>
 
+#include <fmt/format.h>
+
+#include "binding.hpp"
 #include "failure.hpp"
+#include "system.hpp"
 
 namespace onward::mpiexec {
 namespace {
 
+// A rank in the order of mapping, before it has its number.
+struct mapped_rank {
+  int program;
+  std::string host;
+  int turn = 0;  // The host's place among those of the program; or the rank's line in a file.
+  int object = 0;
+  int on_host = 0;  // How many of the program's ranks came to the host before it.
+  int on_object = 0;
+  int bound_as = 0;  // Its place in the host's binder.
+};
+
+const host_list& lines_for(const program_request& part, const options& job,
+                           const host_list& defaults) {
+  const auto has_file = [](const program_request& each) { return !each.listed_hosts.empty(); };
+  if (has_file(part) && std::ranges::count_if(job.programs, has_file) > 1) return part.listed_hosts;
+  return !job.hosts.empty() ? job.hosts : defaults;
+}
+
 // -host picks from the host file, whose counts apply unless it gives its own.
 host_list hosts_for(const program_request& part, const options& job, const host_list& defaults) {
-  host_list hosts = !part.hosts.empty() ? part.hosts : !job.hosts.empty() ? job.hosts : defaults;
+  const host_list listed = merge_repeats(lines_for(part, job, defaults));
+  host_list hosts = part.hosts.empty() ? listed : part.hosts;
   for (host_entry& host : hosts) {
-    if (!part.hosts.empty()) {
-      const auto listed = std::ranges::find(job.hosts, host.name, &host_entry::name);
-      if (listed != job.hosts.end()) {
-        host = {host.name, host.bare ? listed->slots : host.slots, listed->max_slots};
+    if (!part.hosts.empty() && !job.hosts.empty()) {
+      const auto line = std::ranges::find(listed, host.name, &host_entry::name);
+      if (line != listed.end()) {
+        host = {host.name, host.bare ? line->slots : host.slots,
+                std::min(host.max_slots, line->max_slots)};
       }
     }
     host.slots = std::min(job.ranks_per_host.value_or(host.slots), host.max_slots);
   }
+  std::erase_if(hosts, [&](const host_entry& host) {
+    return host.max_slots == 0 || (job.skip_this_host && is_this_host(host.name));
+  });
   return hosts;
 }
 
@@ -30,18 +59,18 @@ int free_slots(const host_list& hosts, host_loads& loads) {
   return total;
 }
 
-// The index in `hosts` of each of `count` new ranks. Slots are filled first; then the hosts take
-// one more each, in turn.
-std::vector<std::size_t> choose_hosts(const host_list& hosts, int count, const options& job,
-                                      host_loads& loads) {
+// The index in `hosts` of each of `count` new ranks. Slots are filled first, by `strides` at a
+// time; then the hosts take one more each, in turn.
+std::vector<std::size_t> choose_hosts(const host_list& hosts, const std::vector<int>& strides,
+                                      int count, const options& job, host_loads& loads) {
   std::vector<std::size_t> chosen;
   const auto missing = [&] { return count - static_cast<int>(chosen.size()); };
-  const auto fill = [&](int host_entry::*limit, int at_a_time) {
+  const auto fill = [&](int host_entry::*limit, bool singly) {
     for (bool progress = true; progress && missing() > 0;) {
       progress = false;
       for (std::size_t i = 0; i < hosts.size(); ++i) {
         int& load = loads[hosts[i].name];
-        const int taken = std::min({hosts[i].*limit - load, at_a_time, missing()});
+        const int taken = std::min({hosts[i].*limit - load, singly ? 1 : strides[i], missing()});
         if (taken <= 0) continue;
         chosen.insert(chosen.end(), static_cast<std::size_t>(taken), i);
         load += taken;
@@ -49,20 +78,233 @@ std::vector<std::size_t> choose_hosts(const host_list& hosts, int count, const o
       }
     }
   };
-  fill(&host_entry::slots, job.deal_by_host ? 1 : max_ranks);
-  if (job.may_oversubscribe) fill(&host_entry::max_slots, 1);
+  fill(&host_entry::slots, false);
+  if (job.may_oversubscribe) fill(&host_entry::max_slots, true);
   if (missing() > 0) {
-    throw failure(
-        std::to_string(count) +
-        " ranks do not fit: " + (job.may_oversubscribe ? "max_slots" : "--nooversubscribe") +
-        " leaves room for " + std::to_string(chosen.size()) + "; ask for fewer, or add hosts");
+    throw failure(fmt::format(
+        "{} ranks do not fit: {} leaves room for {}; ask for fewer, or add hosts", count,
+        job.may_oversubscribe ? "max_slots" : "--nooversubscribe", chosen.size()));
   }
-  // Neighbouring ranks talk the most, so keep them on one host.
-  if (!job.deal_by_host) std::ranges::sort(chosen);
   return chosen;
 }
 
+std::array<int, 3> rank_order(const mapped_rank& rank, ranking::way by) {
+  switch (by) {
+    case ranking::way::slot:
+      return {rank.turn, rank.on_host, 0};
+    case ranking::way::node:
+      return {rank.on_host, rank.turn, 0};
+    case ranking::way::fill:
+      return {rank.turn, rank.object, rank.on_host};
+    case ranking::way::span:
+      return {rank.on_object, rank.turn, rank.object};
+    case ranking::way::object:
+      return {rank.turn, rank.on_object, rank.object};
+  }
+  return {};
+}
+
+ranking::way ranking_of(const layout& shape) {
+  if (shape.rank) return shape.rank->by;
+  const mapping::way by = shape.map.value_or(mapping{}).by;
+  return by == mapping::way::node   ? ranking::way::node
+         : by == mapping::way::span ? ranking::way::span
+                                    : ranking::way::fill;
+}
+
+class placer {
+ public:
+  placer(const options& job, const host_list& default_hosts, const surveyor& survey,
+         host_loads loads)
+      : job_(job), default_hosts_(default_hosts), survey_(survey), loads_(std::move(loads)) {}
+
+  job_plan place() {
+    job_plan plan;
+    plan.settings = job_.settings;
+    std::vector<std::size_t> starts{0};
+    for (const program_request& part : job_.programs) {
+      map_program(part, static_cast<int>(plan.programs.size()));
+      starts.push_back(ranks_.size());
+      words& variables = plan.programs.emplace_back(part.what).variables;
+      variables.insert(variables.begin(), job_.variables.begin(), job_.variables.end());
+    }
+    survey_used_hosts();
+    for (std::size_t i = 0; i < job_.programs.size(); ++i) {
+      bind_and_rank(layout_of(job_, job_.programs[i]), starts[i], starts[i + 1]);
+    }
+    for (host_binder& binder : binders_) binder.finish(plan.notes);
+    std::map<std::string, int> numbers;
+    for (const mapped_rank& rank : ranks_) {
+      const auto [number, is_new] = numbers.emplace(rank.host, plan.hosts.size());
+      if (is_new) plan.hosts.push_back(rank.host);
+      plan.seats.push_back(
+          {rank.program, number->second, binder_of_.at(rank.host)->cpus_of(rank.bound_as)});
+    }
+    return plan;
+  }
+
+ private:
+  // Of several programs, only the last may take all that is left.
+  int count_for(const program_request& part, int room) const {
+    const bool fills = &part == &job_.programs.back() || !part.hosts.empty();
+    const int count = part.ranks.value_or(fills ? std::max(room, 1) : 1);
+    if (count > max_ranks - std::ssize(ranks_)) {
+      throw failure(fmt::format("a job has at most {} ranks; check the counts", max_ranks));
+    }
+    return count;
+  }
+
+  void map_program(const program_request& part, int number) {
+    const layout shape = layout_of(job_, part);
+    const mapping map = shape.map.value_or(mapping{});
+    if (!job_.rank_file.empty() || map.by == mapping::way::sequence)
+      return follow_lines(part, number);
+
+    host_list hosts = hosts_for(part, job_, default_hosts_);
+    if (hosts.empty()) throw failure("no host is left that has slots; name another");
+    const std::vector<int> objects = count_objects(hosts, map);
+    std::vector<int> strides(hosts.size(), map.by == mapping::way::node ? 1 : max_ranks);
+    for (std::size_t i = 0; i < hosts.size(); ++i) {
+      host_entry& host = hosts[i];
+      if (map.by == mapping::way::span) strides[i] = objects[i];
+      if (map.by == mapping::way::pattern) {
+        // A program's own pattern is laid over the ranks of those before it.
+        const long before = part.shape.map ? loads_[host.name] : 0;
+        host.slots = std::min<long>(before + long{map.per_object} * objects[i], host.max_slots);
+      } else if (shape.cpu_set && !job_.ranks_per_host) {
+        host.slots = std::min<int>(host.slots, std::ssize(*shape.cpu_set));
+      }
+    }
+    const int count = count_for(part, free_slots(hosts, loads_));
+    for (const std::size_t i : choose_hosts(hosts, strides, count, job_, loads_)) {
+      ranks_.push_back({number, hosts[i].name, static_cast<int>(i)});
+    }
+  }
+
+  // Only a pattern or a span needs to know a host before any rank is given to it.
+  std::vector<int> count_objects(const host_list& hosts, const mapping& map) const {
+    std::vector<int> counts(hosts.size(), 1);
+    if (map.object == level::host || map.by == mapping::way::slot) return counts;
+    words names;
+    for (const host_entry& host : hosts) names.push_back(host.name);
+    std::ranges::transform(survey_(names), counts.begin(),
+                           [&](const topology* host) { return host->at(map.object).size(); });
+    return counts;
+  }
+
+  // A rank file, or a host file that is read as a sequence, has a line for each rank.
+  void follow_lines(const program_request& part, int number) {
+    const bool by_rank = !job_.rank_file.empty();
+    const host_list& lines =
+        part.hosts.empty() ? lines_for(part, job_, default_hosts_) : part.hosts;
+    const bool own_lines = !by_rank && (&lines == &part.hosts || &lines == &part.listed_hosts);
+    const int first = own_lines ? 0 : static_cast<int>(ranks_.size());
+    const int left = static_cast<int>(by_rank ? job_.rank_file.size() : lines.size()) - first;
+    const int count = count_for(part, left);
+    if (count > left) {
+      throw failure(
+          fmt::format("rank {} has no line in the {} file; add one, or ask for fewer ranks",
+                      std::ssize(ranks_) + std::max(left, 0), by_rank ? "rank" : "host"));
+    }
+    const host_list hosts = merge_repeats(lines);
+    for (int line = first; line < first + count; ++line) {
+      std::string host = by_rank ? job_.rank_file[line].host : lines[line].name;
+      if (host.starts_with("+n")) {
+        const int index = to_int(host.substr(2)).value_or(-1);
+        if (index < 0 || index >= std::ssize(hosts)) {
+          throw failure(
+              fmt::format("the rank file names the host {}, but the job's hosts are +n0 to +n{}",
+                          quote(host), std::ssize(hosts) - 1));
+        }
+        host = hosts[index].name;
+      }
+      ++loads_[host];
+      ranks_.push_back({number, host, line});
+    }
+  }
+
+  // Names that the survey finds to be one host share a binder.
+  void survey_used_hosts() {
+    words names;
+    for (const mapped_rank& rank : ranks_) {
+      if (binder_of_.emplace(rank.host, nullptr).second) names.push_back(rank.host);
+    }
+    const std::vector<const topology*> found = survey_(names);
+    std::map<const topology*, host_binder*> known;
+    for (std::size_t i = 0; i < names.size(); ++i) {
+      host_binder*& binder = known[found[i]];
+      if (binder == nullptr) binder = &binders_.emplace_back(names[i], *found[i]);
+      binder_of_[names[i]] = binder;
+    }
+  }
+
+  void bind_and_rank(const layout& shape, std::size_t first, std::size_t end) {
+    std::map<host_binder*, std::vector<mapped_rank*>> by_host;
+    for (std::size_t i = first; i < end; ++i)
+      by_host[binder_of_.at(ranks_[i].host)].push_back(&ranks_[i]);
+    for (const auto& [binder, ranks] : by_host) {
+      const int before = binder->size();
+      const std::vector<int> objects = job_.rank_file.empty()
+                                           ? binder->add(shape, static_cast<int>(ranks.size()))
+                                           : std::vector<int>(ranks.size());
+      std::map<int, int> seen;
+      for (int k = 0; k < std::ssize(ranks); ++k) {
+        if (!job_.rank_file.empty()) binder->add(shape, job_.rank_file[ranks[k]->turn].slot);
+        ranks[k]->object = objects[k];
+        ranks[k]->on_host = k;
+        ranks[k]->on_object = seen[objects[k]]++;
+        ranks[k]->bound_as = before + k;
+      }
+    }
+    if (!job_.rank_file.empty()) return;
+    const ranking::way by = ranking_of(shape);
+    std::stable_sort(
+        ranks_.begin() + first, ranks_.begin() + end,
+        [by](const auto& a, const auto& b) { return rank_order(a, by) < rank_order(b, by); });
+  }
+
+  const options& job_;
+  const host_list& default_hosts_;
+  const surveyor& survey_;
+  host_loads loads_;
+  std::vector<mapped_rank> ranks_;
+  std::deque<host_binder> binders_;
+  std::map<std::string, host_binder*> binder_of_;
+};
+
 }  // namespace
+
+surveyor assume_topology(const topology& each) {
+  const auto copies = std::make_shared<std::map<std::string, topology>>();
+  return [each, copies](const words& hosts) {
+    std::vector<const topology*> found;
+    for (const std::string& host : hosts)
+      found.push_back(&copies->try_emplace(host, each).first->second);
+    return found;
+  };
+}
+
+layout layout_of(const options& job, const program_request& part) {
+  layout shape = part.shape;
+  for (const program_request& other : job.programs) {
+    if (&other == &part && (shape.map || shape.bind)) break;
+    shape.inherit(other.shape);
+  }
+  shape.inherit(job.default_shape);
+  if (shape.bind && shape.bind->count == 0) {
+    const words counts = split(variable_for(job, part, "OMP_NUM_THREADS"), ",");
+    shape.bind->count = counts.empty() ? 0 : to_count(counts[0]).value_or(0);
+    if (shape.bind->count == 0) shape.bind = binding{};
+  }
+  if (shape.rank && shape.rank->by == ranking::way::object) {
+    if (!shape.map) shape.map = {mapping::way::slot, shape.rank->object};
+    if (shape.map->object != shape.rank->object) {
+      throw failure(
+          "--rank-by and --map-by name different objects; rank by slot, node, fill or span");
+    }
+  }
+  return shape;
+}
 
 int total_slots(const host_list& hosts) {
   host_loads none;
@@ -72,51 +314,46 @@ int total_slots(const host_list& hosts) {
 host_list usable_hosts(const options& job, const host_list& default_hosts) {
   host_list all = hosts_for({}, job, default_hosts);
   for (const program_request& part : job.programs) {
-    for (const host_entry& host : hosts_for(part, job, default_hosts)) {
+    for (const host_entry& host :
+         part.hosts.empty() ? host_list{} : hosts_for(part, job, default_hosts)) {
       if (std::ranges::count(all, host.name, &host_entry::name) == 0) all.push_back(host);
     }
   }
   return all;
 }
 
-job_plan place_ranks(const options& job, const host_list& default_hosts, host_loads loads) {
-  job_plan plan;
-  plan.settings = job.settings;
-  std::map<std::string, int> host_numbers;
-  for (const program_request& part : job.programs) {
-    const host_list hosts = hosts_for(part, job, default_hosts);
-    // Of several programs, only the last may take all the slots that are left.
-    const bool fills = &part == &job.programs.back() || !part.hosts.empty();
-    const int count = part.ranks.value_or(fills ? std::max(free_slots(hosts, loads), 1) : 1);
-    if (count > max_ranks - static_cast<int>(plan.seats.size())) {
-      throw failure("a job has at most " + std::to_string(max_ranks) + " ranks; check the counts");
-    }
-    for (const std::size_t i : choose_hosts(hosts, count, job, loads)) {
-      const auto [number, is_new] = host_numbers.emplace(hosts[i].name, plan.hosts.size());
-      if (is_new) plan.hosts.push_back(hosts[i].name);
-      plan.seats.push_back({static_cast<int>(plan.programs.size()), number->second});
-    }
-    words& variables = plan.programs.emplace_back(part.what).variables;
-    variables.insert(variables.begin(), job.variables.begin(), job.variables.end());
-  }
-  if (plan.settings.stdin_rank >= static_cast<int>(plan.seats.size())) {
-    throw failure("--stdin names rank " + std::to_string(plan.settings.stdin_rank) +
-                  ", but the last rank is " + std::to_string(plan.seats.size() - 1));
+job_plan place_ranks(const options& job, const host_list& default_hosts, const surveyor& survey,
+                     host_loads loads) {
+  job_plan plan = placer(job, default_hosts, survey, std::move(loads)).place();
+  if (plan.settings.stdin_rank >= std::ssize(plan.seats)) {
+    throw failure(fmt::format("--stdin names rank {}, but the last rank is {}",
+                              plan.settings.stdin_rank, plan.seats.size() - 1));
   }
   return plan;
 }
 
-std::string describe(const job_plan& plan) {
+std::string describe(const job_plan& plan, bool with_cpus) {
   std::string text;
   for (std::size_t first = 0, last = 0; first < plan.seats.size(); first = ++last) {
-    const seat where = plan.seats[first];
-    while (last + 1 < plan.seats.size() && plan.seats[last + 1] == where) ++last;
+    const seat& where = plan.seats[first];
+    const auto is_alike = [&](const seat& next) {
+      return next.program == where.program && next.host == where.host &&
+             (!with_cpus || next.cpus == where.cpus);
+    };
+    while (last + 1 < plan.seats.size() && is_alike(plan.seats[last + 1])) ++last;
     const program& what = plan.programs[where.program];
     text += first == last ? "rank " : "ranks " + std::to_string(first) + '-';
     text += std::to_string(last) + " on " + plan.hosts[where.host] + ": ";
     for (const std::string& variable : what.variables) text += variable + ' ';
-    text += join(what.arguments, " ") + '\n';
+    text += join(what.arguments, " ");
+    text += with_cpus && !where.cpus.empty() ? " (CPUs " + describe_cpus(where.cpus) + ")\n" : "\n";
   }
+  return text;
+}
+
+std::string describe(const host_list& hosts) {
+  std::string text;
+  for (const host_entry& host : hosts) text += fmt::format("{} slots={}\n", host.name, host.slots);
   return text;
 }
 

@@ -1,5 +1,7 @@
+// Gives every rank a host, a number and its CPUs.
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "options.hpp"
@@ -9,15 +11,27 @@ namespace onward::mpiexec {
 /// How many ranks each host has.
 using host_loads = std::map<std::string, int>;
 
+/// Finds out the topologies of these hosts, all at once. They outlive the placement. Two names of
+/// one host get the same object.
+using surveyor = std::function<std::vector<const topology*>(const words& hosts)>;
+
+/// Asks no host, and takes all to be like `each`.
+surveyor assume_topology(const topology& each);
+
+/// The layout of one program, with all that it inherits.
+layout layout_of(const options& job, const program_request& part);
+
 int total_slots(const host_list& hosts);
 
 /// All the hosts that `job` may use, and so may spawn on.
 host_list usable_hosts(const options& job, const host_list& default_hosts);
 
-/// Gives every rank a host. `default_hosts` serve the programs for which `job` names none.
-job_plan place_ranks(const options& job, const host_list& default_hosts, host_loads loads = {});
+/// `default_hosts` serve the programs for which `job` names none.
+job_plan place_ranks(const options& job, const host_list& default_hosts, const surveyor& survey,
+                     host_loads loads = {});
 
-/// The placement as --dry-run prints it.
-std::string describe(const job_plan& plan);
+/// The placement as --dry-run and --display-map print it.
+std::string describe(const job_plan& plan, bool with_cpus = false);
+std::string describe(const host_list& hosts);
 
 }  // namespace onward::mpiexec

@@ -14,7 +14,6 @@
 #include <memory>
 #include <span>
 
-#include "binding.hpp"
 #include "failure.hpp"
 
 namespace onward::mpiexec {
@@ -142,7 +141,7 @@ pid_t process_tree::start_helper(const helper_request& request) {
 }
 
 void process_tree::prepare_spawns(std::size_t ranks) {
-  const rlim_t needed = 4 * ranks + 24;
+  const rlim_t needed = 5 * ranks + 24;
   if (descriptor_limit_.rlim_max < needed) {
     throw failure(std::to_string(ranks) + " ranks on " + this_host() + " need " +
                       std::to_string(needed) + " open files, but ulimit -Hn is " +

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "system.hpp"
+#include "topology.hpp"
 
 namespace onward::mpiexec {
 

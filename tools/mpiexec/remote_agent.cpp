@@ -7,12 +7,14 @@
 namespace onward::mpiexec {
 namespace {
 
-ticket take_ticket() {
+std::string take_ticket(const words& arguments) {
+  if (arguments.back().starts_with(ticket_flag))
+    return arguments.back().substr(std::strlen(ticket_flag));
   std::string text = variable(ticket_variable);
   ::unsetenv(ticket_variable);
-  if (!text.empty()) return ticket::parse(text);
+  if (!text.empty()) return text;
   for (char c = 0; ::read(STDIN_FILENO, &c, 1) == 1 && c != '\n' && c != '\r';) text += c;
-  return ticket::parse(text);
+  return text;
 }
 
 }  // namespace
@@ -21,7 +23,9 @@ int run_remote_agent(const words& arguments) {
   // Agents that one command starts are numbered by a variable of their engine's.
   const int first = to_int(arguments.at(1)).value_or(0);
   const int offset = arguments.size() > 2 ? to_int(variable(arguments[2].c_str())).value_or(0) : 0;
-  host_link uplink = call_back(take_ticket(), first + offset);
+  const std::string text = take_ticket(arguments);
+  if (text.empty()) return no_ticket_status;
+  host_link uplink = call_back(ticket::parse(text), first + offset);
 
   std::signal(SIGINT, SIG_DFL);  // A remote shell may have passed on that it ignores it.
   signal_queue signals;

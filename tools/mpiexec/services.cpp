@@ -45,7 +45,7 @@ job_plan plan_spawn(const service_request& request, const options& first_job, co
   job.may_oversubscribe = first_job.may_oversubscribe;
   job.variables = parent.variables;
   job.settings = first_job.settings;
-  job.settings.bind_to = binding_unit::none;
+  job.default_shape.bind = {binding::way::none};
   job.settings.stdin_rank = -1;
   for (auto& each : detail::launch_wire::decode<std::vector<detail::spawn_program>>(request.body)) {
     if (each.command.empty() || each.count < 0) {
@@ -57,7 +57,7 @@ job_plan plan_spawn(const service_request& request, const options& first_job, co
     part.ranks = each.count;
     if (!each.hosts.empty()) part.hosts = parse_host_option(each.hosts);
   }
-  job_plan plan = place_ranks(job, {}, loads);
+  job_plan plan = place_ranks(job, {}, assume_topology(own_topology()), loads);
   if (plan.seats.empty()) throw failure("a spawned job needs at least one rank");
   return plan;
 }

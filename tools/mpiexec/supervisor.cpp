@@ -10,9 +10,10 @@ namespace onward::mpiexec {
 
 using namespace std::chrono_literals;
 
-supervisor::supervisor(const options& job, host_list hosts)
+supervisor::supervisor(const options& job, host_list default_hosts)
     : options_(job),
-      hosts_(std::move(hosts)),
+      default_hosts_(std::move(default_hosts)),
+      hosts_(usable_hosts(job, default_hosts_)),
       console_(job.output),
       pool_(job, signals_.original_mask()) {
   if (job.timeout_seconds > 0)
@@ -20,14 +21,26 @@ supervisor::supervisor(const options& job, host_list hosts)
   universe_size_ = job.universe_size.value_or(total_slots(hosts_));
 }
 
-int supervisor::run(const job_plan& plan) {
-  universe_size_ = std::max(universe_size_, static_cast<int>(plan.seats.size()));
-  start_job(plan, std::nullopt, "");
+int supervisor::run() {
+  try {
+    const job_plan plan =
+        place_ranks(options_, default_hosts_, [this](const words& names) { return survey(names); });
+    universe_size_ = std::max(universe_size_, static_cast<int>(plan.seats.size()));
+    announce(plan);
+    start_job(plan, std::nullopt, "");
+  } catch (const failure& cause) {
+    fail(cause.status(), cause.what());
+  } catch (const std::exception& cause) {
+    fail(exit_status::failed, cause.what());
+  }
   return see_through();
 }
 
 int supervisor::serve_parent(unique_fd channel) {
-  const job_plan alone{{}, {{{}, options_.variables, "", ""}}, {"localhost"}, {seat{}}};
+  job_plan alone;
+  alone.programs.emplace_back().variables = options_.variables;
+  alone.hosts = {"localhost"};
+  alone.seats.resize(1);
   jobs_.try_emplace(next_job_++, alone, std::vector<int>{0});
   universe_size_ = std::max(universe_size_, 1);
   pool_.local_agent().adopt_parent(std::move(channel), {1, universe_size_, false, ""});
@@ -67,6 +80,7 @@ void supervisor::step() {
   round.watch(signals_.descriptor(), POLLIN, [this] { take_signals(); });
   if (round.reached(time_limit_)) {
     impatient_ = true;
+    if (options_.show_stacks && !cut_short_) pool_.broadcast(orders::show_stacks{});
     fail(exit_status::timed_out,
          fmt::format("the job has reached its --timeout of {} s", options_.timeout_seconds));
   }
@@ -107,9 +121,42 @@ void supervisor::take_signals() {
   }
 }
 
+std::vector<const topology*> supervisor::survey(const words& names) {
+  const std::vector<int> hosts = pool_.reach(names);
+  for (const int host : hosts) {
+    if (!topologies_.contains(host)) pool_.send(host, orders::survey{});
+  }
+  std::vector<const topology*> found;
+  for (const int host : hosts) {
+    while (!topologies_.contains(host) && !cut_short_) step();
+    if (cut_short_) throw failure("the job has ended");
+    found.push_back(&topologies_.at(host));
+  }
+  return found;
+}
+
+void supervisor::take(int host, const reports::surveyed& news) {
+  topologies_.emplace(host, news.host);
+}
+
+void supervisor::announce(const job_plan& plan) {
+  for (const std::string& note : plan.notes) console_.say(note);
+  if (options_.show_hosts) console_.print(describe(hosts_));
+  if (options_.show_map) console_.print(describe(plan, true));
+  if (!options_.show_bindings) return;
+  const std::vector<int> hosts = pool_.reach(plan.hosts);
+  for (std::size_t rank = 0; rank < plan.seats.size(); ++rank) {
+    const seat& where = plan.seats[rank];
+    console_.say(fmt::format("rank {} on {} is {}{}", rank, pool_.name_of(hosts[where.host]),
+                             where.cpus.empty() ? "not bound" : "bound to CPUs ",
+                             fmt::join(where.cpus, ",")));
+  }
+}
+
 void supervisor::start_job(const job_plan& plan, std::optional<rank_id> parent,
                            const std::string& port) {
   const std::vector<int> host_numbers = pool_.reach(plan.hosts);
+  console_.add_job(next_job_, plan);
   orders::start_job what;
   what.job = next_job_++;
   what.facts = {static_cast<int>(plan.seats.size()), universe_size_, parent.has_value(), port};
@@ -226,10 +273,10 @@ void supervisor::take(int /*host*/, const reports::fault& news) {
 
 void supervisor::take(int host, const reports::host_gone& news) {
   if (news.cause.empty()) return;
-  const std::string where = pool_.name_of(host);
+  const std::string cause = "cannot start ranks on " + pool_.name_of(host) + ": " + news.cause;
+  if (jobs_.empty()) return fail(exit_status::failed, cause);
   for (const auto& each : std::map(launches_)) {
-    take(host, reports::job_started{each.first, exit_status::failed,
-                                    "cannot start ranks on " + where + ": " + news.cause});
+    take(host, reports::job_started{each.first, exit_status::failed, cause});
   }
   for (auto& [number, job] : jobs_) {
     if (cut_short_ || !job.hosts().contains(host)) continue;
@@ -297,6 +344,7 @@ void supervisor::review(int number) {
 void supervisor::fail(int status, const std::string& cause) {
   if (cut_short_) return;
   console_.say(cause);
+  console_.flush();  // An adopted parent's end returns the user to the shell.
   end_jobs(status, SIGTERM);
 }
 

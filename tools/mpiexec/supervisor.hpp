@@ -13,11 +13,11 @@ namespace onward::mpiexec {
 
 class supervisor {
  public:
-  /// `hosts` are where spawned jobs may run.
-  supervisor(const options& job, host_list hosts);
+  /// `default_hosts` serve the programs for which `job` names none.
+  supervisor(const options& job, host_list default_hosts);
 
   /// Both run every job to its end, and return mpiexec's exit status.
-  int run(const job_plan& plan);
+  int run();
   /// The first job is this process's parent, which speaks PMI over `channel`.
   int serve_parent(unique_fd channel);
 
@@ -33,10 +33,13 @@ class supervisor {
   void take_signals();
   void check_output();
 
+  std::vector<const topology*> survey(const words& names);
+  void announce(const job_plan& plan);
   void start_job(const job_plan& plan, std::optional<rank_id> parent, const std::string& port);
   void spawn(rank_id parent, const service_request& request);
   void answer(rank_id to, const std::string& line);
 
+  void take(int host, const reports::surveyed& news);
   void take(int host, const reports::job_started& news);
   void take(int host, const reports::output& news);
   void take(int host, const reports::progress& news);
@@ -58,12 +61,14 @@ class supervisor {
   [[nodiscard]] std::string name(rank_id id) const;
 
   const options& options_;
-  host_list hosts_;
+  host_list default_hosts_;
+  host_list hosts_;  // Where spawned jobs may run.
   signal_queue signals_;
   console console_;
   input_source input_;
   int input_host_ = 0;
   host_pool pool_;
+  std::map<int, topology> topologies_;
   name_table names_;
   std::map<int, job_record> jobs_;
   std::map<int, launch> launches_;

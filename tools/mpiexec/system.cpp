@@ -1,17 +1,15 @@
 #include "system.hpp"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <netinet/in.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <array>
+#include <cstdio>
 #include <cstdlib>
-#include <map>
 #include <memory>
 
 #include "failure.hpp"
@@ -52,19 +50,18 @@ std::unique_ptr<addrinfo, void (*)(addrinfo*)> resolve(const std::string& name) 
   return {error == 0 ? first : nullptr, ::freeaddrinfo};
 }
 
-// The number that a sysfs file starts with.
-std::optional<int> leading_number(const std::string& path) {
-  const words numbers = split(read_file(path).value_or(""), ",-\n");
-  return numbers.empty() ? std::nullopt : to_int(numbers[0]);
-}
-
-int numa_node_of(const std::string& cpu_directory) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> directory(::opendir(cpu_directory.c_str()), ::closedir);
-  while (const dirent* entry = directory ? ::readdir(directory.get()) : nullptr) {
-    const std::string_view name = entry->d_name;
-    if (name.starts_with("node")) return to_int(name.substr(4)).value_or(0);
+std::optional<std::string> read_all(int fd) {
+  constexpr std::size_t largest = std::size_t{64} << 20;
+  std::string contents;
+  std::array<char, 4096> buffer;
+  while (contents.size() < largest) {
+    const ssize_t count = ::read(fd, buffer.data(), buffer.size());
+    if (count < 0) return std::nullopt;
+    if (count == 0) return contents;
+    contents.append(buffer.data(), static_cast<std::size_t>(count));
   }
-  return 0;
+  errno = EFBIG;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -86,23 +83,22 @@ std::optional<std::string> read_file(const std::string& path) {
   return file ? read_all(file.get()) : std::nullopt;
 }
 
-std::optional<std::string> read_all(int fd) {
-  constexpr std::size_t largest = std::size_t{64} << 20;
-  std::string contents;
-  std::array<char, 4096> buffer;
-  while (contents.size() < largest) {
-    const ssize_t count = ::read(fd, buffer.data(), buffer.size());
-    if (count < 0) return std::nullopt;
-    if (count == 0) return contents;
-    contents.append(buffer.data(), static_cast<std::size_t>(count));
-  }
-  errno = EFBIG;
-  return std::nullopt;
-}
-
 std::string variable(const char* name) {
   const char* value = std::getenv(name);
   return value != nullptr ? value : "";
+}
+
+words own_environment() {
+  words all;
+  for (char** each = environ; *each != nullptr; ++each) all.emplace_back(*each);
+  return all;
+}
+
+std::optional<std::string> output_of(const std::string& command) {
+  FILE* pipe = ::popen(command.c_str(), "re");
+  if (pipe == nullptr) return std::nullopt;
+  const auto text = read_all(::fileno(pipe));
+  return ::pclose(pipe) == 0 ? text : std::nullopt;
 }
 
 std::vector<char*> c_strings(const words& list) {
@@ -155,29 +151,6 @@ bool is_this_host(const std::string& name) {
   }
   const auto found = resolve(name);
   return found && is_own_address(found->ai_addr);
-}
-
-std::vector<cpu_list> cpu_groups(binding_unit unit) {
-  std::array<cpu_set_t, 8> allowed{};  // The kernel's largest configuration has 8,192 CPUs.
-  checked(::sched_getaffinity(0, sizeof allowed, allowed.data()), "read the CPU affinity");
-  std::map<std::array<int, 4>, cpu_list> groups;
-  for (int cpu = 0; cpu < static_cast<int>(sizeof allowed * 8); ++cpu) {
-    if (!CPU_ISSET_S(cpu, sizeof allowed, allowed.data())) continue;
-    const std::string directory = "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
-    const int package = leading_number(directory + "/topology/physical_package_id").value_or(0);
-    const int node = numa_node_of(directory);
-    const int core = leading_number(directory + "/topology/thread_siblings_list").value_or(cpu);
-    using key = std::array<int, 4>;
-    groups[unit == binding_unit::package  ? key{package}
-           : unit == binding_unit::numa   ? key{node}
-           : unit == binding_unit::thread ? key{package, node, core, cpu}
-                                          : key{package, node, core}]
-        .push_back(cpu);
-  }
-  std::vector<cpu_list> result;
-  result.reserve(groups.size());
-  for (auto& group : groups) result.push_back(std::move(group.second));
-  return result;
 }
 
 }  // namespace onward::mpiexec

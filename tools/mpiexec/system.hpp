@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "plan.hpp"
 #include "support/unique_fd.hpp"
+#include "text.hpp"
 
 namespace onward::mpiexec {
 
@@ -23,10 +23,12 @@ unique_fd open_null();
 
 /// Empty, with errno set, if the file cannot be read or is absurdly large.
 std::optional<std::string> read_file(const std::string& path);
-std::optional<std::string> read_all(int fd);
 
 /// Empty if the variable is not set.
 std::string variable(const char* name);
+
+/// Every variable, as NAME=VALUE.
+words own_environment();
 
 /// The null-terminated array that exec takes. It points into `list`.
 std::vector<char*> c_strings(const words& list);
@@ -35,6 +37,9 @@ bool is_executable(const std::string& path);
 
 /// The executable files called `name` in a list of directories like PATH.
 words find_executables(const std::string& name, const std::string& directories);
+
+/// What a shell command prints, if it succeeds.
+std::optional<std::string> output_of(const std::string& command);
 
 /// `path` without links or dots, or as it is if it does not exist.
 std::string real_path(const std::string& path);
@@ -47,10 +52,5 @@ bool resolves(const std::string& name);
 
 /// Whether a name from a host list means this host. It asks the resolver only as a last resort.
 bool is_this_host(const std::string& name);
-
-using cpu_list = std::vector<int>;
-
-/// The CPUs that this process may use, grouped by `unit`, with neighbours next to each other.
-std::vector<cpu_list> cpu_groups(binding_unit unit);
 
 }  // namespace onward::mpiexec

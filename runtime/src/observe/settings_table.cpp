@@ -32,6 +32,8 @@ constexpr setting table[] = {
      "How TCP sockets are driven."},
     {"ONWARD_TCP_INTERFACES", text, "", "",
      "The interfaces to use between hosts, by name or subnet, with commas between; ^ first excludes."},
+    {"ONWARD_TCP_PORTS", text, "", "",
+     "The TCP ports to listen on, as ranges such as 50000-50999 with commas between. By default, any."},
     {"ONWARD_TCP_TIMEOUT", number, "30", "3 to 900",
      "The seconds for which another host may stay silent before its ranks count as failed."},
 

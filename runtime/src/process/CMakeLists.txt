@@ -1,5 +1,6 @@
 # The rank's side of a launch.
-add_library(onward_bootstrap OBJECT launcher.cpp lone_launcher.cpp pmi1_launcher.cpp)
+add_library(onward_bootstrap OBJECT launcher.cpp lone_launcher.cpp pmi1_connect.cpp
+            pmi1_launcher.cpp)
 target_include_directories(onward_bootstrap PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
 target_link_libraries(onward_bootstrap PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
 set_target_properties(onward_bootstrap PROPERTIES CXX_VISIBILITY_PRESET hidden

@@ -28,15 +28,43 @@ void wait_until_read(int fd) {
   }
 }
 
-// Many ranks that each believe they are alone give wrong results without any error.
-void warn_if_slurm_gave_no_pmi() {
-  const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  const char* task = std::getenv("SLURM_PROCID");
-  if (!tasks || !task || pmi::to_int(tasks).value_or(1) < 2 || pmi::to_int(task) != 0) return;
-  std::fprintf(stderr,
-               "onward: srun started %s tasks without PMI, so each runs as a job of one rank; "
-               "to make them one job, use srun --mpi=pmi2 or --mpi=pmix\n",
-               tasks);
+// Many ranks that each believe they are alone give wrong results without any error. It is no
+// error, as a batch of separate programs may be what the user wants.
+void warn_if_one_of_many() {
+  struct sign {
+    const char* size;
+    const char* rank;
+    const char* starter;
+    const char* cure;
+  };
+  constexpr const char* by_mpiexec =
+      "start them with Onward's mpiexec, and keep its PMI_* variables";
+  constexpr sign signs[] = {
+      {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "srun", "use srun --mpi=pmi2 or --mpi=pmix"},
+      {"PMI_SIZE", "PMI_RANK", "a launcher", by_mpiexec},
+      {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "mpirun", by_mpiexec},
+      {"MPI_LOCALNRANKS", "MPI_LOCALRANKID", "Hydra", by_mpiexec},
+      {"MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK", "mpirun_rsh", by_mpiexec},
+      {"JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_RANK", "jsrun", by_mpiexec},
+      {"FLUX_JOB_SIZE", "FLUX_TASK_RANK", "Flux", "use flux run -o pmi=simple"},
+      {nullptr, "PALS_RANKID", "PALS", "use its --pmi=pmix, or Onward's mpiexec"},
+      {nullptr, "ALPS_APP_PE", "aprun", by_mpiexec},
+  };
+  const auto number = [](const char* name) {
+    const char* text = name != nullptr ? std::getenv(name) : nullptr;
+    return pmi::to_int(text != nullptr ? text : "").value_or(-1);
+  };
+  for (const sign& each : signs) {
+    if (number(each.size) < 2 && number(each.rank) < 1) continue;
+    // One task says it: the first, or the second if nothing else shows that there are several.
+    if (number(each.rank) <= 0 || (number(each.size) < 2 && number(each.rank) == 1)) {
+      std::fprintf(stderr,
+                   "onward: %s started several tasks without PMI, so each runs as a job of one "
+                   "rank; to make them one job, %s\n",
+                   each.starter, each.cure);
+    }
+    return;
+  }
 }
 
 }  // namespace
@@ -109,7 +137,7 @@ std::unique_ptr<launcher> connect_launcher() {
   if (std::getenv("PMI_FD")) return connect_pmi1_descriptor();
   if (std::getenv("PMI_PORT")) return connect_pmi1_port();
   if (std::getenv("PMIX_NAMESPACE")) return connect_pmix();
-  warn_if_slurm_gave_no_pmi();
+  warn_if_one_of_many();
   return connect_no_launcher();
 }
 

@@ -1,19 +1,15 @@
 // PMI-1, as mpiexec, Hydra, Flux and Slurm's pmi2 plug-in speak it. Onward's mpiexec says so in
 // its greeting, and serves a few more commands, which start with onward_.
-#include <fcntl.h>
 #include <linux/sockios.h>
-#include <netdb.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
 #include <mutex>
 #include <stdexcept>
@@ -29,23 +25,14 @@ namespace {
 constexpr char more_pieces = 'm';
 constexpr char last_piece = 'e';
 
-[[noreturn]] void fail(const std::string& cause) { throw std::runtime_error("PMI-1: " + cause); }
-
 [[noreturn]] void fail_lost(const char* cause) {
-  fail(std::string("lost the connection to the launcher (") + cause +
-       "); its own output should say why it ended the job");
+  fail_pmi1(std::string("lost the connection to the launcher (") + cause +
+            "); its own output should say why it ended the job");
 }
 
 [[noreturn]] void fail_reply(std::string_view expected, const std::string& reply) {
-  fail("expected " + std::string(expected) + ", but the launcher answered '" + reply +
-       "'; use a launcher that speaks PMI 1.1, such as Onward's mpiexec");
-}
-
-int int_variable(const char* name) {
-  const char* text = std::getenv(name);
-  if (const auto value = pmi::to_int(text ? text : "")) return *value;
-  fail(std::string(name) + (text ? " is '" + std::string(text) + "', not a number" : " is unset") +
-       "; start the program with mpiexec, or unset all PMI_* variables to run one rank");
+  fail_pmi1("expected " + std::string(expected) + ", but the launcher answered '" + reply +
+            "'; use a launcher that speaks PMI 1.1, such as Onward's mpiexec");
 }
 
 int int_reply(const std::string& reply, std::string_view key) {
@@ -151,8 +138,8 @@ class pmi1_launcher final : public launcher {
       epoll_event event{.events = EPOLLIN, .data = {}};
       if (!fence_over_ || !fence_events_ ||
           ::epoll_ctl(fence_events_.get(), EPOLL_CTL_ADD, fd, &event) != 0) {
-        fail(std::string("cannot watch the launcher's socket: ") + std::strerror(errno) +
-             "; check ulimit -n");
+        fail_pmi1(std::string("cannot watch the launcher's socket: ") + std::strerror(errno) +
+                  "; check ulimit -n");
       }
     }
   }
@@ -270,51 +257,14 @@ class pmi1_launcher final : public launcher {
   bool under_mpiexec_ = false;
 };
 
-unique_fd connect_to(const std::string& address) {
-  const std::string cure = "; unset PMI_PORT if no launcher started this program";
-  const std::size_t colon = address.rfind(':');
-  if (colon == std::string::npos) fail("PMI_PORT is '" + address + "', not host:port" + cure);
-  addrinfo hints{};
-  hints.ai_socktype = SOCK_STREAM;
-  addrinfo* found = nullptr;
-  const int error =
-      ::getaddrinfo(address.substr(0, colon).c_str(), address.c_str() + colon + 1, &hints, &found);
-  if (error != 0) fail("cannot resolve PMI_PORT=" + address + ": " + ::gai_strerror(error) + cure);
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> candidates(found, ::freeaddrinfo);
-  int cause = 0;
-  for (const addrinfo* each = found; each; each = each->ai_next) {
-    unique_fd socket(::socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    if (socket && ::connect(socket.get(), each->ai_addr, each->ai_addrlen) == 0) return socket;
-    cause = errno;
-  }
-  fail("cannot connect to PMI_PORT=" + address + ": " + std::strerror(cause) + cure);
-}
-
 }  // namespace
 
 std::unique_ptr<launcher> connect_pmi1(unique_fd socket, int rank, int size) {
   return std::make_unique<pmi1_launcher>(std::move(socket), rank, size);
 }
 
-std::unique_ptr<launcher> connect_pmi1_descriptor() {
-  const int fd = int_variable("PMI_FD");
-  const int rank = int_variable("PMI_RANK");
-  const int size = int_variable("PMI_SIZE");
-  struct stat info {};
-  if (::fstat(fd, &info) != 0 || !S_ISSOCK(info.st_mode)) {
-    fail("PMI_FD names descriptor " + std::to_string(fd) +
-         ", which is not an open socket. A wrapper around the program must leave it open; a "
-         "program that a rank starts must have PMI_FD unset");
-  }
-  ::fcntl(fd, F_SETFD, FD_CLOEXEC);
-  ::fcntl(fd, F_SETFL, ::fcntl(fd, F_GETFL) & ~O_NONBLOCK);
-  return connect_pmi1(unique_fd(fd), rank, size);
-}
-
-std::unique_ptr<launcher> connect_pmi1_port() {
-  const int id = int_variable("PMI_ID");
-  const char* address = std::getenv("PMI_PORT");
-  return std::make_unique<pmi1_launcher>(connect_to(address ? address : ""), id);
+std::unique_ptr<launcher> connect_pmi1(unique_fd socket, int id) {
+  return std::make_unique<pmi1_launcher>(std::move(socket), id);
 }
 
 }  // namespace onward::detail

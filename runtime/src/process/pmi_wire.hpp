@@ -21,6 +21,9 @@ inline constexpr std::size_t max_line_length = std::size_t{1} << 20;
 /// The longest port or service name.
 inline constexpr std::size_t longest_name = 4096;
 
+/// The abstract socket where Onward's mpiexec awaits a rank whose PMI_FD a wrapper has closed.
+inline constexpr const char* door_variable = "PMI_ONWARD_SOCKET";
+
 inline std::optional<int> to_int(std::string_view text) {
   int value = 0;
   const char* last = text.data() + text.size();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,8 @@ namespace onward::detail {
 std::unique_ptr<launcher> connect_no_launcher();
 
 std::unique_ptr<launcher> connect_pmi1(unique_fd socket, int rank, int size);
+/// The launcher gives the rank and size of the process that it knows as `id`.
+std::unique_ptr<launcher> connect_pmi1(unique_fd socket, int id);
 
 /// PMI-1 over the inherited socket that PMI_FD names.
 std::unique_ptr<launcher> connect_pmi1_descriptor();
@@ -24,6 +27,10 @@ std::unique_ptr<launcher> connect_pmix();
 
 /// A digest of `key` that fits every launcher's limits on a key's length and alphabet.
 std::string portable_key(std::string_view key);
+
+[[noreturn]] inline void fail_pmi1(const std::string& cause) {
+  throw std::runtime_error("PMI-1: " + cause);
+}
 
 [[noreturn]] void throw_missing_key(int rank, std::string_view key);
 

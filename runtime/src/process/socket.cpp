@@ -12,6 +12,7 @@
 #include <onward/error.hpp>
 
 #include "observe/settings.hpp"
+#include "process/pmi_wire.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail::net {
@@ -53,10 +54,10 @@ unique_fd open_socket(const endpoint& like) noexcept {
   return socket;
 }
 
-}  // namespace
-
-unique_fd listen_on(endpoint& where) noexcept {
+unique_fd listen_at_port(endpoint& where) noexcept {
   unique_fd socket = open_socket(where);
+  // A port of a narrow range must be free again as soon as the last job has ended.
+  if (socket && where.port != 0) set_option(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
   sockaddr_storage storage{};
   auto* address = reinterpret_cast<sockaddr*>(&storage);
   socklen_t length = where.store(storage);
@@ -67,6 +68,41 @@ unique_fd listen_on(endpoint& where) noexcept {
   }
   where = endpoint::from(address).value_or(where);
   return socket;
+}
+
+}  // namespace
+
+std::vector<std::uint16_t> listening_ports() {
+  const std::string text = setting_text("ONWARD_TCP_PORTS");
+  std::vector<std::uint16_t> ports;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+    end = std::min(text.find(',', start), text.size());
+    const std::string_view range = std::string_view(text).substr(start, end - start);
+    const std::size_t dash = range.find('-');
+    const int first = pmi::to_int(range.substr(0, dash)).value_or(0);
+    const int last = pmi::to_int(range.substr(dash + 1)).value_or(0);
+    if (first < 1 || last < first || last > UINT16_MAX) {
+      throw error(errc::invalid_argument, "settings", error::no_peer,
+                  "ONWARD_TCP_PORTS is '" + text + "'; set it to ranges such as 50000-50999");
+    }
+    for (int port = first; port <= last; ++port) ports.push_back(port);
+  }
+  return ports;
+}
+
+unique_fd listen_on(endpoint& where) {
+  const std::vector<std::uint16_t> ports = listening_ports();
+  if (ports.empty()) return listen_at_port(where);
+  // Each process starts its search elsewhere, so that a host's ranks seldom collide.
+  const auto offset = static_cast<std::size_t>(::getpid()) * 4;
+  for (std::size_t tried = 0; tried < ports.size(); ++tried) {
+    endpoint candidate = where;
+    candidate.port = ports[(offset + tried) % ports.size()];
+    unique_fd socket = listen_at_port(candidate);
+    if (socket) where = candidate;
+    if (socket || errno != EADDRINUSE) return socket;
+  }
+  return {};
 }
 
 unique_fd start_connect(const endpoint& to) noexcept {
@@ -90,6 +126,7 @@ std::string describe_error(int code) {
     text += " (the hard limit on " + host_name() + " is " + std::to_string(limit.rlim_max) +
             ", and each peer in use takes one: raise it with ulimit -n)";
   }
+  if (code == EADDRINUSE) text += " (widen ONWARD_TCP_PORTS, if it is set)";
   return text;
 }
 

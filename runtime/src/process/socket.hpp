@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "process/address.hpp"
 #include "support/unique_fd.hpp"
@@ -12,10 +13,13 @@ namespace onward::detail::net {
 
 using clock = std::chrono::steady_clock;
 
+/// The ports of ONWARD_TCP_PORTS; none if any will do. Throws onward::error for a bad value.
+std::vector<std::uint16_t> listening_ports();
+
 // These three raise the soft limit on descriptors if need be. They fail with errno set.
 
-/// Listens on a free port of `where`, and stores the port there.
-unique_fd listen_on(endpoint& where) noexcept;
+/// Listens on a free one of listening_ports() at `where`, and stores the port there.
+unique_fd listen_on(endpoint& where);
 /// The socket turns writable when the attempt is over.
 unique_fd start_connect(const endpoint& to) noexcept;
 unique_fd accept_from(int listener) noexcept;

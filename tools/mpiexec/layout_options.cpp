@@ -1,0 +1,244 @@
+// The languages of --map-by, --rank-by, --bind-to and their relatives.
+#include "failure.hpp"
+#include "option_table.hpp"
+#include "text_file.hpp"
+
+namespace onward::mpiexec {
+namespace {
+
+std::optional<level> level_named(std::string_view word) {
+  constexpr std::pair<std::string_view, level> names[] = {
+      {"hwthread hwt thread", level::thread},
+      {"core", level::core},
+      {"l1cache l1 l1dcache l1ucache cache1", level::l1},
+      {"l2cache l2 l2dcache l2ucache cache2", level::l2},
+      {"l3cache l3 l3dcache l3ucache cache3 cache", level::l3},
+      {"numa", level::numa},
+      {"socket sock package pkg skt", level::package},
+      {"node board machine", level::host},
+  };
+  for (const auto& [choices, depth] : names) {
+    if (is_one_of(word, choices)) return depth;
+  }
+  return std::nullopt;
+}
+
+std::vector<int> cpus_in(const option_use& use, const std::string& text) {
+  if (auto numbers = number_list(text)) return std::move(*numbers);
+  use.reject("a list of CPUs, such as 0-3,8");
+}
+
+binding one_cpu_each(const std::vector<int>& cpus) {
+  binding how{binding::way::lists};
+  for (const int cpu : cpus) how.lists.push_back({cpu});
+  return how;
+}
+
+option_use with_value(option_use use, const std::string& value) {
+  use.values = {value};
+  return use;
+}
+
+// Commas part qualifiers too, but not the CPUs of a list.
+words directive_parts(const std::string& text) {
+  words parts;
+  for (const std::string& part : split(text, ":")) {
+    const bool whole = lower(part).starts_with("pe-list=") || lower(part).starts_with("file=");
+    for (const std::string& each : whole ? words{part} : split(part, ",")) parts.push_back(each);
+  }
+  return parts;
+}
+
+// Returns false for a word that is none.
+bool apply_map_qualifier(const option_use& use, const std::string& word) {
+  if (word.starts_with("pe=")) {
+    use.shape.cpus_per_rank = use.count(word.substr(3));
+  } else if (word.starts_with("pe-list=")) {
+    use.shape.cpu_set = cpus_in(use, word.substr(8));
+  } else if (word == "ordered") {
+    use.shape.bind = {binding::way::objects, level::core};
+  } else if (is_one_of(word, "oversubscribe nooversubscribe")) {
+    use.job.may_oversubscribe = word == "oversubscribe";
+  } else if (is_one_of(word, "hwtcpus corecpus")) {
+    use.shape.threads_are_cpus = word == "hwtcpus";
+  } else if (word == "nolocal") {
+    use.job.skip_this_host = true;
+  } else if (is_one_of(word, "display displaydevel")) {
+    use.job.show_map = true;
+  } else if (word == "displayalloc") {
+    use.job.show_hosts = true;
+  } else if (word == "donotlaunch") {
+    use.job.wanted = options::action::dry_run;
+  } else {
+    return word == "noinherit";
+  }
+  return true;
+}
+
+}  // namespace
+
+void set_mapping(const option_use& use) {
+  using enum mapping::way;
+  const words parts = directive_parts(use.value());
+  std::optional<mapping> map;
+  bool from_rank_file = false;
+  std::string file;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const std::string word = lower(parts[i]);
+    const auto object = level_named(word);
+    if (word == "ppr" && i + 2 < parts.size() && level_named(lower(parts[i + 2]))) {
+      map = {pattern, level_named(lower(parts[i + 2])).value_or(level::host),
+             use.count(parts[i + 1])};
+      i += 2;
+    } else if (word == "node") {
+      map = {node};
+    } else if (word == "slot" || object) {
+      map = {slot, object.value_or(level::host)};
+    } else if (word == "span") {
+      if (map && map->by == slot) map->by = span;
+    } else if (is_one_of(word, "seq sequential")) {
+      map = {sequence};
+    } else if (word == "rankfile") {
+      from_rank_file = true;
+    } else if (word.starts_with("file=")) {
+      file = parts[i].substr(5);
+    } else if (!apply_map_qualifier(use, word)) {
+      use.reject(
+          "slot, node, seq, an object such as core, l3cache, numa or socket, or "
+          "ppr:N:OBJECT, and then any of :PE=N, :span, :hwtcpus and :oversubscribe");
+    }
+  }
+  if (from_rank_file && file.empty()) use.reject("rankfile:file=PATH");
+  if (from_rank_file) return read_rank_file(with_value(use, file));
+  if (!file.empty() && &use.shape != &use.part.shape) use.job.default_host_file = file;
+  if (!file.empty()) use.part.host_files.push_back(file);
+  if (!map) return;
+  use.shape.map = map;
+  // A program with a mapping of its own does not take another's PE=N.
+  if (!use.job.programs.empty()) use.shape.cpus_per_rank = use.shape.cpus_per_rank.value_or(0);
+}
+
+void set_ranking(const option_use& use) {
+  using enum ranking::way;
+  const words parts = split(lower(use.value()), ":");
+  const std::string word = parts.empty() ? "" : parts.back();
+  const auto depth = level_named(word);
+  if (word == "slot" || word == "node") {
+    use.shape.rank = {word == "slot" ? slot : node};
+  } else if (word == "span") {
+    use.shape.rank = {span};
+  } else if (word == "fill" || (depth && *depth <= level::core)) {
+    use.shape.rank = {fill};
+  } else if (depth) {
+    use.shape.rank = {object, *depth};
+  } else {
+    use.reject("slot, node, fill, span, or the object of --map-by");
+  }
+}
+
+void set_binding(const option_use& use) {
+  const words parts = split(lower(use.value()), ":");
+  const std::string unit = parts.empty() ? "" : parts[0];
+  binding how{binding::way::objects};
+  if (unit == "user" && parts.size() == 2) {
+    how.to = binding::way::lists;
+    for (std::string cpus : split(parts[1], ",")) {
+      std::ranges::replace(cpus, '+', ',');
+      how.lists.push_back(cpus_in(use, cpus));
+    }
+    if (how.lists.empty()) use.reject("user:0+1,2+3");
+    use.shape.bind = how;
+    return;
+  }
+  if (unit == "none") {
+    how.to = binding::way::none;
+  } else if (const auto object = is_one_of(unit, "cpu-list slot") ? level::core
+                                 : unit == "rr"                   ? level::thread
+                                                                  : level_named(unit)) {
+    how.object = *object;
+  } else {
+    use.reject("none, hwthread, core, l1cache, l2cache, l3cache, numa, socket or user:0+1,2+3");
+  }
+  for (const std::string& word : split(join({parts.begin() + 1, parts.end()}, ","), ",")) {
+    if (to_int(word)) {
+      how.count = use.count(word);
+    } else if (is_one_of(word, "overload overload-allowed")) {
+      how.may_overload = true;
+    } else if (word == "report") {
+      use.job.show_bindings = true;
+    } else if (!is_one_of(word, "if-supported no-overload ordered")) {
+      use.reject("an object, and then :N, :overload-allowed or :if-supported");
+    }
+  }
+  use.shape.bind = how;
+}
+
+void set_cpu_set(const option_use& use) { use.shape.cpu_set = cpus_in(use, use.value()); }
+
+void set_pals_binding(const option_use& use) {
+  std::string how = lower(use.value());
+  if (how.starts_with("verbose")) {
+    use.job.show_bindings = true;
+    how.erase(0, std::strlen("verbose,"));
+  }
+  if (how.starts_with("list:") && how.size() > 5) {
+    binding lists{binding::way::lists};
+    for (const std::string& cpus : split(how.substr(5), ":"))
+      lists.lists.push_back(cpus_in(use, cpus));
+    if (lists.lists.empty()) use.reject("list:0-3:4-7");
+    use.shape.bind = lists;
+  } else if (is_one_of(how, "none core thread depth numa socket")) {
+    set_binding(with_value(use, how == "depth" ? "thread" : how));
+  } else if (!how.empty()) {
+    use.reject("none, core, thread, depth, numa, socket or list:0-3:4-7");
+  }
+}
+
+// I_MPI_PIN=0 outranks the other variables, and a domain outranks a list.
+void set_pin_domain(const option_use& use) {
+  if (use.shape.bind && use.shape.bind->to == binding::way::none) return;
+  const words parts = split(lower(use.value()), ":");
+  const std::string domain = parts.empty() ? "" : parts[0];
+  const bool compact =
+      parts.size() == 1 || (parts.size() == 2 && is_one_of(parts[1], "compact platform"));
+  if (const auto object = level_named(domain); object && parts.size() == 1) {
+    use.shape.bind = {binding::way::objects, *object};
+  } else if (compact && domain == "auto") {
+    use.shape.bind = binding{};
+  } else if (compact && (domain == "omp" || to_count(domain))) {
+    use.shape.bind = {binding::way::objects, level::thread, to_count(domain).value_or(0)};
+  } else {
+    use.reject(
+        "auto, omp, a number, core, cache1 to cache3, numa, socket or node (for masks, use "
+        "--cpu-bind list:0-3:4-7)");
+  }
+}
+
+void set_pin_list(const option_use& use) {
+  if (use.shape.bind) return;
+  const std::string list = lower(use.value());
+  if (is_one_of(list, "all allcores allsocks")) {
+    set_binding(with_value(use, list == "all" ? "thread" : list == "allcores" ? "core" : "socket"));
+  } else {
+    use.shape.bind = one_cpu_each(cpus_in(use, list));
+  }
+}
+
+void set_pin_order(const option_use& use) {
+  const std::string order = lower(use.value());
+  if (!is_one_of(order, "compact bunch range scatter spread")) {
+    use.reject("compact, bunch, range, scatter or spread");
+  }
+  // Equal shares are spread over the sockets already.
+  const bool has_domains = use.shape.bind && use.shape.bind->to == binding::way::objects;
+  if (is_one_of(order, "compact range") || (!has_domains && order != "scatter")) return;
+  use.shape.map = {mapping::way::slot, level::package};
+  use.shape.rank = {order == "scatter" ? ranking::way::slot : ranking::way::fill};
+  if (use.shape.bind && use.shape.bind->to == binding::way::share) use.shape.bind.reset();
+}
+
+void read_rank_file(const option_use& use) {
+  use.job.rank_file = parse_rank_file(read_users_file(use.value(), "rank file"), use.value());
+}
+
+}  // namespace onward::mpiexec
