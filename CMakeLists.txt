@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(onward VERSION 0.1.0 LANGUAGES C CXX
+project(onward VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "A message-passing runtime with a coroutine progress engine")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -1,0 +1,48 @@
+# rattler-build build --recipe packaging/conda --channel conda-forge
+#
+# Onward goes in $CONDA_PREFIX/opt/onward, so that it can share an environment with the MPI that
+# other packages depend on. Source its share/onward/env.sh to run those packages on it.
+package:
+  name: onward
+  version: 0.2.0
+
+source:
+  path: ../..
+
+build:
+  number: 0
+  skip: not linux
+  script:
+    - cmake -B build/conda -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX/opt/onward
+      -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF
+    - cmake --build build/conda --parallel $CPU_COUNT
+    - cmake --install build/conda
+
+requirements:
+  build:
+    - ${{ compiler("c") }}
+    - ${{ compiler("cxx") }}
+    - sysroot_${{ target_platform }} >=2.34
+    - cmake >=3.22
+    - ninja
+    - pkg-config
+    - python >=3.9
+  host:
+    - asio
+    - cli11
+    - fmt
+    - libhwloc
+    - libpmix-devel
+    - libsodium
+    - liburing
+    - nlohmann_json
+    - rdma-core
+
+tests:
+  - script:
+      - $PREFIX/opt/onward/bin/mpiexec -n 2 $PREFIX/opt/onward/bin/onward doctor --paths
+
+about:
+  summary: A message-passing runtime that runs MPI programs unchanged
+  license: MIT
+  license_file: LICENSE
