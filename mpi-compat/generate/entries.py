@@ -118,9 +118,9 @@ def _definitions(function: Function) -> list[str]:
         arguments += [_c_argument(parameter, wide) for parameter in function.parameters]
         target = inlined if hot and not wide else entry
         parameters = function.c_parameters(wide)
-        parts += [_definition(f'extern "C" {row.result} P{name}({parameters})',
+        parts += [_definition(f'extern "C" ONWARD_API {row.result} P{name}({parameters})',
                               [f"return {target}({', '.join(arguments)});"]),
-                  f'extern "C" [[gnu::weak, gnu::alias("P{name}")]] '
+                  f'extern "C" ONWARD_API [[gnu::weak, gnu::alias("P{name}")]] '
                   f"{row.result} {name}({parameters});"]
     return parts
 
