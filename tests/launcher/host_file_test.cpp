@@ -42,6 +42,7 @@ TEST(host_file, gives_the_same_job_however_it_is_saved) {
       "A.Example.ORG SLOTS=4\nB Max-Slots=2\n",
       "a.example.org\xc2\xa0slots=4\nb : 2\n",
       "a.example.org:3\nb\na.example.org\nB\n",
+      "a.example.org \\\n slots=4 # C:\\\nb:2\n",
       "a.example.org cpu=4\nb:2 slots=2\n",
       as_utf16("a.example.org:4\r\nb:2\r\n", false),
       as_utf16("a.example.org:4\r\nb:2\r\n", true),

@@ -51,6 +51,7 @@ TEST(options, place_ranks_in_both_dialects) {
       {"-hosts a:4,b:4 -host a:1,b:1 p", "ab"},
       {"-n 1 -- -p", "z"},
       {"-H a:0,b -n 2 p", "bb"},
+      {"-hosts a:0,b --map-by seq p", "b"},
       {"-hosts a,b --map-by ppr:2:node -n 2 p : -n 2 q", "aabb"},
   };
   for (const auto& [line, hosts] : cases) EXPECT_EQ(placed(line), hosts) << line;

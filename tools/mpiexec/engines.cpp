@@ -123,7 +123,12 @@ words engine::command(const words& hosts, int first) const {
   if (name_ == "ssh") {
     command = choose_shell(job_);
     require(command[0], "install it, or name another remote shell with -launcher-exec");
-    append(command, {hosts[0], quote_for_shell(agent)});
+    command.push_back(hosts[0]);
+    // The agent's own libraries may have come from a module.
+    const std::string libraries = variable("LD_LIBRARY_PATH");
+    if (!libraries.empty())
+      append(command, {"env", quote_for_shell("LD_LIBRARY_PATH=" + libraries)});
+    command.push_back(quote_for_shell(agent));
   } else {
     require(name_ == "slurm"   ? "srun"
             : name_ == "hydra" ? "mpiexec.hydra"

@@ -10,8 +10,12 @@
 namespace onward::mpiexec {
 namespace {
 
-// A new pod's name may take this long to reach the name service.
-constexpr std::chrono::seconds resolver_patience(60);
+using namespace std::chrono_literals;
+
+// A new pod's name takes a while to reach the name service. Elsewhere a slip is the likelier cause.
+std::chrono::seconds resolver_patience() {
+  return std::chrono::seconds(variable("KUBERNETES_SERVICE_HOST").empty() ? 20 : 300);
+}
 
 // What describes this login or host stays here.
 words portable_environment(const std::optional<words>& only) {
@@ -101,7 +105,8 @@ void host_pool::send(int host, const order& what) {
 }
 
 void host_pool::broadcast(const order& what) {
-  for (int host = 0; host <= static_cast<int>(remote_.size()); ++host) send(host, what);
+  // This host comes last, as its agent obeys at once.
+  for (int host = static_cast<int>(remote_.size()); host >= 0; --host) send(host, what);
 }
 
 void host_pool::watch(poll_round& round) {
@@ -111,7 +116,17 @@ void host_pool::watch(poll_round& round) {
                      [this](int number, host_link link) { on_link(number, std::move(link)); });
   }
   const bool abandon = round.reached(abandon_starters_at_);
+  const bool give_up = round.reached(give_up_at_);
   for (auto& [number, host] : remote_) {
+    if (give_up && !host.gone) {
+      reports_.emplace_back(
+          number, reports::note{host.name + " does not answer; its ranks may still be running"});
+      drop(number, "no answer");
+    }
+    if (!host.link && !host.gone && round.reached(host.remark_at)) {
+      reports_.emplace_back(
+          number, reports::note{"still waiting for " + host.name + " to start its agent"});
+    }
     if (host.link) host.link->watch(round);
     if (round.reached(host.retry_at)) start_agents(number, 1);
     if (abandon && host.starter != 0) ::kill(std::exchange(host.starter, 0), SIGTERM);
@@ -154,10 +169,12 @@ void host_pool::on_starter_exit(int number, int wait_status) {
     return;
   }
   const auto waited = clock::now() - host.first_tried;
-  if (host.unresolved && waited < resolver_patience) {
-    host.retry_at = clock::now() + std::max<clock::duration>(waited / 2, std::chrono::seconds(1));
+  if (host.unresolved && waited < resolver_patience()) {
+    host.retry_at = clock::now() + std::clamp<clock::duration>(waited / 4, 1s, 10s);
+    if (std::exchange(host.remark_at, never) == never) return;
     reports_.emplace_back(
-        number, reports::note{"the name " + host.name + " does not resolve yet; trying again"});
+        number, reports::note{fmt::format("the name {} does not resolve yet; trying for {} s",
+                                          host.name, resolver_patience().count())});
     return;
   }
   const std::string ending = WIFSIGNALED(wait_status)
@@ -200,6 +217,9 @@ void host_pool::finish(int signal) {
     if (!host.link) drop(number, "");
   }
   broadcast(orders::finish{signal});
+  // An agent that is itself stuck must not hold up the end. Stacks take what they take.
+  if (signal == SIGKILL) give_up_at_ = std::min(give_up_at_, clock::now() + 2s);
+  if (signal != 0 && !job_.show_stacks) give_up_at_ = std::min(give_up_at_, clock::now() + 30s);
 }
 
 bool host_pool::is_done() const {

@@ -40,6 +40,7 @@ class host_pool {
     bool unresolved = false;
     bool lacks_input = false;
     clock::time_point first_tried = clock::now();
+    clock::time_point remark_at = first_tried + std::chrono::seconds(30);  // On the delay.
     clock::time_point retry_at = never;
     bool gone = false;
   };
@@ -58,6 +59,7 @@ class host_pool {
   std::map<int, remote_host> remote_;
   std::optional<link_listener> listener_;
   std::vector<std::pair<int, report>> reports_;
+  clock::time_point give_up_at_ = never;
   clock::time_point abandon_starters_at_ = never;
 };
 

@@ -151,6 +151,11 @@ constexpr option_row option_rows[] = {
        if (u.value().find(',') != std::string::npos) u.reject("one device, such as mlx5_0:1");
        u.set("ONWARD_VERBS_DEVICE", u.value());
      }},
+    {obeyed, "I_MPI_OFI_PROVIDER mtl_ofi_provider_include opal_common_ofi_provider_include", "NAME",
+     "Use this provider, if libfabric is used", [](in_use u) { u.set("FI_PROVIDER", u.value()); }},
+    {obeyed, "btl_vader_single_copy_mechanism btl_sm_single_copy_mechanism", "none",
+     "Use no cross-memory attach",
+     [](in_use u) { u.set("ONWARD_SHM_ATTACH", u.value() == "none" ? "never" : "auto"); }},
     {obeyed, "btl_openib_gid_index", "N", "Use this GID",
      [](in_use u) { u.set("ONWARD_VERBS_GID", u.value()); }},
     {obeyed, "mpi_leave_pinned opal_leave_pinned", "SWITCH", "Keep memory registered",
@@ -210,6 +215,9 @@ constexpr option_row option_rows[] = {
      "mpi_ft_enable I_MPI_FAULT_CONTINUE", "", "The same", set_recovery},
     {obeyed, "-disable-recovery -enable-auto-cleanup", "", "End the job with them, as is the default",
      [](in_use u) { u.job.recovery = false; }},
+    {obeyed, "orte_abort_on_non_zero_status prte_abort_on_non_zero_status", "1",
+     "A rank that fails ends the job",
+     [](in_use u) { if (!u.is_on(u.value())) u.reject("1 (to outlive ranks, use --with-ft ulfm)"); }},
     {obeyed, "-runtime-options -rtos", "LIST", "recoverable, donotlaunch, timeout=H:M:S and others",
      set_runtime_options},
 
@@ -232,8 +240,7 @@ constexpr option_row option_rows[] = {
     {granted, "-allow-run-as-root -q -quiet -disable-x -novm -do-not-resolve -line-buffer "
      "-no-transfer -abort-on-failure -ordered-output -fwd-mpirun-port "
      "orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames plm_*_no_tree_spawn plm_*_num_concurrent "
-     "orte_abort_on_non_zero_status orte_allow_run_as_root rmaps_base_inherit "
-     "I_MPI_PIN_RESPECT_CPUSET I_MPI_JOB_RESPECT_PROCESS_PLACEMENT I_MPI_HYDRA_BRANCH_COUNT", "", ""},
+     "orte_allow_run_as_root I_MPI_HYDRA_BRANCH_COUNT", "", ""},
     // These are for compilers and build systems.
     {granted, "I_MPI_ROOT I_MPI_CC I_MPI_CXX I_MPI_FC I_MPI_F77 I_MPI_F90 MPIEXEC_EXECUTABLE "
      "MPIEXEC_*FLAG* MPIEXEC_MAX_NUMPROCS MPIEXEC_ONWARD_*", "", ""},
@@ -241,7 +248,9 @@ constexpr option_row option_rows[] = {
     {noted, "-v -verbose -print-all-exitcodes -noprefix -enable-x -trace -t -aps -mps -prot -profile "
      "-check-mpi -check_mpi -silent-abort -show-progress -output-proctable -display-topo -use-regexp "
      "-debug-devel -debug-daemons -debug-daemons-file -leave-session-attached -pmi-port -no-vni "
-     "-disable-hostname-propagation -enable-hostname-propagation *_verbose", "", ""},
+     "-disable-hostname-propagation -enable-hostname-propagation -display-comm "
+     "-display-comm-finalize -no-aggregate-help *_verbose I_MPI_PIN_MODE I_MPI_PIN_RESPECT_* "
+     "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "", ""},
     {noted, "-localhost -rmk -demux -topolib -personality -report-uri -report-events -tmpdir "
      "-memory-alloc-kinds -stream-buffering", "VALUE", ""},
 
@@ -257,13 +266,16 @@ constexpr option_row option_rows[] = {
     {refused, "-continuous -max-restarts orte_max_restarts", "",
      "no rank is restarted; use --with-ft ulfm, and spawn replacements"},
     {refused, "-xml -xml-file", "", "label output with --tag-output or --output-filename"},
-    {refused, "-report-pid -report-child-jobs-separately -index-argv-by-rank -set-cwd-to-session-dir",
+    {refused, "-report-pid -report-child-jobs-separately -index-argv-by-rank -set-cwd-to-session-dir "
+     "-forward-signals",
      "", "leave it out, and do that in a script around mpiexec or the program"},
     {refused, "-gpus-per-proc I_MPI_OFFLOAD_*", "",
      "choose each rank's GPUs in a script around the program, by MPI_LOCALRANKID"},
+    {refused, "-initial-errhandler -pset", "", "set that up in the program, through MPI"},
     {refused, "HYDRA_CONFIG_FILE", "", "name the file with -configfile"},
     {refused, "-rankmap -order-nodes -hosts-group -ppr -cf -cartofile -soft -arch rmaps_* ras_* "
-     "I_MPI_HYDRA_HOSTS_GROUP", "", "place the ranks with a host file, --map-by or --rankfile"},
+     "-add-host -add-hostfile I_MPI_HYDRA_HOSTS_GROUP", "",
+     "place the ranks with a host file, --map-by or --rankfile"},
     {refused, "hwloc_* I_MPI_PIN_* I_MPI_BIND_*", "", "bind with --bind-to, --cpu-set or --rankfile"},
     {refused, "*_if_include *_if_exclude *_ipaddr_* *_port_min_* *_port_range_* *_ports", "",
      "set ONWARD_TCP_INTERFACES, ONWARD_TCP_PORTS or ONWARD_VERBS_DEVICE"},

@@ -31,6 +31,13 @@ const host_list& lines_for(const program_request& part, const options& job,
   return !job.hosts.empty() ? job.hosts : defaults;
 }
 
+host_list without_barred(host_list hosts, const options& job) {
+  std::erase_if(hosts, [&](const host_entry& host) {
+    return host.max_slots == 0 || (job.skip_this_host && is_this_host(host.name));
+  });
+  return hosts;
+}
+
 // -host picks from the host file, whose counts apply unless it gives its own.
 host_list hosts_for(const program_request& part, const options& job, const host_list& defaults) {
   const host_list listed = merge_repeats(lines_for(part, job, defaults));
@@ -45,10 +52,7 @@ host_list hosts_for(const program_request& part, const options& job, const host_
     }
     host.slots = std::min(job.ranks_per_host.value_or(host.slots), host.max_slots);
   }
-  std::erase_if(hosts, [&](const host_entry& host) {
-    return host.max_slots == 0 || (job.skip_this_host && is_this_host(host.name));
-  });
-  return hosts;
+  return without_barred(hosts, job);
 }
 
 int free_slots(const host_list& hosts, host_loads& loads) {
@@ -195,9 +199,9 @@ class placer {
   // A rank file, or a host file that is read as a sequence, has a line for each rank.
   void follow_lines(const program_request& part, int number) {
     const bool by_rank = !job_.rank_file.empty();
-    const host_list& lines =
-        part.hosts.empty() ? lines_for(part, job_, default_hosts_) : part.hosts;
-    const bool own_lines = !by_rank && (&lines == &part.hosts || &lines == &part.listed_hosts);
+    const host_list& all = part.hosts.empty() ? lines_for(part, job_, default_hosts_) : part.hosts;
+    const bool own_lines = !by_rank && (&all == &part.hosts || &all == &part.listed_hosts);
+    const host_list lines = without_barred(all, job_);
     const int first = own_lines ? 0 : static_cast<int>(ranks_.size());
     const int left = static_cast<int>(by_rank ? job_.rank_file.size() : lines.size()) - first;
     const int count = count_for(part, left);

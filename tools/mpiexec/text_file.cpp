@@ -56,7 +56,7 @@ void for_each_line(std::string_view contents, std::string_view file_name,
     const std::size_t first = line.find_first_not_of(blanks);
     if (first == std::string::npos || line[first] == '#') {
       line.clear();
-    } else if (line.ends_with('\\') && start < text.size()) {
+    } else if (line.ends_with('\\') && line.find('#') == std::string::npos && start < text.size()) {
       line.back() = ' ';
     } else {
       try {
