@@ -154,7 +154,7 @@ void mpi_type_dup(datatype_object& old, MPI_Datatype& result) {
 void mpi_type_commit(MPI_Datatype& type) {
   // Other threads may be using a type that is committed already.
   datatype_object& target = type_of(type);
-  if (!target.committed) target.committed = true;
+  if (!target.committed) target.commit();
 }
 
 void mpi_type_free(MPI_Datatype& type) {

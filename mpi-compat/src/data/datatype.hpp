@@ -10,7 +10,6 @@
 #include <onward/reduction.hpp>
 
 #include "core/object.hpp"
-#include "traits.hpp"
 
 namespace onward::mpi {
 
@@ -68,16 +67,25 @@ class datatype_object final : public annotated, public type_map {
 
   explicit datatype_object(type_map map, type_recipe made_by = {}) noexcept
       : type_map(std::move(map)), recipe(std::move(made_by)) {
+    if (committed) commit();
     if (scalar) reductions = &reductions_on(*scalar);
   }
 
   ~datatype_object() override;
+
+  void commit() noexcept {
+    committed = true;
+    const bool plain = shape.contiguous(INT32_MAX) && shape.true_lower_bound() == 0;
+    if (plain && shape.size() <= UINT32_MAX) plain_size = shape.size();
+  }
 
   /// The user never frees it.
   [[nodiscard]] bool permanent() const noexcept {
     return recipe.types.empty() && recipe.combiner != MPI_COMBINER_STRUCT;
   }
 
+  /// Its size, if it is committed and any `int` count of it is just that many bytes; else 0.
+  std::uint32_t plain_size = 0;
   /// Null if it has no scalar type.
   const reduction_table* reductions = nullptr;
   type_recipe recipe;
@@ -101,18 +109,16 @@ ref<const counted> borrow_handle(MPI_Datatype handle);
   return lookup<datatype_object>(handle);
 }
 
-/// A datatype that is fit for communication.
-[[gnu::always_inline]] inline const datatype_object& committed_type(MPI_Datatype handle) {
-  const datatype_object& type = type_of(handle);
-  if (!type.committed) fail(MPI_ERR_TYPE, "the datatype is not committed; call MPI_Type_commit");
-  return type;
-}
+/// What committed_type() and buffer_of() do about all but the usual arguments.
+[[gnu::cold]] const datatype_object& unready_type(MPI_Datatype handle, MPI_Count count);
+mutable_buffer any_buffer(const void* base, MPI_Count count, const datatype_object& type);
 
-/// The same for `count` elements. If there are none, MPICH does not look at the datatype.
+/// A datatype that is fit for communicating `count` elements.
 [[gnu::always_inline]] inline const datatype_object& committed_type(MPI_Datatype handle,
-                                                                    MPI_Count count) {
-  return committed_type(abi::like_mpich && count == 0 && handle == MPI_DATATYPE_NULL ? MPI_BYTE
-                                                                                     : handle);
+                                                                    MPI_Count count = 1) {
+  const auto* type =
+      static_cast<datatype_object*>(directory_of(handle_kind::datatype).find(to_bits(handle)));
+  return type != nullptr && type->committed ? *type : unready_type(handle, count);
 }
 
 /// `count` times `size`, which a wrong count must not be able to wrap around.
@@ -128,12 +134,13 @@ ref<const counted> borrow_handle(MPI_Datatype handle);
 /// must outlive its use: keep a ref to it.
 [[gnu::always_inline]] inline mutable_buffer buffer_of(const void* base, MPI_Count count,
                                                        const datatype_object& type) {
-  const std::size_t bytes = bytes_in(count, type.shape.size());
-  if (base == MPI_IN_PLACE) fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed for this buffer");
-  if (base == nullptr && bytes != 0 && type.shape.true_lower_bound() == 0) {
-    fail(MPI_ERR_BUFFER, "the buffer is a null pointer, but the count is not 0");
+  const bool is_address = base != nullptr && base != MPI_IN_PLACE;
+  if (type.plain_size != 0 && count >= 0 && count <= INT32_MAX && is_address) [[likely]] {
+    return {const_cast<void*>(base), static_cast<std::size_t>(count) * type.plain_size};
   }
-  return type.shape.view(const_cast<void*>(base), count);
+  const mutable_buffer checked = any_buffer(base, count, type);
+  return {checked.data, checked.size,
+          checked.shape};  // By members, so that callers keep registers.
 }
 
 }  // namespace onward::mpi

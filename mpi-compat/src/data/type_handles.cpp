@@ -3,6 +3,7 @@
 
 #include "core/entry.hpp"
 #include "data/type_maps.hpp"
+#include "traits.hpp"
 
 namespace onward::mpi {
 namespace {
@@ -75,6 +76,22 @@ ref<const counted> borrow_handle(MPI_Datatype handle) {
   datatype_object& type = type_of(handle);
   if (type.permanent()) return {};
   return make_ref<handle_loan>(type);
+}
+
+const datatype_object& unready_type(MPI_Datatype handle, MPI_Count count) {
+  // MPICH does not look at the datatype of no elements.
+  if (abi::like_mpich && count == 0 && handle == MPI_DATATYPE_NULL) return type_of(MPI_BYTE);
+  type_of(handle);
+  fail(MPI_ERR_TYPE, "the datatype is not committed; call MPI_Type_commit");
+}
+
+mutable_buffer any_buffer(const void* base, MPI_Count count, const datatype_object& type) {
+  const std::size_t bytes = bytes_in(count, type.shape.size());
+  if (base == MPI_IN_PLACE) fail(MPI_ERR_BUFFER, "MPI_IN_PLACE is not allowed for this buffer");
+  if (base == nullptr && bytes != 0 && type.shape.true_lower_bound() == 0) {
+    fail(MPI_ERR_BUFFER, "the buffer is a null pointer, but the count is not 0");
+  }
+  return type.shape.view(const_cast<void*>(base), count);
 }
 
 }  // namespace onward::mpi
