@@ -2,6 +2,7 @@
 #
 # Onward goes in $CONDA_PREFIX/opt/onward, so that it can share an environment with the MPI that
 # other packages depend on. Source its share/onward/env.sh to run those packages on it.
+# With libpmix-devel among the host requirements, PMIx launchers can start its programs too.
 package:
   name: onward
   version: 0.2.0
@@ -32,7 +33,6 @@ requirements:
     - cli11
     - fmt
     - libhwloc
-    - libpmix-devel
     - libsodium
     - liburing
     - nlohmann_json

@@ -101,8 +101,9 @@ TEST(rank_file, gives_the_same_job_however_it_is_saved) {
       "slots=1:0-1, 3",
       as_utf16("rank 0=a slot=1:0-1,3\r\nrank 1=b slot=0:*;1:2\r\nrank 2=+n1", false),
   };
-  for (const std::string& form : forms)
+  for (const std::string& form : forms) {
     EXPECT_TRUE(parse_rank_file(form, "ranks") == wanted) << quote(form);
+  }
 }
 
 TEST(rank_file, names_the_line_and_the_cause) {

@@ -24,8 +24,9 @@ std::string outcome(const words& arguments, const words& environment) {
     const job_plan plan = place_ranks(job, {{"a", 2}, {"localhost", 2}},
                                       assume_topology(synthetic_topology("pack:2 core:2 pu:2")));
     std::string text = "seats";
-    for (const seat& each : plan.seats)
+    for (const seat& each : plan.seats) {
       text += ' ' + plan.hosts[each.host] + describe_cpus(each.cpus);
+    }
     const output_style& style = job.output;
     const std::pair<const char*, bool> switches[] = {{"redirect", job.settings.redirect_mpi},
                                                      {"oversubscribe", job.may_oversubscribe},
@@ -169,8 +170,9 @@ words outcomes(std::string name, const example& with) {
   const auto run = [&](const words& flags, const std::string& variable) {
     words arguments = shell_words(with.before);
     words environment{variable};
-    if (!arguments.empty() && !arguments[0].starts_with('-'))
+    if (!arguments.empty() && !arguments[0].starts_with('-')) {
       environment.push_back(std::exchange(arguments, {})[0]);
+    }
     arguments.insert(arguments.end(), flags.begin(), flags.end());
     if (*with.program != 0) arguments.emplace_back(with.program);
     return outcome(arguments, environment);
@@ -236,8 +238,9 @@ TEST_F(option_rows, are_treated_as_they_say) {
 TEST_F(option_rows, have_names_of_their_own) {
   std::set<std::string> seen;
   for (const option_row& row : option_table()) {
-    for (const std::string& name : split(row.names, " "))
+    for (const std::string& name : split(row.names, " ")) {
       EXPECT_TRUE(seen.insert(name).second) << name;
+    }
   }
 }
 
@@ -271,8 +274,9 @@ TEST_F(option_rows, read_files_of_programs) {
       {"--app file\n", "file:1: one file of programs cannot name another"},
       {"# none\n", "file: no programs"},
   };
-  for (const auto& [contents, cause] : faults)
+  for (const auto& [contents, cause] : faults) {
     EXPECT_TRUE(read(contents).starts_with(cause)) << read(contents);
+  }
 }
 
 TEST_F(option_rows, name_the_bad_line_of_a_tuning_file) {

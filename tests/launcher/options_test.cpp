@@ -138,8 +138,9 @@ TEST(messages, survive_their_encoding) {
 // Each rank's CPUs, or "-".
 std::string bound(std::string_view line, const char* host) {
   words lists;
-  for (const seat& each : plan_of(line, host).seats)
+  for (const seat& each : plan_of(line, host).seats) {
     lists.push_back(each.cpus.empty() ? "-" : describe_cpus(each.cpus));
+  }
   return join(lists, " ");
 }
 

@@ -138,8 +138,9 @@ void console::add_job(int job, const job_plan& plan) {
   plans_.insert_or_assign(job, plan);
   for (int rank = 0; rank < std::ssize(plan.seats); ++rank) {
     if (!style_.out_file.empty()) open(expand(style_.out_file, {job, rank}));
-    if (!style_.err_file.empty() && !style_.merge_errors)
+    if (!style_.err_file.empty() && !style_.merge_errors) {
       open(expand(style_.err_file, {job, rank}));
+    }
   }
 }
 

@@ -52,8 +52,9 @@ words choose_shell(const options& job) {
       shell.clear();
     }
   }
-  if (shell.empty())
+  if (shell.empty()) {
     throw failure(quote(choices) + " names no remote shell; give one, such as ssh");
+  }
   append(shell, job.shell_arguments);
   append(shell, job.launcher_arguments);
   std::erase(shell, "--external-launcher");  // Slurm puts it in the environment, for srun.
@@ -126,8 +127,9 @@ words engine::command(const words& hosts, int first) const {
     command.push_back(hosts[0]);
     // The agent's own libraries may have come from a module.
     const std::string libraries = variable("LD_LIBRARY_PATH");
-    if (!libraries.empty())
+    if (!libraries.empty()) {
       append(command, {"env", quote_for_shell("LD_LIBRARY_PATH=" + libraries)});
+    }
     command.push_back(quote_for_shell(agent));
   } else {
     require(name_ == "slurm"   ? "srun"

@@ -65,8 +65,9 @@ std::vector<int> host_pool::reach(const words& names) {
 void host_pool::start_agents(int first, int count) {
   if (!listener_) listener_.emplace(job_.interface, net::silence_limit());
   words names;
-  for (int number = first; number < first + count; ++number)
+  for (int number = first; number < first + count; ++number) {
     names.push_back(remote_.at(number).name);
+  }
   const bool by_shell = engine_.is_remote_shell();
   const bool unresolved = by_shell && !resolves(names[0]);
   const std::string text = listener_->invitation().text();

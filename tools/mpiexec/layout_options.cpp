@@ -183,8 +183,9 @@ void set_pals_binding(const option_use& use) {
   }
   if (how.starts_with("list:") && how.size() > 5) {
     binding lists{binding::way::lists};
-    for (const std::string& cpus : split(how.substr(5), ":"))
+    for (const std::string& cpus : split(how.substr(5), ":")) {
       lists.lists.push_back(cpus_in(use, cpus));
+    }
     if (lists.lists.empty()) use.reject("list:0-3:4-7");
     use.shape.bind = lists;
   } else if (is_one_of(how, "none core thread depth numa socket")) {

@@ -163,7 +163,7 @@ host_link call_back(const ticket& invitation, int host) {
   }
   throw failure(fmt::format("{} cannot call mpiexec back at {}; choose an interface with -iface, "
                             "or open the ports of ONWARD_TCP_PORTS in the firewall",
-                            this_host(), fmt::join(attempts, ", ")),
+                            this_host(), join(attempts, ", ")),
                 exit_status::failed);
 }
 

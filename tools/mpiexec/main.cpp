@@ -58,14 +58,14 @@ void share_link_settings(const options& job) {
     const std::string value = variable_for(job, first, name);
     if (!value.empty()) ::setenv(name, value.c_str(), 1);
   }
-  net::listening_ports();
+  net::listening_ports();  // Refuses a bad value.
 }
 
 host_list default_hosts_for(const options& job) {
   const auto names_none = [](const program_request& part) { return part.hosts.empty(); };
-  if (!job.hosts.empty() ||
-      (!job.programs.empty() && std::ranges::none_of(job.programs, names_none)))
-    return {};
+  const bool each_names_some =
+      !job.programs.empty() && std::ranges::none_of(job.programs, names_none);
+  if (!job.hosts.empty() || each_names_some) return {};
   return allocated_hosts(cpu_level(layout_of(job, {})));
 }
 

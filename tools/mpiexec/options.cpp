@@ -29,8 +29,9 @@ const option_row* find_row(const std::string& name) {
   const bool is_setting = !name.starts_with('-') && name == lower(name);
   for (const auto& [pattern, row] : patterns) {
     const bool for_settings = pattern.starts_with('*') || pattern.starts_with('[');
-    if ((is_setting || !for_settings) && ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0)
+    if ((is_setting || !for_settings) && ::fnmatch(pattern.c_str(), name.c_str(), 0) == 0) {
       return row;
+    }
   }
   return nullptr;
 }
@@ -138,8 +139,9 @@ void read_program_file(options& job, program_request common) {
       }
     }
   });
-  if (job.programs.empty())
+  if (job.programs.empty()) {
     throw failure(path + ": no programs; list one on each line, as -n 4 ./a");
+  }
 }
 
 host_list read_host_lines(const options& job, const std::string& path) {
@@ -260,8 +262,9 @@ void apply_mca(const option_use& use) {
 }
 
 void read_tuning_files(const option_use& use) {
-  if (std::exchange(use.job.in_tuning_file, true))
+  if (std::exchange(use.job.in_tuning_file, true)) {
     throw failure("one tuning file cannot name another");
+  }
   for (const std::string& path : split(use.value(), ",:")) {
     const std::string contents = read_users_file(path, "tuning file");
     if (contents.empty()) use.job.notes.push_back("the tuning file " + quote(path) + " is empty");

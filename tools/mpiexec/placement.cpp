@@ -161,8 +161,9 @@ class placer {
   void map_program(const program_request& part, int number) {
     const layout shape = layout_of(job_, part);
     const mapping map = shape.map.value_or(mapping{});
-    if (!job_.rank_file.empty() || map.by == mapping::way::sequence)
+    if (!job_.rank_file.empty() || map.by == mapping::way::sequence) {
       return follow_lines(part, number);
+    }
 
     host_list hosts = hosts_for(part, job_, default_hosts_);
     if (hosts.empty()) throw failure("no host is left that has slots; name another");
@@ -244,8 +245,9 @@ class placer {
 
   void bind_and_rank(const layout& shape, std::size_t first, std::size_t end) {
     std::map<host_binder*, std::vector<mapped_rank*>> by_host;
-    for (std::size_t i = first; i < end; ++i)
+    for (std::size_t i = first; i < end; ++i) {
       by_host[binder_of_.at(ranks_[i].host)].push_back(&ranks_[i]);
+    }
     for (const auto& [binder, ranks] : by_host) {
       const int before = binder->size();
       const std::vector<int> objects = job_.rank_file.empty()
@@ -282,8 +284,9 @@ surveyor assume_topology(const topology& each) {
   const auto copies = std::make_shared<std::map<std::string, topology>>();
   return [each, copies](const words& hosts) {
     std::vector<const topology*> found;
-    for (const std::string& host : hosts)
+    for (const std::string& host : hosts) {
       found.push_back(&copies->try_emplace(host, each).first->second);
+    }
     return found;
   };
 }

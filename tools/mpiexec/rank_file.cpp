@@ -72,8 +72,9 @@ std::vector<rank_line> parse_rank_file(std::string_view contents, std::string_vi
     }
   });
   std::vector<rank_line> lines;
-  while (auto next = by_rank.extract(static_cast<int>(lines.size())))
+  while (auto next = by_rank.extract(static_cast<int>(lines.size()))) {
     lines.push_back(next.mapped());
+  }
   if (lines.empty() || !by_rank.empty()) {
     throw failure(std::string(file_name) + ": rank " + std::to_string(lines.size()) +
                   " has no line; add one, as rank N=HOST slot=CORES");

@@ -8,8 +8,9 @@ namespace onward::mpiexec {
 namespace {
 
 std::string take_ticket(const words& arguments) {
-  if (arguments.back().starts_with(ticket_flag))
+  if (arguments.back().starts_with(ticket_flag)) {
     return arguments.back().substr(std::strlen(ticket_flag));
+  }
   std::string text = variable(ticket_variable);
   ::unsetenv(ticket_variable);
   if (!text.empty()) return text;

@@ -102,8 +102,9 @@ void set_fabrics(const option_use& use) {
   if (parts.empty() || parts.size() > 2 || !std::ranges::all_of(parts, is_known)) {
     use.reject("shm, ofi, tcp, shm:ofi or shm:tcp");
   }
-  if (std::ranges::none_of(parts, is_network))
+  if (std::ranges::none_of(parts, is_network)) {
     return use.set("ONWARD_TRANSPORTS", join(parts, ","));
+  }
   if (parts[0] != "shm") allow_all_but(use, {"shm"});
 }
 
@@ -201,8 +202,9 @@ void set_launcher(const option_use& use) {
   std::string name = lower(use.value());
   if (use.name == "plm") {
     // Open MPI's rsh is ssh, and a list leaves the choice open.
-    if (name == "rsh" || (name.starts_with('^') && name.find("slurm") != std::string::npos))
+    if (name == "rsh" || (name.starts_with('^') && name.find("slurm") != std::string::npos)) {
       name = "ssh";
+    }
     if (name.starts_with('^') || name.find(',') != std::string::npos) return;
   }
   use.job.launcher = name == "srun"       ? "slurm"

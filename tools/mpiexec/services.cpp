@@ -29,11 +29,13 @@ std::optional<std::string> name_table::serve(const service_request& request) {
   const auto yes_if = [](bool done) {
     return done ? std::optional<std::string>("") : std::nullopt;
   };
-  if (request.service == "publish")
+  if (request.service == "publish") {
     return yes_if(ports_.emplace(request.name, request.body).second);
+  }
   if (request.service == "unpublish") return yes_if(ports_.erase(request.name) != 0);
-  if (request.service != "lookup")
+  if (request.service != "lookup") {
     throw failure("mpiexec has no service " + quote(request.service));
+  }
   const auto found = ports_.find(request.name);
   return found != ports_.end() ? std::optional(found->second) : std::nullopt;
 }

@@ -2,7 +2,7 @@
 
 #include <sys/ioctl.h>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "failure.hpp"
 
@@ -16,8 +16,9 @@ supervisor::supervisor(const options& job, host_list default_hosts)
       hosts_(usable_hosts(job, default_hosts_)),
       console_(job.output),
       pool_(job, signals_.original_mask()) {
-  if (job.timeout_seconds > 0)
+  if (job.timeout_seconds > 0) {
     time_limit_ = clock::now() + std::chrono::seconds(job.timeout_seconds);
+  }
   universe_size_ = job.universe_size.value_or(total_slots(hosts_));
 }
 
@@ -95,8 +96,9 @@ void supervisor::step() {
 void supervisor::check_output() {
   const int error = console_.error();
   if (error == EPIPE) return end_jobs(128 + SIGPIPE, SIGTERM);
-  if (error != 0)
+  if (error != 0) {
     fail(exit_status::failed, std::string("cannot write output: ") + std::strerror(error));
+  }
 }
 
 void supervisor::take_signals() {

@@ -32,8 +32,9 @@ std::string as_text(std::string bytes, std::string_view file_name) {
   iconv_t converter = ::iconv_open("UTF-8", "UTF-16");
   ::iconv(converter, &from, &unread, &to, &room);
   ::iconv_close(converter);
-  if (unread != 0)
+  if (unread != 0) {
     throw failure(std::string(file_name) + ": it is not whole UTF-16; save it as UTF-8");
+  }
   return text.substr(0, text.size() - room);
 }
 

@@ -76,8 +76,9 @@ topology topology::restricted_to(const cpu_list& kept) const {
   const std::set<int> wanted(kept.begin(), kept.end());
   topology rest = *this;
   for (std::vector<cpu_list>& objects : rest.levels) {
-    for (cpu_list& cpus : objects)
+    for (cpu_list& cpus : objects) {
       std::erase_if(cpus, [&](int cpu) { return !wanted.contains(cpu); });
+    }
     std::erase(objects, cpu_list{});
   }
   return rest;

@@ -64,8 +64,9 @@ unique_fd connect_to(const std::string& address) {
   addrinfo* found = nullptr;
   const int error =
       ::getaddrinfo(address.substr(0, colon).c_str(), address.c_str() + colon + 1, &hints, &found);
-  if (error != 0)
+  if (error != 0) {
     fail_pmi1("cannot resolve PMI_PORT=" + address + ": " + ::gai_strerror(error) + cure);
+  }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> candidates(found, ::freeaddrinfo);
   int cause = 0;
   for (const addrinfo* each = found; each; each = each->ai_next) {
