@@ -28,8 +28,8 @@ function(onward_add_part target)
 endfunction()
 
 # Each folder includes only those before it.
-foreach(folder support observe memory process engine protocol collectives one_sided files tasks
-               diagnosis instance)
+foreach(folder support observe memory process transport engine protocol communicator collectives
+               one_sided files tasks control diagnosis instance)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -4,9 +4,7 @@
 
 #include <deque>
 
-#include "engine/access.hpp"
-#include "engine/communicator_state.hpp"
-#include "engine/engine.hpp"
+#include "collectives/services.hpp"
 #include "require.hpp"
 
 using namespace onward;
@@ -62,15 +60,11 @@ class scripted_channel final : public channel {
   }
 };
 
-class scripted_network final : public network, public transport {
+class scripted_transport final : public transport {
  public:
-  void join(const job_map& /*map*/, const std::function<void()>& /*fence*/) override {}
-  std::vector<transport*> transports() override { return {this}; }
-  transport& transport_for(int /*peer*/) override { return *this; }
-  host_memory* shared_memory() noexcept override { return nullptr; }
-
   [[nodiscard]] std::string_view name() const noexcept override { return "scripted"; }
-  scripted_channel& channel_to(int peer) override { return channels_.at(peer); }
+  scripted_channel& channel_to(peer_id peer) override { return link_to(index_of(peer)); }
+  scripted_channel& link_to(int peer) { return channels_.at(peer); }
   bool poll() noexcept override { return false; }
   [[nodiscard]] int descriptor() const noexcept override { return -1; }
   frame_sink& sink() { return *sink_; }
@@ -83,6 +77,8 @@ class victim {
  public:
   explicit victim(FuzzedDataProvider& input) : input_(input) {
     engine_.on_fatal = [this](const std::string&) { ended_ = true; };
+    start_collectives(table_);
+    table_.news().on_expelled = engine_.on_fatal;
   }
 
   void run() {
@@ -93,7 +89,7 @@ class victim {
     }
     for (int peer = 1; peer < job_size; ++peer) {
       const engine::guard hold(engine_);
-      net_.sink().on_failure(peer, "the input has ended");
+      net_.sink().on_failure(peer_id{peer}, "the input has ended");
     }
     engine_.progress();
     for (const operation* op : started_) require(op->done(), "nothing waits for a dead peer");
@@ -113,14 +109,14 @@ class victim {
 
   // A short run would seldom get as far as a rendezvous by itself.
   void open_transfers(int peer) {
-    const communicator& world = engine_.world();
-    net_.channel_to(peer).takes_bulk = peer == 1;
+    const communicator& world = table_.world();
+    net_.link_to(peer).takes_bulk = peer == 1;
     start(sends_.emplace_back(world.send(new_buffer(largest_body + 1), peer, 0)));
     start(receives_.emplace_back(world.receive(new_buffer(1), peer, 0)));
-    const match_key key{access::state(world).context, peer, 0};
+    const match_key key{state_of(world).context, peer, 0};
     const message_head envelope{{frame_kind::envelope}, key, 1, 2 * largest_body};
     const engine::guard hold(engine_);
-    net_.sink().on_frame(peer, bytes_of(envelope), {});
+    net_.sink().on_frame(peer_id{peer}, bytes_of(envelope), {});
   }
 
   mutable_buffer new_buffer(int least = 0) {
@@ -133,9 +129,9 @@ class victim {
   }
 
   void step(int peer) {
-    const communicator& world = engine_.world();
+    const communicator& world = table_.world();
     const int tag = pick(0, 1);
-    scripted_channel& link = net_.channel_to(peer);
+    scripted_channel& link = net_.link_to(peer);
     switch (pick(0, 15)) {
       case 0:
         return start(sends_.emplace_back(
@@ -166,8 +162,9 @@ class victim {
   void deliver_likely_frame(int peer, int tag, const scripted_channel& link) {
     const frame_prefix prefix{
         static_cast<frame_kind>(pick(1, 8)), static_cast<completion>(pick(0, 2)),
-        static_cast<std::uint16_t>(pick(0, 1)), static_cast<std::uint32_t>(plausible(0))};
-    const match_key key{plausible(access::state(engine_.world()).context), peer, tag};
+        static_cast<std::uint8_t>(pick(0, 7) / 7), static_cast<std::uint8_t>(pick(0, 1)),
+        static_cast<std::uint32_t>(plausible(0))};
+    const match_key key{plausible(state_of(table_.world()).context), peer, tag};
     const std::uint64_t size = plausible(pick(0, largest_body));
     const std::uint64_t own_id = pick(0, 1);
     switch (prefix.kind) {
@@ -196,28 +193,30 @@ class victim {
     const std::vector<std::byte> exact_head(head.begin(), head.end());
     const std::vector<std::byte> body(plausible(body_size) % (largest_body + 1));
     const engine::guard hold(engine_);
-    net_.sink().on_frame(peer, exact_head, body);
+    net_.sink().on_frame(peer_id{peer}, exact_head, body);
   }
 
   void deliver_bulk(int peer) {
-    const std::uint64_t id = recent(net_.channel_to(peer).receive_ids);
+    const std::uint64_t id = recent(net_.link_to(peer).receive_ids);
     const engine::guard hold(engine_);
-    std::ranges::fill(net_.sink().bulk_destination(peer, id), std::byte{1});
-    net_.sink().on_bulk_received(peer, id);
+    std::ranges::fill(net_.sink().bulk_destination(peer_id{peer}, id), std::byte{1});
+    net_.sink().on_bulk_received(peer_id{peer}, id);
   }
 
   void report_commitments(int peer, scripted_channel& link) {
     const engine::guard hold(engine_);
-    net_.sink().on_committed(peer, std::exchange(link.queued, 0));
+    net_.sink().on_committed(peer_id{peer}, std::exchange(link.queued, 0));
     for (const std::uint64_t id : std::exchange(link.bulk_sends, {})) {
-      net_.sink().on_bulk_sent(peer, id);
+      net_.sink().on_bulk_sent(peer_id{peer}, id);
     }
   }
 
   FuzzedDataProvider& input_;
-  const job_map map_{.size = job_size, .host_of = {0, 0, 0}, .host_names = {"here"}};
-  scripted_network net_;
-  engine engine_{map_, net_, {.eager_memory = 1024, .max_unmatched = 16}};
+  directory peers_{job_map{.size = job_size, .host_of = {0, 0, 0}, .host_names = {"here"}}};
+  scripted_transport net_;
+  network choice_{net_};
+  message_engine engine_{peers_, choice_, {.eager_memory = 1024, .max_unmatched = 16}};
+  communicator_table table_{engine_};
   std::deque<std::vector<std::byte>> buffers_;
   std::deque<send_operation> sends_;
   std::deque<receive_operation> receives_;

@@ -47,7 +47,7 @@ void fuzz_stream(bytes input, std::size_t step) {
   bool sound[2] = {true, true};
   for (const int cut : {0, 1}) {
     for (const std::size_t size : {64, 1, 300}) sinks[cut].regions.emplace_back(size);
-    tcp::inbox in(1);
+    tcp::inbox in(peer_id{1});
     for (bytes rest = input; sound[cut] && !rest.empty();) {
       const bytes piece = rest.first(cut == 1 ? std::min(step, rest.size()) : rest.size());
       sound[cut] = sinks[cut].feed(in, piece);

@@ -12,7 +12,6 @@
 
 #include "collectives/board.hpp"
 #include "collectives/placement.hpp"
-#include "engine/access.hpp"
 #include "simulator/cluster.hpp"
 #include "simulator/fake_fabric.hpp"
 #include "simulator/seeds.hpp"
@@ -27,8 +26,10 @@ class sharing_fabric final : public fabric {
   explicit sharing_fabric(std::uint64_t seed)
       : wires_(seed, {.max_body = 16384, .chunk_size = 16384}) {}
 
-  detail::network& join(const detail::job_map& map) override {
-    return nodes_.emplace_back(*this, wires_.join(map), map.rank);
+  detail::network& join(const detail::directory& peers) override {
+    detail::network& net = wires_.join(peers);
+    net.add(nodes_.emplace_back(*this, peers.job().rank));
+    return net;
   }
   bool tick() override { return wires_.tick(); }
 
@@ -37,17 +38,21 @@ class sharing_fabric final : public fabric {
   std::vector<detail::unique_fd> blocks;  ///< Closed once released.
 
  private:
-  class node final : public detail::network, detail::host_memory {
+  class node final : public detail::transport, detail::host_memory {
    public:
-    node(sharing_fabric& host, network& inner, int rank)
-        : host_(host), inner_(inner), rank_(rank) {}
+    node(sharing_fabric& host, int rank) : host_(host), rank_(rank) {}
 
-    void join(const detail::job_map& /*map*/, const std::function<void()>& /*fence*/) override {}
-    std::vector<detail::transport*> transports() override { return inner_.transports(); }
-    detail::transport& transport_for(int peer) override { return inner_.transport_for(peer); }
+    [[nodiscard]] std::string_view name() const noexcept override { return "memory"; }
+    [[nodiscard]] int descriptor() const noexcept override { return -1; }
+    bool poll() noexcept override { return false; }
+    detail::channel& channel_to(detail::peer_id /*peer*/) override {
+      throw std::logic_error("it has none");
+    }
     host_memory* shared_memory() noexcept override { return this; }
 
-    [[nodiscard]] bool shared_with(int /*peer*/) const noexcept override { return true; }
+    [[nodiscard]] bool shared_with(detail::peer_id /*peer*/) const noexcept override {
+      return true;
+    }
     std::optional<std::uint64_t> allocate(std::size_t size) noexcept override {
       if (rank_ == host_.refusing_rank) return {};
       const int file = host_.blocks.emplace_back(::memfd_create("board", MFD_CLOEXEC)).get();
@@ -63,11 +68,10 @@ class sharing_fabric final : public fabric {
       EXPECT_EQ(::ftruncate(host_.blocks[block].get(), 0), 0);
       host_.blocks[block] = {};
     }
-    void wake(int peer) noexcept override { host_.on_wake(peer); }
+    void wake(detail::peer_id peer) noexcept override { host_.on_wake(index_of(peer)); }
 
    private:
     sharing_fabric& host_;
-    network& inner_;
     int rank_;
   };
 
@@ -244,7 +248,7 @@ TEST(board, is_set_up_amid_collectives_in_flight_and_released_once) {
     ASSERT_EQ(t.wires.blocks.size(), 1U);
     for (int rank = 0; rank < t.job.size(); ++rank) {
       EXPECT_TRUE(t.wires.blocks[0]);
-      detail::access::state(t.job.world(rank)).collectives.reset();
+      detail::state_of(t.job.world(rank)).collectives.reset();
     }
     EXPECT_FALSE(t.wires.blocks[0]);
   });
@@ -297,13 +301,14 @@ TEST(placement, does_not_change_the_bits_of_a_sum) {
 TEST(placement, trees_reach_every_rank_and_cross_to_each_host_once) {
   for_each_seed(200, [](std::uint64_t seed) {
     dice choose(seed);
-    detail::job_map map;
+    detail::job_map map{.size = 40};
     std::vector<int> members;
     const int hosts = choose.between(1, 9);
     for (int rank = 0; rank < 40; ++rank) {
       map.host_of.push_back(choose.below(hosts));
       members.push_back(rank);
     }
+    const detail::directory peers(map);
     choose.shuffle(members);
     members.resize(choose.between(1, 40));
     const int root = choose.below(static_cast<int>(members.size()));
@@ -314,7 +319,8 @@ TEST(placement, trees_reach_every_rank_and_cross_to_each_host_once) {
     for (std::vector<std::pair<int, int>> open{{detail::nobody, root}}; !open.empty();) {
       const auto [parent, rank] = open.back();
       open.pop_back();
-      const detail::tree_links links = detail::placement(map, members, rank).tree(root, shape);
+      const detail::tree_links links =
+          detail::placement(peers, process_group(members), rank).tree(root, shape);
       ASSERT_EQ(links.parent, parent);
       ASSERT_TRUE(reached.insert(rank).second);
       const int host = map.host_of[members[rank]];

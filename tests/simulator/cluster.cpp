@@ -3,24 +3,33 @@
 #include <optional>
 #include <stdexcept>
 
+#include "collectives/services.hpp"
+
 namespace onward::simulator {
 namespace {
 
-/// One failure dooms all collectives. Only peers in use can hold up anything else.
-void fail_peers_in_use(detail::engine& rank) {
-  const detail::engine::guard held(rank);
-  std::vector<int> peers = {(rank.map().rank + 1) % rank.map().size};
-  for (const auto& known : rank.messages().peers().all()) peers.push_back(known->rank);
-  for (const int peer : peers) {
-    if (peer != rank.map().rank) rank.fail_peer(peer, "the simulation is over");
+/// One failure breaks the world. Only peers in use can hold up anything else.
+void fail_peers_in_use(detail::communicator_table& rank) {
+  const detail::engine::guard held(rank.owner());
+  rank.news().fall_silent();
+  const detail::job_map& job = rank.peers().job();
+  std::vector peers = {detail::peer_id{(job.rank + 1) % job.size}};
+  detail::protocol& messages = rank.owner().messages();
+  for (const auto& known : messages.peers().all()) peers.push_back(known->id);
+  messages.posted().for_each([&](const detail::match_operation& op) {
+    if (detail::access::peer(op) != detail::peer_id::any) peers.push_back(detail::access::peer(op));
+  });
+  for (const detail::peer_id peer : peers) {
+    if (peer != rank.peers().self()) messages.fail_peer(peer, "the simulation is over");
   }
 }
 
 }  // namespace
 
 struct cluster::member {
-  detail::job_map map;
-  std::optional<detail::engine> engine;
+  detail::directory peers;
+  std::optional<detail::message_engine> engine;
+  std::optional<detail::communicator_table> table;
   int pace = 100;  // Its chance of a turn in a step, in percent.
   bool frozen = false;
 };
@@ -39,14 +48,16 @@ cluster::cluster(int size, fabric& wires, std::uint64_t seed, const detail::prot
   std::vector<detail::network*> networks;
   for (map.rank = 0; map.rank < size; ++map.rank) {
     member& joining = *members_.emplace_back(std::make_unique<member>());
-    joining.map = map;
+    joining.peers.set_job(map);
     joining.pace = dice_.one_of({25, 75, 100, 100});
-    networks.push_back(&wires.join(joining.map));
+    networks.push_back(&wires.join(joining.peers));
     order_.push_back(&joining);
   }
   for (int rank = 0; rank < size; ++rank) {
     member& m = *members_[rank];
-    m.engine.emplace(m.map, *networks[rank], limits);
+    m.engine.emplace(m.peers, *networks[rank], limits);
+    detail::start_collectives(m.table.emplace(*m.engine));
+    m.table->news().on_expelled = [&m](const std::string& /*cause*/) { m.frozen = true; };
     m.engine->on_fatal = [this, rank](const std::string& cause) {
       fatal_errors_.push_back("rank " + std::to_string(rank) + ": " + cause);
     };
@@ -55,7 +66,7 @@ cluster::cluster(int size, fabric& wires, std::uint64_t seed, const detail::prot
 
 cluster::~cluster() = default;
 
-detail::engine& cluster::engine(int rank) noexcept { return *members_[rank]->engine; }
+detail::communicator_table& cluster::table(int rank) noexcept { return *members_[rank]->table; }
 void cluster::freeze(int rank) noexcept { members_[rank]->frozen = true; }
 void cluster::thaw(int rank) noexcept { members_[rank]->frozen = false; }
 bool cluster::frozen(int rank) const noexcept { return members_[rank]->frozen; }
@@ -68,7 +79,7 @@ bool cluster::take_turn(member& rank) {
     moved = rank.engine->poll_all();
     moved |= rank.engine->run_application_lane();
   }
-  if (application) moved |= application(rank.map.rank);
+  if (application) moved |= application(rank.peers.job().rank);
   return moved;
 }
 
@@ -95,11 +106,11 @@ void cluster::settle() {
 
 void cluster::abandon(const std::vector<operation*>& pending) {
   application = nullptr;
-  for (const auto& m : members_) fail_peers_in_use(*m->engine);
+  for (const auto& m : members_) fail_peers_in_use(*m->table);
   for (operation* op : pending) op->cancel();
   for (const auto& m : members_) {
     // A collective that fails goes on to its next step, which may be with another peer.
-    while (m->engine->progress()) fail_peers_in_use(*m->engine);
+    while (m->engine->progress()) fail_peers_in_use(*m->table);
   }
 }
 

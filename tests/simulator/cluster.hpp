@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engine.hpp"
+#include "communicator/table.hpp"
 #include "simulator/dice.hpp"
 #include "simulator/fabric.hpp"
 
@@ -23,8 +23,9 @@ class cluster {
   ~cluster();
 
   [[nodiscard]] int size() const noexcept { return static_cast<int>(members_.size()); }
-  detail::engine& engine(int rank) noexcept;
-  const communicator& world(int rank) noexcept { return engine(rank).world(); }
+  detail::communicator_table& table(int rank) noexcept;
+  detail::message_engine& engine(int rank) noexcept { return table(rank).owner(); }
+  const communicator& world(int rank) noexcept { return table(rank).world(); }
 
   /// A frozen rank gets no turn, like a process that is stopped, or away with no helper thread.
   void freeze(int rank) noexcept;

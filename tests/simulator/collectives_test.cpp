@@ -164,7 +164,7 @@ class collective_trial {
     std::string text;
     for (int rank = 0; rank < ranks_ && text.size() < 2000; ++rank) {
       const detail::engine::guard hold(job_.engine(rank));
-      const auto shot = detail::diagnosis::take_snapshot(job_.engine(rank), {}, true, {});
+      const auto shot = detail::diagnosis::take_snapshot(job_.table(rank), {}, true, {});
       for (const auto& op : shot.others) {
         text += "\n  rank " + std::to_string(rank) +
                 (op.kind == detail::operation_kind::send ? " sends to " : " waits for ") +

@@ -6,8 +6,6 @@
 #include <onward/collectives.hpp>
 #include <onward/layout.hpp>
 
-#include "engine/communicator_state.hpp"
-
 namespace onward::simulator {
 
 std::byte payload(int rank, std::size_t index, std::size_t offset) noexcept {
@@ -63,10 +61,10 @@ execution::execution(const program& code, cluster& job, std::uint64_t seed)
     communicators_[rank][0] = job.world(rank);
   }
   for (std::size_t group = 1; group < code.groups.size(); ++group) {
-    const auto members = std::make_shared<const std::vector<int>>(code.groups[group]);
-    const std::uint64_t context = job.engine(0).new_context();
-    for (int place = 0; const int rank : *members) {
-      communicators_[rank][group] = make_communicator(job.engine(rank), context, members, place++);
+    const process_group members(code.groups[group]);
+    const std::uint64_t context = job.table(0).new_context(members);
+    for (const int rank : members.members()) {
+      communicators_[rank][group] = job.table(rank).make(context, members);
     }
   }
   job.application = [this](int rank) { return take_turn(rank); };

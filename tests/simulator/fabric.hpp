@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "process/directory.hpp"
 #include "transport/network.hpp"
 
 namespace onward::simulator {
@@ -14,8 +15,8 @@ class fabric {
   virtual ~fabric() = default;
 
   /// The network of one rank, joined. It is asked for once for each rank, in order, before any
-  /// rank runs, and must live as long as the fabric. `map` lives as long as the cluster.
-  virtual detail::network& join(const detail::job_map& map) = 0;
+  /// rank runs, and must live as long as the fabric. `peers` lives as long as the cluster.
+  virtual detail::network& join(const detail::directory& peers) = 0;
 
   /// Lets a little time pass. Returns whether anything moved, or will move given more time alone.
   virtual bool tick() = 0;

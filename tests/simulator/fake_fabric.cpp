@@ -8,6 +8,7 @@ namespace onward::simulator {
 
 using detail::bytes;
 using detail::frame_body;
+using detail::peer_id;
 using detail::region_token;
 using detail::send_result;
 
@@ -103,18 +104,14 @@ class fake_fabric::link final : public detail::channel {
 };
 
 /// One rank's transport, which is also its whole network.
-class fake_fabric::node final : public detail::transport, public detail::network {
+class fake_fabric::node final : public detail::transport {
  public:
   node(fake_fabric& owner, int own_rank) : rank(own_rank), fabric_(owner) {}
 
-  void join(const detail::job_map& /*map*/, const std::function<void()>& /*fence*/) override {}
-  std::vector<transport*> transports() override { return {this}; }
-  transport& transport_for(int /*peer*/) override { return *this; }
-  detail::host_memory* shared_memory() noexcept override { return nullptr; }
-
   [[nodiscard]] std::string_view name() const noexcept override { return "fake"; }
   [[nodiscard]] int descriptor() const noexcept override { return -1; }
-  link& channel_to(int peer) override {
+  link& channel_to(peer_id peer) override { return link_to(index_of(peer)); }
+  link& link_to(int peer) {
     fabric_.require(peer != rank, "a rank asked for a channel to itself");
     return links_.try_emplace(peer, fabric_, *this, *fabric_.nodes_.at(peer)).first->second;
   }
@@ -139,6 +136,7 @@ class fake_fabric::node final : public detail::transport, public detail::network
   }
 
   const int rank;
+  detail::network network{*this};
   std::map<region_token, std::span<std::byte>> exposed;
   std::map<int, std::uint64_t> deaths;  // When this rank learns of each.
 
@@ -149,9 +147,9 @@ class fake_fabric::node final : public detail::transport, public detail::network
     if (known == deaths.end()) return false;
     const int peer = known->first;
     deaths.erase(known);
-    channel_to(peer).cut();
-    fabric_.nodes_[peer]->channel_to(rank).cut();
-    sink_->on_failure(peer, "it was killed");
+    link_to(peer).cut();
+    fabric_.nodes_[peer]->link_to(rank).cut();
+    sink_->on_failure(peer_id{peer}, "it was killed");
     return true;
   }
 
@@ -222,7 +220,7 @@ bool fake_fabric::link::commit(detail::frame_sink& sink) {
     put_on_wire(std::move(queue_.front()));
     queue_.pop_front();
   }
-  if (count != 0 && !fabric_.options_.lies) sink.on_committed(to_.rank, count);
+  if (count != 0 && !fabric_.options_.lies) sink.on_committed(peer_id{to_.rank}, count);
 
   const auto due = [&](const bulk& transfer) { return transfer.due <= fabric_.now_; };
   const auto leaving = std::ranges::find_if(bulk_queue_, due);
@@ -230,14 +228,14 @@ bool fake_fabric::link::commit(detail::frame_sink& sink) {
   if (!fabric_.dice_.percent(fabric_.options_.bulk_chance)) {
     const std::uint64_t refused = leaving->local;
     bulk_queue_.erase(leaving);
-    sink.on_bulk_refused(to_.rank, refused);
+    sink.on_bulk_refused(peer_id{to_.rank}, refused);
     return true;
   }
   leaving->data.assign(leaving->source.begin(), leaving->source.end());
   leaving->due = fabric_.schedule(2 * fabric_.options_.max_delay);
   bulk_wire_.splice(bulk_wire_.end(), bulk_queue_, leaving);
   to_.note_undelivered(*this);
-  sink.on_bulk_sent(to_.rank, leaving->local);
+  sink.on_bulk_sent(peer_id{to_.rank}, leaving->local);
   return true;
 }
 
@@ -246,7 +244,7 @@ bool fake_fabric::link::deliver(detail::frame_sink& sink) {
   while (!wire_.empty() && wire_.front().due <= fabric_.now_) {
     const frame arrived = std::move(wire_.front());
     wire_.pop_front();
-    sink.on_frame(from_.rank, arrived.head, arrived.body);
+    sink.on_frame(peer_id{from_.rank}, arrived.head, arrived.body);
     moved = true;
     if (fabric_.dice_.percent(30)) break;
   }
@@ -261,13 +259,13 @@ bool fake_fabric::link::deliver(detail::frame_sink& sink) {
 
 void fake_fabric::link::land(const bulk& transfer, detail::frame_sink& sink) {
   const auto region = to_.exposed.find(transfer.token);
-  const std::span<std::byte> named = sink.bulk_destination(from_.rank, transfer.remote);
+  const std::span<std::byte> named = sink.bulk_destination(peer_id{from_.rank}, transfer.remote);
   const bool valid = region != to_.exposed.end() && region->second.data() == named.data() &&
                      transfer.data.size() == region->second.size();
   fabric_.require(valid, "a bulk transfer fills a region that is still exposed");
   if (!valid) return;
   std::ranges::copy(transfer.data, named.begin());
-  sink.on_bulk_received(from_.rank, transfer.remote);
+  sink.on_bulk_received(peer_id{from_.rank}, transfer.remote);
 }
 
 fake_fabric::fake_fabric(std::uint64_t seed, const fake_options& options)
@@ -275,8 +273,8 @@ fake_fabric::fake_fabric(std::uint64_t seed, const fake_options& options)
 
 fake_fabric::~fake_fabric() = default;
 
-detail::network& fake_fabric::join(const detail::job_map& map) {
-  return *nodes_.emplace_back(std::make_unique<node>(*this, map.rank));
+detail::network& fake_fabric::join(const detail::directory& peers) {
+  return nodes_.emplace_back(std::make_unique<node>(*this, peers.job().rank))->network;
 }
 
 void fake_fabric::kill(int rank) {

@@ -35,7 +35,7 @@ class fake_fabric final : public fabric {
   fake_fabric(std::uint64_t seed, const fake_options& options);
   ~fake_fabric() override;
 
-  detail::network& join(const detail::job_map& map) override;
+  detail::network& join(const detail::directory& peers) override;
   bool tick() override { return now_++ < last_due_; }
   [[nodiscard]] std::vector<std::string> complaints() const override { return complaints_; }
 

@@ -5,10 +5,10 @@
 
 #include <gtest/gtest.h>
 
-#include "diagnosis/encoding.hpp"
 #include "diagnosis/report.hpp"
 #include "diagnosis/wording.hpp"
 #include "simulator/witness.hpp"
+#include "support/encoding.hpp"
 
 namespace onward::simulator {
 namespace {
@@ -128,10 +128,10 @@ TEST(report, a_stall_note_needs_a_resource_that_is_stuck) {
 TEST(report, a_damaged_snapshot_is_refused) {
   trial t = trial::random(3, {.collective_chance = 20, .mistake_chance = 10});
   t.run();
-  const std::string whole = encode(observe(t, 0));
-  EXPECT_EQ(encode(decode<snapshot>(whole)), whole);
+  const std::string whole = detail::encode(observe(t, 0));
+  EXPECT_EQ(detail::encode(detail::decode<snapshot>(whole)), whole);
   for (std::size_t size = 0; size < whole.size(); ++size) {
-    EXPECT_THROW(decode<snapshot>(whole.substr(0, size)), std::runtime_error);
+    EXPECT_THROW(detail::decode<snapshot>(whole.substr(0, size)), std::runtime_error);
   }
 }
 

@@ -20,7 +20,7 @@ inline detail::diagnosis::snapshot observe(trial& t, int rank) {
   const detail::blocked_wait* const only = &wait;
 
   const detail::engine::guard hold(t.job.engine(rank));
-  return detail::diagnosis::take_snapshot(t.job.engine(rank), {&only, waits ? 1U : 0U}, !waits, {});
+  return detail::diagnosis::take_snapshot(t.job.table(rank), {&only, waits ? 1U : 0U}, !waits, {});
 }
 
 /// Every rank that can answer, at one instant.

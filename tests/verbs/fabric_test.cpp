@@ -48,7 +48,9 @@ class lone_host final : private fake::medium {
 
   /// The name of the device that a job would use, or why there is none.
   std::string choice(const detail::verbs::options& settings = {}, int ranks = 4) {
-    const detail::verbs_opening opening = detail::open_verbs(ranks, settings);
+    detail::directory peers({.size = ranks, .host_of = std::vector<int>(ranks)},
+                            {[](std::string_view, std::string_view) {}, {}});
+    const detail::opening opening = detail::open_verbs(peers, settings);
     for (const fake::device& each : devices_) {
       if (each.counted.regions != 0) return each.spec.name;
     }
@@ -150,7 +152,7 @@ TEST(no_path, shows_both_ends) {
   rig test(
       {roce_host({roce_gid(0, 1, "fe80::1")}), roce_host({roce_gid(3, 2, "::ffff:192.0.2.2")})});
   for (const int rank : {0, 1}) {
-    const std::string obstacle = test.fabric.verbs(rank).obstacle(1 - rank);
+    const std::string obstacle = test.fabric.verbs(rank).obstacle(detail::peer_id{1 - rank});
     EXPECT_TRUE(mentions(obstacle, "GID 0 = fe80::1 (RoCE v1)"));
     EXPECT_TRUE(mentions(obstacle, "GID 3 = 192.0.2.2 (RoCE v2)"));
   }
@@ -259,7 +261,8 @@ TEST(a_stopped_rank, is_mentioned_and_waited_for) {
   ASSERT_EQ(test.fabric.notes(0).size(), 1U);
   EXPECT_TRUE(mentions(test.fabric.notes(0)[0],
                        "rank 1 has not answered for a minute (from fake0:1, LID 1, to LID 2)"));
-  EXPECT_TRUE(mentions(test.fabric.transport(0).channel_to(1).stall_reason(), "no answer yet"));
+  EXPECT_TRUE(mentions(test.fabric.transport(0).channel_to(detail::peer_id{1}).stall_reason(),
+                       "no answer yet"));
   test.job().thaw(1);
   test.receive(1, 0, 8);
   test.send(1, 2, 8);

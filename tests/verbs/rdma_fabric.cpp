@@ -7,32 +7,23 @@
 #include <stdexcept>
 #include <utility>
 
-#include <onward/error.hpp>
-
 namespace onward::verbs_test {
 
 /// One rank's network: the transport, behind a model of the engine's way of sleeping.
-class rdma_fabric::node final : public detail::network, public detail::transport {
+class rdma_fabric::node final : public detail::transport {
  public:
-  node(rdma_fabric& fabric, std::unique_ptr<detail::verbs_transport> opened)
-      : inner(std::move(opened)), fabric_(fabric) {}
+  node(rdma_fabric& fabric, int rank, int ranks)
+      : peers({.rank = rank, .size = ranks, .host_of = std::vector<int>(ranks)},
+              {[&fabric, rank](std::string_view, std::string_view address) {
+                 fabric.addresses_[rank] = address;
+               },
+               [&fabric](int owner, std::string_view) { return fabric.addresses_[owner]; }}),
+        fabric_(fabric) {}
 
-  void join(const detail::job_map& map, const std::function<void()>& /*fence*/) override {
-    map_ = map;
-    if (fabric_.alter_map) fabric_.alter_map(map_);
-    inner->join(map_, [this](int rank) { return fabric_.nodes_[rank]->inner->address(); });
-  }
-  std::vector<detail::transport*> transports() override { return {this}; }
-  detail::transport& transport_for(int peer) override {
-    const std::string obstacle = inner->obstacle(peer);
-    if (!obstacle.empty()) throw error(errc::peer_failed, "connect", peer, obstacle);
-    return *this;
-  }
-  detail::host_memory* shared_memory() noexcept override { return nullptr; }
-
+  std::string obstacle(detail::peer_id peer) override { return inner->obstacle(peer); }
   [[nodiscard]] std::string_view name() const noexcept override { return inner->name(); }
   [[nodiscard]] int descriptor() const noexcept override { return inner->descriptor(); }
-  detail::channel& channel_to(int peer) override { return inner->channel_to(peer); }
+  detail::channel& channel_to(detail::peer_id peer) override { return inner->channel_to(peer); }
   void close() noexcept override { inner->close(); }
   [[nodiscard]] bool closed() const noexcept override { return inner->closed(); }
 
@@ -52,7 +43,9 @@ class rdma_fabric::node final : public detail::network, public detail::transport
     return false;
   }
 
-  std::unique_ptr<detail::verbs_transport> inner;
+  detail::directory peers;
+  std::unique_ptr<detail::transport> inner;
+  detail::network network{*this};
 
  private:
   static constexpr duration awake{0};
@@ -64,12 +57,11 @@ class rdma_fabric::node final : public detail::network, public detail::transport
   }
 
   rdma_fabric& fabric_;
-  detail::job_map map_;
   duration asleep_since_ = awake;
 };
 
 rdma_fabric::rdma_fabric(const std::vector<host>& hosts, std::uint64_t seed)
-    : dice_(seed), cut_(hosts.size()), notes_(hosts.size()) {
+    : dice_(seed), cut_(hosts.size()), notes_(hosts.size()), addresses_(hosts.size()) {
   for (std::size_t rank = 0; rank < hosts.size(); ++rank) {
     const auto lid = static_cast<std::uint16_t>(rank + 1);
     devices_.push_back(
@@ -78,10 +70,11 @@ rdma_fabric::rdma_fabric(const std::vector<host>& hosts, std::uint64_t seed)
     settings.clock = [this] { return now_; };
     settings.note = [this, rank](std::string_view text) { notes_[rank].emplace_back(text); };
     fake::plug_in({devices_.back().get()});
-    detail::verbs_opening opening = detail::open_verbs(static_cast<int>(hosts.size()), settings);
+    node& added = *nodes_.emplace_back(std::make_unique<node>(*this, rank, hosts.size()));
+    detail::opening opening = detail::open_verbs(added.peers, settings);
     fake::plug_in({});
     if (!opening.opened) throw std::runtime_error(opening.problem);
-    nodes_.push_back(std::make_unique<node>(*this, std::move(opening.opened)));
+    added.inner = std::move(opening.opened);
   }
 }
 
@@ -92,13 +85,17 @@ void rdma_fabric::tear_down() {
   devices_.clear();
 }
 
-detail::network& rdma_fabric::join(const detail::job_map& map) {
-  nodes_[map.rank]->join(map, [] {});
-  return *nodes_[map.rank];
+detail::network& rdma_fabric::join(const detail::directory& peers) {
+  detail::job_map map = peers.job();
+  node& joining = *nodes_[map.rank];
+  if (alter_map) alter_map(map);
+  joining.peers.set_job(std::move(map));
+  joining.inner->join();
+  return joining.network;
 }
 
 detail::transport& rdma_fabric::transport(int rank) { return *nodes_[rank]; }
-detail::verbs_transport& rdma_fabric::verbs(int rank) { return *nodes_[rank]->inner; }
+detail::transport& rdma_fabric::verbs(int rank) { return *nodes_[rank]->inner; }
 
 bool rdma_fabric::drive(bool (fake::device::*stage)(std::uint64_t), int chance) {
   bool moved = false;

@@ -27,13 +27,13 @@ class rdma_fabric final : public simulator::fabric, private fake::medium {
   rdma_fabric(const std::vector<host>& hosts, std::uint64_t seed);
   ~rdma_fabric() override;
 
-  detail::network& join(const detail::job_map& map) override;
+  detail::network& join(const detail::directory& peers) override;
   bool tick() override;
   [[nodiscard]] std::vector<std::string> complaints() const override { return breaches_; }
 
   fake::device& device(int rank) { return *devices_[rank]; }
   detail::transport& transport(int rank);
-  detail::verbs_transport& verbs(int rank);
+  detail::transport& verbs(int rank);
   [[nodiscard]] const std::vector<std::string>& notes(int rank) const { return notes_[rank]; }
   /// From now on, nothing reaches or leaves this rank's device.
   void cut(int rank) { cut_[rank] = true; }
@@ -67,6 +67,7 @@ class rdma_fabric final : public simulator::fabric, private fake::medium {
   std::vector<std::string> breaches_;
   std::vector<std::vector<std::string>> notes_;
   std::vector<std::unique_ptr<fake::device>> devices_;
+  std::vector<std::string> addresses_;
   std::vector<std::unique_ptr<node>> nodes_;
 };
 

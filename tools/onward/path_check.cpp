@@ -7,9 +7,8 @@
 
 #include <onward/task.hpp>
 
-#include "diagnosis/encoding.hpp"
-#include "engine/access.hpp"
-#include "engine/engine.hpp"
+#include "communicator/table.hpp"
+#include "support/encoding.hpp"
 
 namespace onward::tool {
 namespace {
@@ -84,13 +83,12 @@ finding check_pair(const communicator& world, int peer) {
   const echo_result small_echo = echo(world, peer, 8, 50);
   const echo_result large_echo = echo(world, peer, large, 3);
 
-  engine& owner = engine_of(world);
+  message_engine& owner = table_of(world).owner();
   const engine::guard hold(owner);
-  const auto name = [&map = owner.map()](int rank) {
-    return "rank " + std::to_string(rank) + " on " + map.host_names[map.host_of[rank]];
-  };
-  const std::string path = name(world.rank()) + " to " + name(peer) + " over " +
-                           std::string(owner.messages().peers().find(peer)->transport_name) + ": ";
+  const auto name = [&](int rank) { return table_of(world).peers().describe(peer_id{rank}); };
+  const std::string path =
+      name(world.rank()) + " to " + name(peer) + " over " +
+      std::string(owner.messages().peers().find(peer_id{peer})->transport_name) + ": ";
   if (!small_echo.intact || !large_echo.intact) {
     return {finding::severity::problem, "path",
             path + "messages come back altered; suspect the memory, the adapter or its driver"};
@@ -104,16 +102,16 @@ finding check_pair(const communicator& world, int peer) {
 /// From the first rank of each host, which are the only ones that have any.
 std::vector<finding> gather_findings(const communicator& world, const std::vector<finding>& own) {
   std::vector<finding> all;
-  for (const std::vector<int>& ranks : first_ranks_by_host(engine_of(world).map())) {
+  for (const std::vector<int>& ranks : first_ranks_by_host(table_of(world).peers().job())) {
     const int source = ranks.front();
     if (world.rank() != source && world.rank() != 0) continue;
-    std::string bytes = diagnosis::encode(own);
+    std::string bytes = detail::encode(own);
     if (world.rank() != 0) {
       run(world.send(bytes, 0, findings_tag));
       continue;
     }
     if (source != 0) run(world.receive(resized(bytes), source, findings_tag));
-    for (finding& each : diagnosis::decode<std::vector<finding>>(bytes)) {
+    for (finding& each : detail::decode<std::vector<finding>>(bytes)) {
       all.push_back(std::move(each));
     }
   }
@@ -124,7 +122,7 @@ std::vector<finding> gather_findings(const communicator& world, const std::vecto
 
 std::vector<finding> check_paths(const communicator& world) {
   std::vector<finding> own;
-  for (const auto& [low, high] : pairs_to_check(engine_of(world).map())) {
+  for (const auto& [low, high] : pairs_to_check(table_of(world).peers().job())) {
     if (world.rank() == low) own.push_back(check_pair(world, high));
     if (world.rank() == high) check_pair(world, low);
   }
@@ -132,7 +130,7 @@ std::vector<finding> check_paths(const communicator& world) {
 }
 
 std::vector<finding> gather_faults(const communicator& world, const std::vector<finding>& own) {
-  const job_map& map = engine_of(world).map();
+  const job_map& map = table_of(world).peers().job();
   std::vector<finding> faults;
   for (const finding& each : own) {
     if (each.level == finding::severity::fact) continue;

@@ -7,11 +7,12 @@
 #include <set>
 #include <stdexcept>
 
-#include "diagnosis/encoding.hpp"
+#include "support/encoding.hpp"
 
 namespace onward::tool {
 namespace {
 
+namespace control = detail::control;
 namespace diagnosis = detail::diagnosis;
 
 /// Listed once for the listener, and once more for each call in progress.
@@ -45,7 +46,7 @@ bool read_within(int milliseconds, int socket, void* to, std::size_t size) {
 std::optional<std::string> receive_within(int milliseconds, int socket) {
   std::uint32_t size = 0;
   if (!read_within(milliseconds, socket, &size, sizeof size)) return std::nullopt;
-  if (size > diagnosis::max_message_size) return std::nullopt;
+  if (size > control::max_message_size) return std::nullopt;
   std::string message(size, '\0');
   if (!read_within(milliseconds, socket, message.data(), size)) return std::nullopt;
   return message;
@@ -56,11 +57,11 @@ std::optional<std::string> receive_within(int milliseconds, int socket) {
 std::vector<running_job> find_running_jobs() {
   std::vector<running_job> jobs;
   for (const std::string& text : abstract_socket_names()) {
-    const auto name = diagnosis::socket_name::parse(text);
+    const auto name = control::socket_name::parse(text);
     if (!name) continue;
     // The kernel completes the connection, so this finds stopped ranks too.
-    const detail::unique_fd socket = diagnosis::connect_to(*name);
-    const auto process = socket ? diagnosis::own_process_behind(socket.get()) : std::nullopt;
+    const detail::unique_fd socket = control::connect_to(*name);
+    const auto process = socket ? control::own_process_behind(socket.get()) : std::nullopt;
     if (!process) continue;
     if (jobs.empty() || jobs.back().name != name->job) {
       jobs.push_back({name->job, program_of(*process), {}});
@@ -76,15 +77,15 @@ std::optional<diagnosis::job_status> query(const running_job& job) {
   int tries_left = 8;
   for (const auto& [rank, process] : job.local_ranks) {
     if (tries_left-- == 0) break;
-    const detail::unique_fd socket = diagnosis::connect_to({job.name, rank});
-    const auto who = diagnosis::caller::user;
-    if (!socket || !diagnosis::own_process_behind(socket.get()) ||
+    const detail::unique_fd socket = control::connect_to({job.name, rank});
+    const auto who = control::caller::user;
+    if (!socket || !control::own_process_behind(socket.get()) ||
         ::send(socket.get(), &who, sizeof who, MSG_NOSIGNAL) != sizeof who ||
         !receive_within(greeting_limit, socket.get())) {
       continue;
     }
     if (const auto answer = receive_within(answer_limit, socket.get())) {
-      return diagnosis::decode<diagnosis::job_status>(*answer);
+      return detail::decode<diagnosis::job_status>(*answer);
     }
   }
   return std::nullopt;

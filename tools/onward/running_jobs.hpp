@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "diagnosis/control_socket.hpp"
+#include "control/control_socket.hpp"
+#include "diagnosis/snapshot.hpp"
 
 namespace onward::tool {
 

@@ -9,9 +9,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "collectives/private_context.hpp"
 #include "commands.hpp"
 #include "diagnosis/wording.hpp"
+#include "protocol/context.hpp"
 #include "running_jobs.hpp"
 
 namespace onward::tool {
@@ -27,10 +27,14 @@ rank_state state_of(const snapshot& rank) {
   return rank.milliseconds_away >= 100 ? rank_state::computing : rank_state::active;
 }
 
+bool has_failed(const job_status& status, int rank) {
+  return std::ranges::binary_search(status.failed, rank);
+}
+
 std::vector<int> silent_ranks(const job_status& status) {
   std::vector<int> silent;
   for (int rank = 0; rank < status.size; ++rank) {
-    if (!status.ranks.contains(rank)) silent.push_back(rank);
+    if (!status.ranks.contains(rank) && !has_failed(status, rank)) silent.push_back(rank);
   }
   return silent;
 }
@@ -76,7 +80,7 @@ std::string rank_as_text(const snapshot& rank) {
 
   std::map<std::string, std::vector<int>> paths;
   for (const auto& [peer, traffic] : rank.peers) {
-    if (peer == rank.rank) continue;
+    if (peer == rank.rank || std::ranges::count(rank.failed, peer) != 0) continue;
     std::string path = traffic.transport + (traffic.backlog ? ", with frames waiting" : "");
     if (!traffic.stall_reason.empty()) path += " (" + traffic.stall_reason + ')';
     paths[path].push_back(peer);
@@ -92,6 +96,7 @@ std::string job_as_text(const running_job& job, const std::optional<job_status>&
   if (!status) return text + ": not answering (stopped, or of another version of Onward)\n";
   text += ", " + counted(status->size, "rank") + '\n';
   for (const auto& [number, rank] : status->ranks) text += rank_as_text(rank);
+  if (!status->failed.empty()) text += name_ranks(status->failed) + ": failed\n";
   if (const std::vector<int> silent = silent_ranks(*status); !silent.empty()) {
     text += name_ranks(silent) + ": not answering (stopped, or out of reach)\n";
   }
@@ -102,12 +107,12 @@ json number_or_null(int value) { return value < 0 ? json() : json(value); }
 
 json envelope_as_json(const envelope& message) {
   const bool internal = has_internal_tags(message.context);
-  return {
-      {"communicator", detail::is_private(message.context) ? json() : json(message.context / 2)},
-      {"peer", number_or_null(message.peer)},
-      {"tag", number_or_null(internal ? any_tag : message.tag)},
-      {"bytes", message.size},
-      {"count", message.count}};
+  return {{"communicator",
+           detail::is_private(message.context) ? json() : json(detail::number_of(message.context))},
+          {"peer", number_or_null(message.peer)},
+          {"tag", number_or_null(internal ? any_tag : message.tag)},
+          {"bytes", message.size},
+          {"count", message.count}};
 }
 
 json operations_as_json(const snapshot& rank, const std::vector<pending_operation>& operations) {
@@ -165,9 +170,11 @@ json job_as_json(const running_job& job, const std::optional<job_status>& status
               {"ranks", json::array()}};
   for (int rank = 0; status && rank < status->size; ++rank) {
     const auto found = status->ranks.find(rank);
-    one["ranks"].push_back(found != status->ranks.end()
-                               ? rank_as_json(found->second)
-                               : json{{"rank", rank}, {"state", "not answering"}});
+    one["ranks"].push_back(
+        found != status->ranks.end()
+            ? rank_as_json(found->second)
+            : json{{"rank", rank},
+                   {"state", has_failed(*status, rank) ? "failed" : "not answering"}});
   }
   return one;
 }

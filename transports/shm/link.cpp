@@ -16,10 +16,10 @@ constexpr std::uint64_t on_trial = 4;
 
 }  // namespace
 
-shm_transport::link::link(shm_transport& owner, int peer)
+shm_transport::link::link(shm_transport& owner, peer_id peer)
     : board_(&owner.segment_->board(owner.local_rank(peer))), owner_(owner), peer_(peer) {
   const segment& shared = *owner.segment_;
-  const int self = owner.local_rank(owner.map_->rank);
+  const int self = owner.local_rank(owner.peers_.self());
   const int other = owner.local_rank(peer);
   ring_memory_ = shared.map_ring(self, other);
   if (ring_memory_) pair_memory_ = shared.map_pair(self, other);

@@ -20,7 +20,7 @@ namespace onward::detail::shm {
 class shm_transport::link final : public channel {
  public:
   /// Opens the ring, and tells the peer. Throws if the memory cannot be mapped.
-  link(shm_transport& owner, int peer);
+  link(shm_transport& owner, peer_id peer);
 
   send_result try_send(bytes head, const frame_body& body, urgency when) noexcept override;
   bool try_send_short(std::uint64_t first, std::uint64_t second, std::uint64_t third,
@@ -38,7 +38,7 @@ class shm_transport::link final : public channel {
   void on_note(const bulk_note& note) noexcept;
   bool try_tell(const bulk_note& note) noexcept;
 
-  [[nodiscard]] int peer() const noexcept { return peer_; }
+  [[nodiscard]] peer_id peer() const noexcept { return peer_; }
   pair_memory& shared_with_peer() noexcept { return pair_; }
 
  private:
@@ -61,7 +61,7 @@ class shm_transport::link final : public channel {
   bool full_ = false;
   std::optional<bool> attachable_;
   bool peer_pulls_ = true;
-  int peer_;
+  peer_id peer_;
   pair_memory pair_;
   std::list<offered_half> offered_;
   attach_trial trial_;

@@ -5,8 +5,8 @@
 #include <exception>
 
 #include "observe/settings.hpp"
-#include "process/launcher.hpp"
 #include "shm/link.hpp"
+#include "shm/shm.hpp"
 #include "support/membarrier.hpp"
 #include "support/notes.hpp"
 
@@ -20,28 +20,29 @@ struct calling_card {
 
 }  // namespace
 
-shm_transport::shm_transport(launcher& starter) : launcher_(starter) {
+shm_transport::shm_transport(directory& peers) : peers_(peers) {
   const std::string attach = setting_text("ONWARD_SHM_ATTACH");
   attach_ = attach == "never"    ? attach_policy::never
             : attach == "always" ? attach_policy::always
                                  : attach_policy::automatic;
   const calling_card card{bell_.address(), membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED)};
-  launcher_.put("shm", {reinterpret_cast<const char*>(&card), sizeof card});
+  peers_.publish("shm", {reinterpret_cast<const char*>(&card), sizeof card});
 }
 
 shm_transport::~shm_transport() = default;
 
-void shm_transport::join(const job_map& map) {
-  map_ = &map;
+void shm_transport::join() {
+  const job_map& map = peers_.job();
   for (int rank = 0; rank != map.size; ++rank) {
-    if (shared_with(rank)) members_.push_back(rank);
+    if (shared_with(peer_id{rank})) members_.push_back(peer_id{rank});
   }
   const int count = static_cast<int>(members_.size());
   unique_fd file;
-  if (members_.front() == map.rank) {
+  if (members_.front() == peers_.self()) {
     std::vector<calling_card> cards(members_.size());
     for (std::size_t i = 0; i != cards.size(); ++i) {
-      launcher_.get(members_[i], "shm").copy(reinterpret_cast<char*>(&cards[i]), sizeof cards[i]);
+      peers_.address_of(members_[i], "shm")
+          .copy(reinterpret_cast<char*>(&cards[i]), sizeof cards[i]);
     }
     file = segment::create(count, !std::ranges::all_of(cards, &calling_card::has_membarrier));
     for (std::size_t i = 1; i != cards.size(); ++i) {
@@ -52,22 +53,22 @@ void shm_transport::join(const job_map& map) {
   }
   segment_.emplace(std::move(file), count);
   senders_fence_ = segment_->senders_fence();
-  board_ = &segment_->board(local_rank(map.rank));
+  board_ = &segment_->board(local_rank(peers_.self()));
   board_->bell = bell_.address();
   if (attach_ != attach_policy::never) board_->process = offer_attach();
   links_.resize(members_.size());
 }
 
-int shm_transport::local_rank(int peer) const noexcept {
+int shm_transport::local_rank(peer_id peer) const noexcept {
   // A host's ranks are mostly consecutive.
-  const auto guess = static_cast<std::size_t>(peer - members_.front());
+  const auto guess = static_cast<std::size_t>(index_of(peer) - index_of(members_.front()));
   if (guess < members_.size() && members_[guess] == peer) return static_cast<int>(guess);
   return static_cast<int>(std::ranges::lower_bound(members_, peer) - members_.begin());
 }
 
-channel& shm_transport::channel_to(int peer) { return link_to(peer); }
+channel& shm_transport::channel_to(peer_id peer) { return link_to(peer); }
 
-shm_transport::link& shm_transport::link_to(int peer) {
+shm_transport::link& shm_transport::link_to(peer_id peer) {
   std::unique_ptr<link>& found = links_[local_rank(peer)];
   if (!found) found = std::make_unique<link>(*this, peer);
   return *found;
@@ -117,7 +118,7 @@ void shm_transport::drain(inlet& from, const slot* frame) noexcept {
 
 bool shm_transport::poll_rare_events() noexcept {
   bool moved = false;
-  const int self = local_rank(map_->rank);
+  const int self = local_rank(peers_.self());
   for (; writers_known_ != board_->writers.load(std::memory_order_relaxed); ++writers_known_) {
     const auto entry = segment_->writer_entry(self, writers_known_).load(std::memory_order_acquire);
     if (entry == 0) break;  // Its first frame, which follows, will wake this rank.
@@ -140,10 +141,10 @@ bool shm_transport::poll_rare_events() noexcept {
 }
 
 void shm_transport::admit(int writer) noexcept {
-  const int peer = members_[writer];
+  const peer_id peer = members_[writer];
   try {
     link& partner = link_to(peer);
-    mapping memory = segment_->map_ring(writer, local_rank(map_->rank));
+    mapping memory = segment_->map_ring(writer, local_rank(peers_.self()));
     if (!memory) throw_system_failure("cannot map a ring in shared memory");
     const ring_reader ring(memory.data(), segment_->ring_data_size(), partner.shared_with_peer());
     inlets_.push_back({ring, &segment_->board(writer), &partner, peer, std::move(memory)});
@@ -175,3 +176,11 @@ void shm_transport::ring_bell(rank_board& other) const noexcept {
 }
 
 }  // namespace onward::detail::shm
+
+namespace onward::detail {
+
+opening open_shm(const open_request& request) {
+  return {std::make_unique<shm::shm_transport>(request.peers)};
+}
+
+}  // namespace onward::detail

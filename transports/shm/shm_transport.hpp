@@ -6,10 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "process/directory.hpp"
 #include "shm/doorbell.hpp"
 #include "shm/segment.hpp"
 #include "support/fifo.hpp"
-#include "transport/network.hpp"
+#include "transport/transport.hpp"
 
 namespace onward::detail::shm {
 
@@ -33,22 +34,23 @@ struct bulk_note {
 class shm_transport final : public transport, public host_memory {
  public:
   /// Publishes this rank's address, before the first fence.
-  explicit shm_transport(launcher& starter);
+  explicit shm_transport(directory& peers);
   ~shm_transport() override;
 
-  /// After that fence. `map` outlives the transport.
-  void join(const job_map& map);
+  void join() override;
+  [[nodiscard]] bool serves(peer_id peer) const noexcept override { return shared_with(peer); }
+  [[nodiscard]] host_memory* shared_memory() noexcept override { return this; }
 
   [[nodiscard]] std::string_view name() const noexcept override { return "shm"; }
-  channel& channel_to(int peer) override;
+  channel& channel_to(peer_id peer) override;
 
   bool poll() noexcept override;
   void arm() noexcept override;
   void disarm() noexcept override;
   [[nodiscard]] int descriptor() const noexcept override { return bell_.descriptor(); }
 
-  [[nodiscard]] bool shared_with(int peer) const noexcept override {
-    return map_->host_of[peer] == map_->host_of[map_->rank];
+  [[nodiscard]] bool shared_with(peer_id peer) const noexcept override {
+    return peers_.on_this_host(peer);
   }
   std::optional<std::uint64_t> allocate(std::size_t size) noexcept override {
     return segment_->allocate(size);
@@ -59,7 +61,7 @@ class shm_transport final : public transport, public host_memory {
   void release(std::uint64_t block, std::size_t size) noexcept override {
     segment_->release(block, size);
   }
-  void wake(int peer) noexcept override { wake(segment_->board(local_rank(peer)), for_frames); }
+  void wake(peer_id peer) noexcept override { wake(segment_->board(local_rank(peer)), for_frames); }
 
  private:
   class link;
@@ -69,7 +71,7 @@ class shm_transport final : public transport, public host_memory {
     ring_reader ring;
     rank_board* writer;
     link* partner;
-    int peer;
+    peer_id peer;
     mapping memory;
   };
   struct untold_note {
@@ -91,8 +93,8 @@ class shm_transport final : public transport, public host_memory {
   static void fence(rank_board& other) noexcept;
   void ring_bell(rank_board& other) const noexcept;
 
-  [[nodiscard]] int local_rank(int peer) const noexcept;
-  link& link_to(int peer);
+  [[nodiscard]] int local_rank(peer_id peer) const noexcept;
+  link& link_to(peer_id peer);
   /// Starts to read the ring from this rank of the host.
   void admit(int writer) noexcept;
   void leave_baton_alone() noexcept;
@@ -108,9 +110,8 @@ class shm_transport final : public transport, public host_memory {
   attach_policy attach_;
   fifo<untold_note> untold_;
 
-  launcher& launcher_;
-  const job_map* map_ = nullptr;
-  std::vector<int> members_;  // The rank in the job of each rank of this host.
+  directory& peers_;
+  std::vector<peer_id> members_;  // The ranks of this host, in order.
   doorbell bell_;
   std::optional<segment> segment_;
   std::vector<std::unique_ptr<link>> links_;

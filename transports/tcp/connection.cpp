@@ -4,8 +4,8 @@
 
 namespace onward::detail::tcp {
 
-connection::connection(tcp_transport& transport, int rank, std::uint32_t driver_slot) noexcept
-    : owner(transport), peer(rank), slot(driver_slot), in(rank) {
+connection::connection(tcp_transport& transport, peer_id other, std::uint32_t driver_slot) noexcept
+    : owner(transport), peer(other), slot(driver_slot), in(other) {
   max_body = max_frame_body;
   chunk_size = max_frame_body;
 }

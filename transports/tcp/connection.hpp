@@ -23,7 +23,7 @@ struct connection final : channel {
     ended,
   };
 
-  connection(tcp_transport& transport, int rank, std::uint32_t driver_slot) noexcept;
+  connection(tcp_transport& transport, peer_id other, std::uint32_t driver_slot) noexcept;
 
   send_result try_send(bytes head, const frame_body& body, urgency when) noexcept override;
   std::optional<region_token> expose(std::uint64_t transfer,
@@ -38,7 +38,7 @@ struct connection final : channel {
   }
 
   tcp_transport& owner;
-  const int peer;
+  const peer_id peer;
   const std::uint32_t slot;
   phase state = phase::dialling;
   unique_fd socket;

@@ -14,7 +14,7 @@ namespace onward::detail::tcp {
 /// holds memory only for a record that has arrived in part.
 class inbox {
  public:
-  explicit inbox(int peer) noexcept : peer_(peer) {}
+  explicit inbox(peer_id peer) noexcept : peer_(peer) {}
 
   /// Where the next bytes of the stream finally belong, if that is known; otherwise empty.
   [[nodiscard]] std::span<std::byte> destination(frame_sink& sink) noexcept;
@@ -31,7 +31,7 @@ class inbox {
   void extend_segment(frame_sink& sink, std::size_t count) noexcept;
   bool deliver(frame_sink& sink, bytes record) noexcept;
 
-  int peer_;
+  peer_id peer_;
   bool said_goodbye_ = false;
 
   // A record that was cut short. Its size is the header's until that is whole.

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <memory>
-
-#include "transport/network.hpp"
+#include "transport/provider.hpp"
 
 namespace onward::detail {
 
-/// Starts listening, and publishes where. Peers may be asked for after the next fence. Both
-/// arguments must outlive the transport. Throws onward::error with the cause and the cure.
-std::unique_ptr<transport> open_tcp(launcher& launcher, const job_map& map);
+/// Starts listening, and publishes where. Throws onward::error with the cause and the cure.
+opening open_tcp(const open_request& request);
 
 }  // namespace onward::detail

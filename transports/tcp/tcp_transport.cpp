@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "observe/settings.hpp"
-#include "process/launcher.hpp"
 #include "support/notes.hpp"
 #include "tcp/tcp.hpp"
 
@@ -54,22 +53,21 @@ std::string lost_connection(ssize_t result) {
 
 }  // namespace
 
-tcp_transport::tcp_transport(launcher& launcher, const job_map& map)
-    : launcher_(launcher),
-      map_(map),
+tcp_transport::tcp_transport(directory& peers)
+    : peers_(peers),
       silence_limit_(net::silence_limit()),
-      switchboard_(map, net::service::data),
+      switchboard_(peers, net::service::data),
       scratch_(mapping::anonymous(batch_size * scratch_part)),
       driver_(make_driver()) {
   if (!scratch_ || !driver_->watch(switchboard_slot, switchboard_.descriptor(), POLLIN) ||
       !driver_->watch(alarm_slot, alarm_.descriptor(), POLLIN)) {
     throw_system_failure("cannot set up TCP");
   }
-  launcher.put(address_key, switchboard_.addresses());
+  peers.publish(address_key, switchboard_.addresses());
   busy_ = false;
 }
 
-connection& tcp_transport::connection_to(int peer) {
+connection& tcp_transport::connection_to(peer_id peer) {
   connection*& found = by_peer_[peer];
   if (found == nullptr) {
     const auto slot = static_cast<std::uint32_t>(first_connection_slot + connections_.size());
@@ -79,14 +77,14 @@ connection& tcp_transport::connection_to(int peer) {
   return *found;
 }
 
-channel& tcp_transport::channel_to(int peer) {
+channel& tcp_transport::channel_to(peer_id peer) {
   if (!by_peer_.contains(peer) && !closing_) {
-    switchboard_.dial(peer, launcher_.get(peer, address_key));
+    switchboard_.dial(peer, peers_.address_of(peer, address_key));
   }
   return connection_to(peer);
 }
 
-void tcp_transport::on_connected(int peer, unique_fd socket) {
+void tcp_transport::on_connected(peer_id peer, unique_fd socket) {
   connection& link = connection_to(peer);
   if (link.state != phase::dialling) return;
   link.socket = std::move(socket);
@@ -94,14 +92,14 @@ void tcp_transport::on_connected(int peer, unique_fd socket) {
   ++open_count_;
   rewatch(link);
   if (closing_) leave(link);
-  if (remote(peer) && !std::exchange(watching_silence_, true)) check_silence();
+  if (!peers_.on_this_host(peer) && !std::exchange(watching_silence_, true)) check_silence();
 }
 
-void tcp_transport::on_unreachable(int peer, const std::string& cause) {
+void tcp_transport::on_unreachable(peer_id peer, const std::string& cause) {
   fail(connection_to(peer), cause);
 }
 
-std::string tcp_transport::describe_dial(int peer) const {
+std::string tcp_transport::describe_dial(peer_id peer) const {
   return "no TCP connection yet (" + switchboard_.progress_of(peer) + ")";
 }
 
@@ -201,7 +199,7 @@ bool tcp_transport::take_input(connection& link, const io_request& request) noex
     return false;
   }
   // A rank that yields between polls should see everything in each of them.
-  if (!armed_ && !map_.crowded && link.socket && spin_set_.note(link)) follow_spin_set();
+  if (!armed_ && !peers_.job().crowded && link.socket && spin_set_.note(link)) follow_spin_set();
   return true;
 }
 
@@ -318,7 +316,7 @@ void tcp_transport::check_silence() noexcept {
   if (now >= next_silence_check_) {
     next_silence_check_ = now + net::clock::duration(silence_limit_) / silence_checks_per_limit;
     for (const auto& link : connections_) {
-      if (link->state == phase::open && remote(link->peer) &&
+      if (link->state == phase::open && !peers_.on_this_host(link->peer) &&
           link->silence.expired(link->socket.get(), now, silence_limit_)) {
         fail(*link, lost_connection(-ETIMEDOUT));
       }
@@ -364,16 +362,12 @@ void tcp_transport::end(connection& link) noexcept {
   happened_ = true;
 }
 
-bool tcp_transport::remote(int peer) const noexcept {
-  return map_.host_of[peer] != map_.host_of[map_.rank];
-}
-
 }  // namespace onward::detail::tcp
 
 namespace onward::detail {
 
-std::unique_ptr<transport> open_tcp(launcher& launcher, const job_map& map) {
-  return std::make_unique<tcp::tcp_transport>(launcher, map);
+opening open_tcp(const open_request& request) {
+  return {std::make_unique<tcp::tcp_transport>(request.peers)};
 }
 
 }  // namespace onward::detail

@@ -12,16 +12,16 @@
 #include "tcp/connection.hpp"
 #include "tcp/io_driver.hpp"
 #include "tcp/spin_set.hpp"
-#include "transport/network.hpp"
+#include "transport/transport.hpp"
 
 namespace onward::detail::tcp {
 
 class tcp_transport final : public transport, net::switchboard::client {
  public:
-  tcp_transport(launcher& launcher, const job_map& map);
+  explicit tcp_transport(directory& peers);
 
   [[nodiscard]] std::string_view name() const noexcept override { return "tcp"; }
-  channel& channel_to(int peer) override;
+  channel& channel_to(peer_id peer) override;
   bool poll() noexcept override;
   void arm() noexcept override;
   void disarm() noexcept override;
@@ -42,15 +42,15 @@ class tcp_transport final : public transport, net::switchboard::client {
   void write_now(connection& link) noexcept;
   /// Closes its socket and forgets its output, without a word to the sink.
   void end(connection& link) noexcept;
-  [[nodiscard]] std::string describe_dial(int peer) const;
+  [[nodiscard]] std::string describe_dial(peer_id peer) const;
 
  private:
   /// The driver's slots. Connections follow in the order of `connections_`.
   enum : std::uint32_t { switchboard_slot, alarm_slot, first_connection_slot };
 
-  void on_connected(int peer, unique_fd socket) override;
-  void on_unreachable(int peer, const std::string& cause) override;
-  connection& connection_to(int peer);
+  void on_connected(peer_id peer, unique_fd socket) override;
+  void on_unreachable(peer_id peer, const std::string& cause) override;
+  connection& connection_to(peer_id peer);
 
   void gather_ready() noexcept;
   void read(std::span<connection* const> links) noexcept;
@@ -65,16 +65,14 @@ class tcp_transport final : public transport, net::switchboard::client {
   void wake_sleeper() noexcept;
   void leave(connection& link) noexcept;
   void fail(connection& link, const std::string& cause) noexcept;
-  [[nodiscard]] bool remote(int peer) const noexcept;
 
-  launcher& launcher_;
-  const job_map& map_;
+  directory& peers_;
   std::chrono::seconds silence_limit_;
   net::switchboard switchboard_;
   net::alarm alarm_;
   mapping scratch_;  // Where input lands first: a part for each read of a batch.
   std::vector<std::unique_ptr<connection>> connections_;
-  std::unordered_map<int, connection*> by_peer_;
+  std::unordered_map<peer_id, connection*> by_peer_;
   std::unique_ptr<io_driver> driver_;
 
   std::vector<connection*> listed_;

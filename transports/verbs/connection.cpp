@@ -142,7 +142,7 @@ void connection::on_send_completion(work_id id, ibv_wc_status status) noexcept {
     const std::uint64_t local = bulk_.front().local;
     bulk_.pop_front();
     --bulk_posted_;
-    context_.sink->on_bulk_sent(peer_, local);
+    context_.sink->on_bulk_sent(peer_id{peer_}, local);
   }
 }
 
@@ -207,7 +207,7 @@ void connection::on_receive(std::size_t buffer, std::size_t length) noexcept {
 
   const bytes head = message.subspan(sizeof header, header.head_size);
   if (header.kind == message_kind::frame) [[likely]] {
-    context_.sink->on_frame(peer_, head, message.subspan(sizeof header + head.size()));
+    context_.sink->on_frame(peer_id{peer_}, head, message.subspan(sizeof header + head.size()));
   } else if (header.kind == message_kind::notice) {
     on_notice(head);
   } else if (header.kind == message_kind::goodbye) {
@@ -284,7 +284,7 @@ void connection::on_notice(bytes head) noexcept {
     fail("it announced a transfer that was never offered");
     return;
   }
-  context_.sink->on_bulk_received(peer_, transfer);
+  context_.sink->on_bulk_received(peer_id{peer_}, transfer);
 }
 
 // The end.
@@ -325,7 +325,7 @@ void connection::report_failure() noexcept {
   sever();
   // Goodbyes are said once every rank is in its last fence. From then on, leaving is no failure.
   if (peer_left_ || farewell_ != farewell::none) return;
-  context_.sink->on_failure(peer_, failure_ + " (" + describe_route() + ")");
+  context_.sink->on_failure(peer_id{peer_}, failure_ + " (" + describe_route() + ")");
 }
 
 std::string connection::describe_route() const {

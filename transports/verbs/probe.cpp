@@ -44,7 +44,8 @@ verbs_report probe_verbs() {
   try {
     const std::vector<verbs::port> ports = verbs::find_ports();
     for (const verbs::port& each : ports) verbs::report_port(each, report);
-    if (verbs_opening trial = open_verbs(2, settings); !trial.opened) {
+    directory pair({.size = 2, .host_of = {0, 1}}, {[](std::string_view, std::string_view) {}, {}});
+    if (const opening trial = open_verbs(pair, settings); !trial.opened) {
       const bool explained = report.problems.size() == ports.size() && !ports.empty();
       if (trial.worth_mentioning && !explained) report.problems.push_back(trial.problem);
       return report;

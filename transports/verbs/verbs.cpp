@@ -19,6 +19,8 @@ namespace {
 using namespace std::chrono_literals;
 using phase = connection::phase;
 
+constexpr std::string_view address_key = "verbs";
+
 constexpr duration first_retry = 50ms;
 constexpr duration longest_retry = 1s;
 constexpr duration unanswered_note = 60s;
@@ -32,11 +34,12 @@ bool same_secret(const job_secret& a, const job_secret& b) noexcept {
   return difference == std::byte{};
 }
 
-class endpoint final : public verbs_transport, private switchboard {
+class endpoint final : public transport, private switchboard {
  public:
-  endpoint(const port& where, const options& settings, const pool_plan& plan, int ranks)
-      : device_(where, settings, plan),
-        by_rank_(static_cast<std::size_t>(ranks)),
+  endpoint(const port& where, const options& settings, const pool_plan& plan, directory& peers)
+      : peers_(peers),
+        device_(where, settings, plan),
+        by_rank_(static_cast<std::size_t>(peers.job().size)),
         events_(::epoll_create1(EPOLL_CLOEXEC)),
         alarm_(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
     check(events_ && alarm_ ? 0 : -1, "epoll_create1 or timerfd_create");
@@ -59,27 +62,28 @@ class endpoint final : public verbs_transport, private switchboard {
   }
 
   [[nodiscard]] std::string_view name() const noexcept override { return "verbs"; }
-  [[nodiscard]] std::string address() const override { return local_.encode(); }
+  [[nodiscard]] std::string address() const { return local_.encode(); }
   [[nodiscard]] int descriptor() const noexcept override { return events_.get(); }
 
-  void join(const job_map& map, directory addresses) override {
-    context_.map = &map;
-    context_.password = net::derive_secret(map.secret, net::service::verbs);
-    directory_ = std::move(addresses);
+  void join() override {
+    context_.map = &peers_.job();
+    context_.password = net::derive_secret(peers_.job().secret, net::service::verbs);
   }
 
-  std::string obstacle(int peer) override {
+  [[nodiscard]] bool serves(peer_id peer) const noexcept override { return peers_.in_job(peer); }
+
+  std::string obstacle(peer_id peer) override {
     try {
-      look_up(peer);
+      look_up(index_of(peer));
       return {};
     } catch (const unusable& failure) {
       return failure.what();
     }
   }
 
-  channel& channel_to(int peer) override {
-    if (connection* known = by_rank_[peer]) return *known;
-    connection& fresh = create(peer);
+  channel& channel_to(peer_id peer) override {
+    if (connection* known = by_rank_[index_of(peer)]) return *known;
+    connection& fresh = create(index_of(peer));
     request(fresh);
     return fresh;
   }
@@ -137,7 +141,8 @@ class endpoint final : public verbs_transport, private switchboard {
   // Connecting.
 
   std::pair<verbs::address, path> look_up(int peer) {
-    std::optional<verbs::address> remote = verbs::address::decode(directory_(peer));
+    std::optional<verbs::address> remote =
+        verbs::address::decode(peers_.address_of(peer_id{peer}, address_key));
     const std::string them = "rank " + std::to_string(peer);
     if (!remote) throw unusable(them + " has no usable RDMA port");
     const std::optional<path> route = choose_path(local_, *remote, context_.map->rank < peer);
@@ -367,6 +372,7 @@ class endpoint final : public verbs_transport, private switchboard {
     for (connection& each : connections_) each.fail(cause);
   }
 
+  directory& peers_;
   adapter device_;
   connection_context context_{device_, nullptr, nullptr, {}};
   std::vector<connection*> by_rank_;
@@ -376,7 +382,6 @@ class endpoint final : public verbs_transport, private switchboard {
   std::deque<connection> connections_;  // Destroyed first: a queue pair before its identifier.
   std::vector<attempt> attempts_;
   verbs::address local_;
-  directory directory_;
   duration last_tick_ = duration::min();
   duration next_pulse_{};
   duration alarm_period_{};
@@ -387,12 +392,12 @@ class endpoint final : public verbs_transport, private switchboard {
 };
 
 /// Creation can fail well within the stated limits, if only because other libraries pin memory too.
-std::unique_ptr<verbs_transport> open_largest(const port& where, const options& settings,
-                                              int ranks) {
-  const auto peers = static_cast<std::size_t>(ranks - 1);
+std::unique_ptr<endpoint> open_largest(const port& where, const options& settings,
+                                       directory& known) {
+  const auto peers = static_cast<std::size_t>(known.job().size - 1);
   for (pool_plan plan = pool_plan::fit(peers, where.limits, settings.pin_limit);;) {
     try {
-      return std::make_unique<endpoint>(where, settings, plan, ranks);
+      return std::make_unique<endpoint>(where, settings, plan, known);
     } catch (const unusable&) {
       const std::size_t refused = plan.bytes(plan.peers);
       plan = pool_plan::fit(peers, where.limits, refused);
@@ -404,20 +409,26 @@ std::unique_ptr<verbs_transport> open_largest(const port& where, const options& 
 }  // namespace
 }  // namespace verbs
 
-verbs_opening open_verbs(int ranks) { return open_verbs(ranks, verbs::options::from_settings()); }
+opening open_verbs(const open_request& request) {
+  return open_verbs(request.peers, verbs::options::from_settings());
+}
 
-verbs_opening open_verbs(int ranks, const verbs::options& settings) {
-  verbs_opening result{.opened = nullptr, .problem = {}, .worth_mentioning = true};
+opening open_verbs(directory& peers, const verbs::options& settings) {
+  std::string address;
+  opening result{.opened = nullptr, .problem = {}, .worth_mentioning = true};
   try {
     const std::vector<verbs::port> ports = verbs::find_ports();
     result.worth_mentioning = !ports.empty() || !settings.device.empty();
     const verbs::port best = verbs::choose_port(ports, settings);
     result.problem = best.name() + ": ";
-    result.opened = verbs::open_largest(best, settings, ranks);
+    auto opened = verbs::open_largest(best, settings, peers);
+    address = opened->address();
+    result.opened = std::move(opened);
     result.problem.clear();
   } catch (const verbs::unusable& failure) {
     result.problem += failure.what();
   }
+  peers.publish(verbs::address_key, address);
   return result;
 }
 

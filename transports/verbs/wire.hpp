@@ -3,7 +3,8 @@
 
 #include <cstdint>
 
-#include "transport/network.hpp"
+#include "process/job_map.hpp"
+#include "transport/transport.hpp"
 
 namespace onward::detail::verbs {
 

@@ -7,6 +7,7 @@
 
 #include <onward/data.hpp>
 #include <onward/message.hpp>
+#include <onward/process_group.hpp>
 #include <onward/task.hpp>
 
 namespace onward {
@@ -18,9 +19,10 @@ namespace detail {
 struct communicator_view {
   engine* owner;
   std::uint64_t context;
-  const int* members;  // The rank in the job of each rank here.
+  const int* peers;  // Whom each rank in a send or receive stands for.
+  int peer_count;
   int rank;
-  int size;
+  process_group group;
 };
 
 [[noreturn]] ONWARD_API void throw_bad_address(const char* operation, int rank, int size, int tag);
@@ -40,11 +42,10 @@ class ONWARD_API communicator {
   bool operator==(const communicator&) const = default;
 
   [[nodiscard]] int rank() const noexcept { return state_->rank; }
-  [[nodiscard]] int size() const noexcept { return state_->size; }
+  [[nodiscard]] int size() const noexcept { return group().size(); }
+  [[nodiscard]] const process_group& group() const noexcept { return state_->group; }
   /// The rank in the job of each of this communicator's ranks.
-  [[nodiscard]] std::span<const int> members() const noexcept {
-    return {state_->members, static_cast<std::size_t>(state_->size)};
-  }
+  [[nodiscard]] std::span<const int> members() const noexcept { return group().members(); }
 
   /// Tags are not negative. A wrong rank or tag throws.
   send_operation send(const_buffer data, int to, int tag = 0,
@@ -93,19 +94,22 @@ class ONWARD_API communicator {
   friend struct detail::access;
 
   [[nodiscard]] bool holds(int rank) const noexcept {
-    return static_cast<unsigned>(rank) < static_cast<unsigned>(size());
+    return static_cast<unsigned>(rank) < static_cast<unsigned>(state_->peer_count);
   }
   [[nodiscard]] detail::route route_to(int to, int tag) const {
-    if (!holds(to) || tag < 0) detail::throw_bad_address("send", to, size(), tag);
     const detail::communicator_view& c = *state_;
-    return {c.owner, {c.context, c.rank, tag}, to, c.members[to]};
+    if (!holds(to) || tag < 0) detail::throw_bad_address("send", to, c.peer_count, tag);
+    return {c.owner, {c.context, c.rank, tag}, to, detail::peer_id{c.peers[to]}};
   }
   [[nodiscard]] detail::route route_from(const char* operation, int from, int tag) const {
     if ((from != any_source && !holds(from)) || tag < any_tag) {
-      detail::throw_bad_address(operation, from, size(), tag);
+      detail::throw_bad_address(operation, from, state_->peer_count, tag);
     }
     const detail::communicator_view& c = *state_;
-    return {c.owner, {c.context, from, tag}, from, from < 0 ? any_source : c.members[from]};
+    return {c.owner,
+            {c.context, from, tag},
+            from,
+            detail::peer_id{from < 0 ? any_source : c.peers[from]}};
   }
 
   template <class T>

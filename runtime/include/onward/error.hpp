@@ -16,6 +16,7 @@ enum class errc : std::uint8_t {
   out_of_resources,  ///< Memory, descriptors, or a stated limit.
   timed_out,
   internal,  ///< A broken protocol, or an exception from a function that the user supplied.
+  revoked,   ///< Some rank has revoked the communicator.
 };
 
 ONWARD_API const std::error_category& error_category() noexcept;

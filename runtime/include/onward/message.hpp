@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <onward/buffer.hpp>
+#include <onward/detail/peer_id.hpp>
 #include <onward/operation.hpp>
 
 namespace onward {
@@ -42,7 +43,7 @@ struct route {
   engine* owner;
   match_key key;
   int rank;  // The other side, in the communicator, or any_source.
-  int peer;  // The same in the job.
+  peer_id peer;
 };
 
 enum class send_step : std::uint8_t;
@@ -63,7 +64,7 @@ class ONWARD_API match_operation : public operation {
   void withdraw() noexcept final;
 
   match_key key_;  // What it waits for; once matched, the message's own key.
-  int peer_;
+  peer_id peer_;
   std::uint64_t sequence_ = 0;  // Its place among the posted operations, or 0 if not among them.
   std::size_t message_size_ = 0;
 
@@ -107,9 +108,10 @@ class ONWARD_API [[nodiscard]] send_operation final : public operation {
   detail::match_key key_;
   const_buffer data_;
   int rank_;
-  int peer_;
+  detail::peer_id peer_;
   completion level_;
   detail::send_step step_{};
+  bool poisoned_ = false;       // It stands for data that a failed collective could not make.
   std::uint32_t transfer_ = 0;  // Its entry in the protocol's table, or 0 if it needs none.
 };
 
@@ -147,7 +149,7 @@ class ONWARD_API [[nodiscard]] receive_operation final : public detail::match_op
       : match_operation(route, detail::operation_kind::receive, site), data_(data) {}
   receive_operation(claimed_message message, mutable_buffer data,
                     call_site site = call_site::here()) noexcept
-      : match_operation({message.engine_, {}, any_source, any_source},
+      : match_operation({message.engine_, {}, any_source, detail::peer_id::any},
                         detail::operation_kind::receive, site),
         data_(data),
         claimed_(std::move(message)) {}
@@ -188,7 +190,8 @@ class ONWARD_API [[nodiscard]] probe_operation final : public detail::match_oper
   ~probe_operation() { settle(); }
 
   void start() noexcept override;
-  /// In place of start(): polls once, and is done only if a message is there already.
+  /// In place of start(): polls once, and returns whether a message is there already. If none can
+  /// come any more, it is also done, and has failed.
   bool try_now() noexcept;
 
   [[nodiscard]] status result() const noexcept { return {key_.source, key_.tag, message_size_}; }

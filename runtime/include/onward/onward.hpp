@@ -6,6 +6,8 @@
 #include <onward/file.hpp>
 #include <onward/job.hpp>
 #include <onward/layout.hpp>
+#include <onward/observe.hpp>
+#include <onward/recovery.hpp>
 #include <onward/scope.hpp>
 #include <onward/typed_collectives.hpp>
 #include <onward/window.hpp>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cfenv>
 #include <concepts>
 #include <coroutine>
 #include <cstddef>
@@ -30,7 +31,8 @@ struct this_routine {};
 ///
 /// Its body is a coroutine whose first parameter is a communicator. The body runs inside the
 /// engine, so it must never block. A step that fails does not throw: the routine keeps the first
-/// failure and goes on, because stopping half way would leave its peers waiting.
+/// failure and goes on, because stopping half way would leave its peers waiting. Whichever thread
+/// runs it, it computes in the floating-point mode of the one that started it.
 class ONWARD_API [[nodiscard]] routine final : public operation {
  public:
   class promise_type;
@@ -49,7 +51,8 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
 
   /// For the body: its later steps call the user's code, which the helper thread must not run.
   void keep_on_application_thread() noexcept { on_application_thread_ = true; }
-  /// For the body: records a failure, unless an earlier one is there.
+  /// For the body: records a failure, unless an earlier one is there, here and in every routine
+  /// that is suspended on this one.
   void fail(const onward::error& failure) noexcept;
 
  private:
@@ -60,13 +63,15 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
       : operation(engine, detail::operation_kind::routine, {}), body_(body) {}
 
   void withdraw() noexcept override {}
-  void finish() noexcept;
+  void resume_body() noexcept;
   void fail_with_current_exception() noexcept;
   bool suspend_on(operation& step) noexcept;
   static void continue_body(void* self) noexcept;
 
   std::coroutine_handle<> body_;
   operation* awaited_ = nullptr;  // The step it is suspended on, for reports.
+  routine* parent_ = nullptr;     // The routine that is suspended on this one.
+  femode_t float_mode_{};
   std::exception_ptr first_failure_;
   bool on_application_thread_ = false;
 };
@@ -104,6 +109,11 @@ class routine::promise_type {
   };
   step_awaiter await_transform(operation& step) noexcept { return {*owner_, step}; }
   step_awaiter await_transform(operation&& step) noexcept { return {*owner_, step}; }
+  step_awaiter await_transform(routine& step) noexcept {
+    step.parent_ = owner_;
+    return {*owner_, step};
+  }
+  step_awaiter await_transform(routine&& step) noexcept { return await_transform(step); }
 
   struct owner_awaiter : std::suspend_never {
     routine* owner;

@@ -81,7 +81,8 @@ class ONWARD_API window {
   /// Atomic in the same way. It takes contiguous values of up to 32 bytes.
   routine compare_and_swap(const void* expected, const void* desired, remote_buffer target,
                            void* before, call_site site = call_site::here());
-  /// Starts an access that nobody will await. If it fails, the next flush does.
+  /// Starts an access that nobody will await. If it fails, the next flush does. With thousands
+  /// under way, it first waits for some of them.
   void launch(routine access);
 
   static constexpr int every_rank = -1;

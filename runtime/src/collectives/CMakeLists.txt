@@ -1,4 +1,5 @@
 add_library(onward_collectives OBJECT
+  agreement.cpp
   alltoall.cpp
   barrier.cpp
   board_setup.cpp
@@ -8,6 +9,7 @@ add_library(onward_collectives OBJECT
   communicators.cpp
   gather.cpp
   placement.cpp
+  recovery.cpp
   reduce.cpp
   reduce_by_messages.cpp
   reduce_on_board.cpp)

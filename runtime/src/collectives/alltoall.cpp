@@ -3,8 +3,9 @@
 #include <cstring>
 
 #include "collectives/algorithms.hpp"
-#include "collectives/board_rounds.hpp"
 #include "collectives/checks.hpp"
+#include "collectives/run.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward {
 namespace detail {
@@ -47,6 +48,7 @@ class alltoall_plan {
       unpack(out_[from], pieces_.offset(round), shared.part_of(from, shared.rank(), length),
              length);
     }
+    if (round + 1 == rounds()) copy_unless_in_place(in_[shared.rank()], out_[shared.rank()]);
   }
 
  private:
@@ -120,30 +122,36 @@ routine alltoall_directly(const communicator& comm, const collective& call,
   co_await call.transfer(outgoing, incoming, window);
 }
 
-routine alltoall_body(communicator comm, collective_terms terms, blocks<const_buffer> in,
-                      blocks<mutable_buffer> out) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, terms);
-  if (!call.ready()) co_await call.prepare();
-  copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
-  if (call.shared() != nullptr) {
-    alltoall_plan plan(comm, in, out);
-    co_await run_on_board(comm, call, plan);
-  } else if (terms.kind == collective_kind::alltoall && comm.size() > 7 && terms.size <= 512) {
-    co_await alltoall_in_hops(comm, call, in, out);
-  } else {
-    co_await alltoall_directly(comm, call, in, out);
+struct alltoall_call {
+  template <class Use>
+  auto on_board(const communicator& comm, Use use) const {
+    return use(alltoall_plan(comm, in, out));
   }
-}
+  routine by_messages(const communicator& comm, const collective& call) const {
+    copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
+    if (terms.kind != collective_kind::alltoall || comm.size() <= threshold::alltoall_hops_ranks ||
+        terms.size > threshold::alltoall_hops_block) {
+      return alltoall_directly(comm, call, in, out);
+    }
+    tally(counter::alltoalls_in_hops);
+    return alltoall_in_hops(comm, call, in, out);
+  }
 
-collective_terms checked_alltoall_terms(const communicator& comm, const const_buffer& all_in,
-                                        const const_buffer& all_out) {
+  collective_terms terms;
+  blocks<const_buffer> in;
+  blocks<mutable_buffer> out;
+};
+
+alltoall_call checked_alltoall(const communicator& comm, const const_buffer& all_in,
+                               const mutable_buffer& all_out) {
   constexpr auto kind = collective_kind::alltoall;
   check_same_size(kind, all_in.size, all_out.size);
   check_equal_blocks(kind, comm, all_in);
   check_equal_blocks(kind, comm, all_out);
   const std::size_t block = all_in.size / comm.size();
-  return {kind, no_root, block, alltoall_plan::suits(comm.size(), block)};
+  return {{kind, no_root, block, alltoall_plan::suits(comm.size(), block)},
+          {all_in, comm.size()},
+          {all_out, comm.size()}};
 }
 
 routine neighbours_body(communicator comm, std::vector<outgoing_block> outgoing,
@@ -160,22 +168,13 @@ routine neighbours_body(communicator comm, std::vector<outgoing_block> outgoing,
 
 routine alltoall(const communicator& comm, const_buffer all_in, mutable_buffer all_out,
                  call_site site) {
-  const detail::collective_terms terms = detail::checked_alltoall_terms(comm, all_in, all_out);
-  const int ranks = comm.size();
-  return detail::named(site, detail::alltoall_body(comm, terms, {all_in, ranks}, {all_out, ranks}));
+  return detail::named(
+      site, detail::run_as_routine(comm, detail::checked_alltoall(comm, all_in, all_out)));
 }
 
 void blocking::alltoall(const communicator& comm, const const_buffer& all_in,
                         const mutable_buffer& all_out, call_site site) {
-  const detail::collective_terms terms = detail::checked_alltoall_terms(comm, all_in, all_out);
-  const detail::blocks in(all_in, comm.size());
-  const detail::blocks out(all_out, comm.size());
-  if (terms.suits_board &&
-      try_blocking_on_board(comm, terms, site, detail::alltoall_plan(comm, in, out))) {
-    detail::copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
-  } else {
-    detail::wait_or_throw(onward::alltoall(comm, all_in, all_out, site));
-  }
+  detail::run_blocking(comm, detail::checked_alltoall(comm, all_in, all_out), site);
 }
 
 routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
@@ -184,8 +183,10 @@ routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
   check_block_count(terms.kind, comm, all_in.size());
   check_block_count(terms.kind, comm, all_out.size());
   check_same_size(terms.kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
-  return detail::named(site, detail::alltoall_body(comm, terms, detail::blocks(std::move(all_in)),
-                                                   detail::blocks(std::move(all_out))));
+  return detail::named(
+      site,
+      detail::run_as_routine(comm, detail::alltoall_call{terms, detail::blocks(std::move(all_in)),
+                                                         detail::blocks(std::move(all_out))}));
 }
 
 routine exchange_with_neighbours(const communicator& comm, std::vector<outgoing_block> outgoing,

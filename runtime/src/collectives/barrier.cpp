@@ -1,11 +1,9 @@
 #include "collectives/algorithms.hpp"
-#include "collectives/board_rounds.hpp"
+#include "collectives/run.hpp"
 
 namespace onward {
 namespace detail {
 namespace {
-
-constexpr collective_terms barrier_terms{collective_kind::barrier, no_root, 0, true};
 
 struct barrier_plan {
   static int writer() noexcept { return everyone; }
@@ -34,29 +32,27 @@ routine barrier_by_messages(const communicator& comm, const collective& call) {
   co_await broadcast_down(comm, call, local, {});
 }
 
-routine barrier_body(communicator comm) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, barrier_terms);
-  if (!call.ready()) co_await call.prepare();
-  if (call.shared() != nullptr) {
-    barrier_plan plan;
-    co_await run_on_board(comm, call, plan);
-  } else {
-    co_await barrier_by_messages(comm, call);
+struct barrier_call {
+  static constexpr collective_terms terms{collective_kind::barrier, no_root, 0, true};
+
+  template <class Use>
+  static auto on_board(const communicator& /*comm*/, Use use) {
+    return use(barrier_plan{});
   }
-}
+  static routine by_messages(const communicator& comm, const collective& call) {
+    return barrier_by_messages(comm, call);
+  }
+};
 
 }  // namespace
 }  // namespace detail
 
 routine barrier(const communicator& comm, call_site site) {
-  return detail::named(site, detail::barrier_body(comm));
+  return detail::named(site, detail::run_as_routine(comm, detail::barrier_call{}));
 }
 
 void blocking::barrier(const communicator& comm, call_site site) {
-  if (!try_blocking_on_board(comm, detail::barrier_terms, site, detail::barrier_plan{})) {
-    detail::wait_or_throw(onward::barrier(comm, site));
-  }
+  detail::run_blocking(comm, detail::barrier_call{}, site);
 }
 
 }  // namespace onward

@@ -3,8 +3,9 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <utility>
+
+#include <onward/process_group.hpp>
 
 #include "support/mapping.hpp"
 #include "support/processor.hpp"
@@ -38,24 +39,25 @@ class board {
     return front_size(ranks) + ranks * max_payload * (bulk_depth + 1);
   }
 
-  /// `memory` maps `block`, which the last rank to leave gives back. `members` outlives the board.
-  board(host_memory& host, std::uint64_t block, mapping memory, std::span<const int> members,
+  /// `memory` maps `block`, which the last rank to leave gives back.
+  board(host_memory& host, std::uint64_t block, mapping memory, process_group group,
         int rank) noexcept
       : host_(host),
         block_(block),
         memory_(std::move(memory)),
-        members_(members),
+        group_(std::move(group)),
         rank_(rank),
         slots_(reinterpret_cast<slot*>(memory_.data())),
-        progress_(slots_ + members.size() * slot_depth),
-        bulk_(memory_.data() + front_size(members.size())),
-        cells_(bulk_ + members.size() * bulk_depth * max_payload) {
+        progress_(slots_ + size() * slot_depth),
+        bulk_(memory_.data() + front_size(size())),
+        cells_(bulk_ + size() * bulk_depth * max_payload) {
     ++count_;
   }
   ~board() {
     --count_;
     word& departed = progress_[size()].stamp;
-    if (departed.fetch_add(1, std::memory_order_acq_rel) + 1 == members_.size()) {
+    if (departed.fetch_add(1, std::memory_order_acq_rel) + 1 ==
+        static_cast<std::uint64_t>(size())) {
       host_.release(block_, memory_.size());
     }
   }
@@ -66,8 +68,8 @@ class board {
   static int count() noexcept { return count_; }
 
   [[nodiscard]] int rank() const noexcept { return rank_; }
-  [[nodiscard]] int size() const noexcept { return static_cast<int>(members_.size()); }
-  [[nodiscard]] int rank_in_job(int rank) const noexcept { return members_[rank]; }
+  [[nodiscard]] int size() const noexcept { return group_.size(); }
+  [[nodiscard]] peer_id peer_at(int rank) const noexcept { return peer_id{group_.members()[rank]}; }
 
   /// Begins the next round. Stamps carry `signature`, so ranks that disagree never see each other.
   void open_round(std::size_t payload_size, std::uint32_t signature, bool tradable) noexcept {
@@ -120,10 +122,10 @@ class board {
     prefetch_to_write(&slot_of(rank_, round_ + 1));
   }
 
-  void wake(int rank) noexcept { host_.wake(members_[rank]); }
+  void wake(int rank) noexcept { host_.wake(peer_at(rank)); }
   void wake_all() noexcept {
-    for (const int peer : members_) {
-      if (peer != members_[rank_]) host_.wake(peer);
+    for (int other = 0; other != size(); ++other) {
+      if (other != rank_) wake(other);
     }
   }
 
@@ -156,7 +158,7 @@ class board {
   host_memory& host_;
   std::uint64_t block_;
   mapping memory_;
-  std::span<const int> members_;
+  process_group group_;
   int rank_;
   slot* slots_;
   slot* progress_;  // One for each rank, and then the count of those that have left.

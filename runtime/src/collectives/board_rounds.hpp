@@ -1,6 +1,6 @@
 #pragma once
 
-// Carries out a collective on a board. What to do in each round is up to a plan, which has:
+// The rounds of a collective on a board. What to do in each round is up to a plan, which has:
 //
 //   int writer(), int reader()     One rank, or everyone.
 //   size_t rounds()                At least one.
@@ -15,10 +15,8 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <exception>
 
 #include "collectives/collective.hpp"
-#include "engine/engine.hpp"
 
 namespace onward::detail {
 
@@ -53,9 +51,11 @@ struct board_event {
   }
 };
 
+/// Waits for an event, or for the communicator to break.
 class board_wait final : public condition {
  public:
-  board_wait(engine& owner, call_site site) noexcept : condition(owner, any_source) {
+  board_wait(const communicator& comm, call_site site) noexcept
+      : condition(engine_of(comm), peer_id::any), comm_(state_of(comm)) {
     set_site(site);
   }
   ~board_wait() { settle(); }
@@ -63,21 +63,25 @@ class board_wait final : public condition {
   /// Before each use.
   void expect(const board& shared, const board_event& event) noexcept {
     event_ = event;
-    peer_ = shared.rank_in_job(event.rank);
+    peer_ = shared.peer_at(event.rank);
     continuation_ = nullptr;
     phase_.store(phase_t::fresh, std::memory_order_relaxed);
   }
-  bool test() noexcept override { return event_.happened(); }
+  bool test() noexcept override { return event_.happened() || comm_.is_broken(); }
 
-  /// For a caller that holds the engine. It keeps the first failure in `failure`.
-  void block_outside_engine(std::exception_ptr& failure) noexcept {
+  /// For a caller that holds the engine.
+  void block_outside_engine() noexcept {
     engine_->lock().leave();
     wait();
     engine_->lock().enter();
-    if (failed() && !failure) failure = std::make_exception_ptr(error());
+  }
+  /// After each use: throws unless the event has happened.
+  void require_success(collective_kind kind) const {
+    if (!event_.happened()) throw comm_.breakage(name_of(kind));
   }
 
  private:
+  const communicator_state& comm_;
   board_event event_{};
 };
 
@@ -89,8 +93,8 @@ class board_rounds {
   board_rounds(board& shared, std::uint32_t signature, int looks = 1, int yields = 0) noexcept
       : board_(shared), signature_(signature), looks_(looks), yields_(yields) {}
 
-  /// Goes as far as it can. Returns false when done, and true if it needs awaited() to happen.
-  /// It does not look at that rank again in this step, so a rank that has failed is passed over.
+  /// Goes as far as it can. Returns false when done, and true if it needs awaited() to happen,
+  /// which it takes for granted in the next call.
   template <class Plan>
   bool blocked(Plan& plan) noexcept {
     for (; index_ < plan.rounds(); ++index_) {
@@ -186,75 +190,5 @@ class board_rounds {
   int next_rank_ = 0;
   step step_ = step::open;
 };
-
-template <class Plan>
-routine run_on_board(const communicator& comm, const collective& call, Plan& plan) {
-  board_rounds rounds(*call.shared(), call.signature());
-  board_wait wait(engine_of(comm), call.site);
-  while (rounds.blocked(plan)) {
-    wait.expect(*call.shared(), rounds.awaited());
-    co_await wait;
-  }
-}
-
-/// The rest of a blocking collective, with a record for diagnosis. The caller holds the engine.
-template <class Plan>
-[[gnu::noinline]] void finish_on_board(const communicator& comm, collective_terms terms,
-                                       call_site site, board_rounds rounds, bool stuck, Plan plan) {
-  collective_state& state = *access::state(comm).collectives;
-  board_wait wait(state.owner, site);
-  const collective call(comm, state, wait, terms, collective::take_board{});
-  std::exception_ptr failure;
-  for (; stuck || rounds.blocked(plan); stuck = false) {
-    wait.expect(*state.shared, rounds.awaited());
-    wait.block_outside_engine(failure);
-  }
-  if (failure) std::rethrow_exception(failure);
-}
-
-/// Runs a plan to its end with no coroutine. Returns false, having done nothing, if there is no
-/// board or it is not free.
-template <class Plan>
-[[gnu::always_inline]] inline bool try_blocking_on_board(const communicator& comm,
-                                                         const collective_terms& terms,
-                                                         call_site site, Plan plan) {
-  // A peer that has a core answers sooner than the engine can go round its sources.
-  constexpr int looks_with_a_core = 128;
-  // One that shares this core mostly answers within a turn or two. Each turn starts with a cold
-  // TLB, so a visit to the engine's pages would cost half as much again.
-  constexpr int yields_in_a_crowd = 3;
-  // A rank that never has to wait must still advance its other operations.
-  constexpr std::uint64_t collectives_between_polls = 64;
-
-  communicator_state& whole = access::state(comm);
-  engine& owner = *whole.owner;
-  {
-    const engine::guard hold(owner);
-    collective_state* state = whole.collectives.get();
-    if (state == nullptr || !collective::can_take_board(*state)) return false;
-    const std::uint64_t sequence = state->started;
-    const bool crowded = owner.map().crowded;
-    board_rounds rounds(*state->shared, signature_of(terms.kind, sequence, terms.digest()),
-                        crowded ? 1 : looks_with_a_core,
-                        crowded && owner.lock().biased() ? yields_in_a_crowd : 0);
-    const bool single = plan.rounds() == 1;
-    if (!single || rounds.blocked_in_round(plan)) {
-      finish_on_board(comm, terms, site, rounds, single, plan);
-      return true;
-    }
-    // Nothing else has run meanwhile, so this one never had to appear as pending.
-    ++state->started;
-    ++state->finished;
-    state->log->add_finished({whole.context, sequence, terms.size, site, terms.root, terms.kind});
-    if (sequence % collectives_between_polls != 0) return true;
-  }
-  owner.progress();
-  return true;
-}
-
-inline void wait_or_throw(routine whole) {
-  whole.wait();
-  whole.await_resume();
-}
 
 }  // namespace onward::detail

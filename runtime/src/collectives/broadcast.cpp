@@ -1,14 +1,13 @@
 #include <algorithm>
 
 #include "collectives/algorithms.hpp"
-#include "collectives/board_rounds.hpp"
 #include "collectives/checks.hpp"
+#include "collectives/run.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward {
 namespace detail {
 namespace {
-
-constexpr std::size_t pipeline_piece = std::size_t{256} * 1024;
 
 class broadcast_plan {
  public:
@@ -37,21 +36,23 @@ class broadcast_plan {
   int root_;
 };
 
-collective_terms broadcast_terms(const mutable_buffer& data, int root) noexcept {
-  return {collective_kind::broadcast, root, data.size, true};
-}
-
-routine broadcast_body(communicator comm, mutable_buffer data, int root) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, broadcast_terms(data, root));
-  if (!call.ready()) co_await call.prepare();
-  if (call.shared() != nullptr) {
-    broadcast_plan plan(data, root);
-    co_await run_on_board(comm, call, plan);
-  } else {
-    co_await broadcast_by_messages(comm, call, data, root);
+struct broadcast_call {
+  broadcast_call(const communicator& comm, const mutable_buffer& buffer, int root)
+      : terms{collective_kind::broadcast, root, buffer.size, true}, data(buffer) {
+    check_rank(terms.kind, comm, root, "root");
   }
-}
+
+  template <class Use>
+  auto on_board(const communicator& /*comm*/, Use use) const {
+    return use(broadcast_plan(data, terms.root));
+  }
+  routine by_messages(const communicator& comm, const collective& call) const {
+    return broadcast_by_messages(comm, call, data, terms.root);
+  }
+
+  collective_terms terms;
+  mutable_buffer data;
+};
 
 }  // namespace
 
@@ -79,32 +80,29 @@ routine broadcast_down(const communicator& /*comm*/, const collective& call, con
 
 routine broadcast_by_messages(const communicator& comm, const collective& call, mutable_buffer data,
                               int root) {
-  if (comm.size() <= 2 || data.size <= pipeline_piece) {
+  if (comm.size() <= 2 || data.size <= threshold::broadcast_piece) {
     const tree_links tree = call.hosts()->tree(root, tree_shape::binomial);
     co_await broadcast_down(comm, call, tree, data);
     co_return;
   }
+  tally(counter::pipelined_broadcasts);
   const tree_links tree = call.hosts()->tree(root, tree_shape::binary);
   packed_output whole(data);
   if (comm.rank() == root) copy_unless_in_place(data, whole.bytes());
-  co_await broadcast_down(comm, call, tree, whole.bytes(), pipeline_piece);
+  co_await broadcast_down(comm, call, tree, whole.bytes(), threshold::broadcast_piece);
   if (comm.rank() != root) whole.flush();
 }
 
 }  // namespace detail
 
 routine broadcast(const communicator& comm, mutable_buffer data, int root, call_site site) {
-  check_rank(detail::collective_kind::broadcast, comm, root, "root");
-  return detail::named(site, detail::broadcast_body(comm, data, root));
+  return detail::named(site,
+                       detail::run_as_routine(comm, detail::broadcast_call(comm, data, root)));
 }
 
 void blocking::broadcast(const communicator& comm, const mutable_buffer& data, int root,
                          call_site site) {
-  if (root < 0 || root >= comm.size() ||
-      !try_blocking_on_board(comm, detail::broadcast_terms(data, root), site,
-                             detail::broadcast_plan(data, root))) {
-    detail::wait_or_throw(onward::broadcast(comm, data, root, site));
-  }
+  detail::run_blocking(comm, detail::broadcast_call(comm, data, root), site);
 }
 
 }  // namespace onward

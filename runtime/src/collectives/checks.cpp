@@ -8,8 +8,7 @@ void reject(collective_kind kind, const std::string& cause) {
   throw error(errc::invalid_argument, name_of(kind), error::no_peer, cause);
 }
 
-void check_rank(collective_kind kind, const communicator& comm, int rank, const char* role) {
-  if (rank >= 0 && rank < comm.size()) return;
+void reject_rank(collective_kind kind, const communicator& comm, int rank, const char* role) {
   reject(kind, std::string(role) + " " + std::to_string(rank) +
                    " is not in the communicator, whose ranks are 0 to " +
                    std::to_string(comm.size() - 1));
@@ -29,15 +28,13 @@ void check_equal_blocks(collective_kind kind, const communicator& comm, const co
                    std::to_string(comm.size()) + " ranks");
 }
 
-void check_same_size(collective_kind kind, std::size_t in, std::size_t out) {
-  if (in == out) return;
+void reject_sizes(collective_kind kind, std::size_t in, std::size_t out) {
   reject(kind, "this rank's input has " + std::to_string(in) + " bytes where its output has " +
                    std::to_string(out) + "; they must be the same");
 }
 
-void check_elements(collective_kind kind, const reduction& op, std::size_t size) {
+void reject_elements(collective_kind kind, const reduction& op, std::size_t size) {
   if (!op) reject(kind, "the reduction is empty");
-  if (size == 0 || (op.element_size() != 0 && size % op.element_size() == 0)) return;
   reject(kind, std::to_string(size) + " bytes are not a whole number of the reduction's " +
                    std::to_string(op.element_size()) + "-byte elements");
 }

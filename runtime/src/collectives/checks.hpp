@@ -14,11 +14,24 @@ namespace onward::detail {
 
 [[noreturn]] void reject(collective_kind kind, const std::string& cause);
 
+[[noreturn]] void reject_rank(collective_kind kind, const communicator& comm, int rank,
+                              const char* role);
+[[noreturn]] void reject_sizes(collective_kind kind, std::size_t in, std::size_t out);
+[[noreturn]] void reject_elements(collective_kind kind, const reduction& op, std::size_t size);
+
 /// `role` is what the rank is to the call, such as "root".
-void check_rank(collective_kind kind, const communicator& comm, int rank, const char* role);
+inline void check_rank(collective_kind kind, const communicator& comm, int rank, const char* role) {
+  if (rank < 0 || rank >= comm.size()) reject_rank(kind, comm, rank, role);
+}
+inline void check_same_size(collective_kind kind, std::size_t in, std::size_t out) {
+  if (in != out) reject_sizes(kind, in, out);
+}
+inline void check_elements(collective_kind kind, const reduction& op, std::size_t size) {
+  if (!op || (size != 0 && (op.element_size() == 0 || size % op.element_size() != 0))) {
+    reject_elements(kind, op, size);
+  }
+}
 void check_block_count(collective_kind kind, const communicator& comm, std::size_t count);
 void check_equal_blocks(collective_kind kind, const communicator& comm, const const_buffer& all);
-void check_same_size(collective_kind kind, std::size_t in, std::size_t out);
-void check_elements(collective_kind kind, const reduction& op, std::size_t size);
 
 }  // namespace onward::detail

@@ -5,13 +5,11 @@
 #include <vector>
 
 #include "collectives/board_setup.hpp"
-#include "engine/engine.hpp"
+#include "collectives/services.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward::detail {
 namespace {
-
-// A board costs two collectives and a mapping, which a short-lived communicator would not repay.
-constexpr int collectives_before_board = 8;
 
 // A longer block fails the receive itself.
 void reject_short_block(routine& self, const collective& call, const receive_operation& receive,
@@ -110,47 +108,29 @@ collective_state::~collective_state() {
 
 collective_state& state_for_collectives(const communicator& comm,
                                         std::shared_ptr<const placement> hosts) {
-  communicator_state& whole = access::state(comm);
+  communicator_state& whole = state_of(comm);
   if (whole.collectives) return *whole.collectives;
 
-  engine& owner = *whole.owner;
-  auto state = std::make_shared<collective_state>(owner);
-  if (comm == owner.world()) {
-    state->own_log = std::make_unique<collective_log>();
-    state->log = state->own_log.get();
-  } else {
-    state->log = state_for_collectives(owner.world()).log;
-  }
-  state->group = whole.group;
+  auto state = std::make_shared<collective_state>(*whole.owner);
+  state->log = &whole.table->collectives->log;
   state->hosts = hosts ? std::move(hosts)
-                       : std::make_shared<placement>(owner.map(), comm.members(), comm.rank());
+                       : std::make_shared<placement>(whole.table->peers(), whole.group, whole.rank);
   if (state->hosts->one_host() && comm.size() > 1 && comm.size() <= board::max_ranks) {
-    state->board_countdown = collectives_before_board;
+    state->board_countdown = threshold::collectives_before_board;
   }
   whole.collectives = std::move(state);
   return *whole.collectives;
 }
 
-const collective_log& collectives_of(engine& owner) {
-  return *state_for_collectives(owner.world()).log;
+collective_state& collective::intact_state(const communicator& comm, collective_kind kind) {
+  if (state_of(comm).is_broken()) throw state_of(comm).breakage(name_of(kind));
+  return state_for_collectives(comm);
 }
 
 admission::admission(collective& call) noexcept
-    : condition(engine_of(call.comm()), call.comm().members()[call.comm().rank()]), call_(call) {
+    : condition(engine_of(call.comm()), table_of(call.comm()).peers().self()), call_(call) {
   set_site(call.site);
   engine::begin(*this);
-}
-
-collective::collective(const communicator& comm, const operation& whole, collective_kind what,
-                       int user_tag)
-    : pending_collective{{},
-                         {access::state(comm).context, unordered, 0, whole.site(), no_root, what},
-                         &whole},
-      comm_(comm),
-      state_(state_for_collectives(comm)),
-      digest_(static_cast<std::uint32_t>(user_tag)),
-      way_(way::messages) {
-  state_.log->pending.push_back(*this);
 }
 
 // Collectives are admitted in order, and none that suits the board while a board is being set up,
@@ -158,7 +138,7 @@ collective::collective(const communicator& comm, const operation& whole, collect
 bool collective::admit() noexcept {
   if (!state_.batch_is_open(sequence) || (suits_board_ && state_.board_in_use)) return false;
   way_ = way::messages;
-  if (!suits_board_) return true;
+  if (!suits_board_ || state_of(comm_).is_broken()) return true;
   if (state_.shared) {
     way_ = way::board;
   } else if (state_.board_countdown >= 0 && state_.board_countdown-- == 0) {
@@ -201,23 +181,21 @@ int collective::tag() const noexcept {
   constexpr std::uint32_t digest_limit = 1U << 14U;
   constexpr std::uint32_t kind_unit = digest_limit * collective_state::batch;
   const std::uint64_t below_kind =
-      sequence == unordered
-          ? digest_ % kind_unit
-          : sequence % collective_state::batch * digest_limit + digest_ % digest_limit;
+      sequence % collective_state::batch * digest_limit + digest_ % digest_limit;
   return static_cast<int>(static_cast<std::uint32_t>(kind) * kind_unit + below_kind);
 }
 
 send_operation collective::send(const_buffer data, int to) const noexcept {
-  const communicator_view& c = access::state(comm_);
-  return {{c.owner, {collective_context(context), c.rank, tag()}, to, c.members[to]},
-          data,
-          completion::committed,
-          site};
+  const communicator_view& c = state_of(comm_);
+  send_operation op({c.owner, {collective_context(context), c.rank, tag()}, to, peer_at(comm_, to)},
+                    spoiled() ? const_buffer{} : data, completion::committed, site);
+  if (spoiled()) access::poison(op);
+  return op;
 }
 
 receive_operation collective::unchecked_receive(mutable_buffer data, int from) const noexcept {
-  const communicator_view& c = access::state(comm_);
-  return {{c.owner, {collective_context(context), from, tag()}, from, c.members[from]}, data, site};
+  const match_key key{collective_context(context), from, tag()};
+  return {{&state_.owner, key, from, peer_at(comm_, from)}, data, site};
 }
 
 routine collective::receive(mutable_buffer data, int from) const {

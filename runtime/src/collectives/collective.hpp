@@ -11,8 +11,9 @@
 #include "collectives/board.hpp"
 #include "collectives/placement.hpp"
 #include "collectives/record.hpp"
-#include "engine/access.hpp"
+#include "communicator/table.hpp"
 #include "engine/condition.hpp"
+#include "observe/counters.hpp"
 
 namespace onward::detail {
 
@@ -44,6 +45,14 @@ struct collective_state {
     return finished >= sequence - sequence % batch;
   }
 
+  /// For a collective on the board that was done before anything else could run.
+  void record_at_once(const collective_record& call) noexcept {
+    ++started;
+    ++finished;
+    log->add_finished(call);
+    tally(counter::board_collectives);
+  }
+
   engine& owner;
   std::uint64_t started = 0;
   std::uint64_t finished = 0;
@@ -56,8 +65,6 @@ struct collective_state {
   int board_countdown = -1;
 
   std::shared_ptr<const placement> hosts;
-  std::shared_ptr<const std::vector<int>> group;  // Keeps the members alive for `shared`.
-  std::unique_ptr<collective_log> own_log;        // The world's state holds the engine's log.
 };
 
 /// Makes the state at first use. A duplicate passes its parent's `hosts`.
@@ -70,11 +77,12 @@ struct collective_terms {
   int root = no_root;
   std::size_t size = 0;
   bool suits_board = false;  ///< It must follow from what they agree on.
+  bool calls_user_code = false;
   std::uint32_t block_digest = 0;
 
   /// For uneven blocks whose sizes every rank knows.
-  void add_block_size(std::size_t bytes) noexcept {
-    block_digest = block_digest * 1000003U + static_cast<std::uint32_t>(bytes);
+  void add_block_size(std::size_t block) noexcept {
+    block_digest = block_digest * 1000003U + static_cast<std::uint32_t>(block);
   }
   /// Of the root and the sizes.
   [[nodiscard]] std::uint32_t digest() const noexcept {
@@ -92,32 +100,35 @@ inline std::uint32_t signature_of(collective_kind kind, std::uint64_t sequence,
 
 /// One rank's part in one collective: its place in the communicator's order, and its record. It is
 /// made and destroyed inside the engine. A body that is not ready() must first await prepare().
+///
+/// A result is right, or it is an error. Once any step of the collective has failed on this rank,
+/// it still sends every message that its peers wait for, but empty and poisoned, which fails their
+/// receives in turn. On a broken communicator nothing is sent at all, and every rank stops.
 class collective : public pending_collective {
  public:
+  /// Throws if the communicator is broken.
   collective(const communicator& comm, const operation& whole, const collective_terms& terms)
-      : collective(comm, state_for_collectives(comm), whole, terms, way::undecided) {
+      : collective(comm, intact_state(comm, terms.kind), whole, terms, way::undecided) {
     if (state_.queue.empty()) admit();
   }
 
   /// Takes the board at once, which requires can_take_board().
   struct take_board {};
-  collective(const communicator& comm, collective_state& state, const operation& whole,
-             const collective_terms& terms, take_board /*tag*/) noexcept
-      : collective(comm, state, whole, terms, way::board) {
-    state.board_in_use = true;
+  collective(const communicator& comm, const operation& whole, const collective_terms& terms,
+             take_board /*tag*/) noexcept
+      : collective(comm, *state_of(comm).collectives, whole, terms, way::board) {
+    state_.board_in_use = true;
   }
-  static bool can_take_board(const collective_state& state) noexcept {
-    return state.shared && !state.board_in_use && state.queue.empty() &&
-           state.batch_is_open(state.started);
+  static bool can_take_board(const communicator_state& comm) noexcept {
+    const collective_state* state = comm.collectives.get();
+    return state != nullptr && state->shared && !state->board_in_use && state->queue.empty() &&
+           state->batch_is_open(state->started) && !comm.is_broken();
   }
-
-  /// Stands outside the communicator's order, and matches by `user_tag` instead.
-  collective(const communicator& comm, const operation& whole, collective_kind what, int user_tag);
 
   ~collective() {
     unlink();
     state_.log->add_finished(*this);
-    if (sequence == unordered) return;
+    tally(way_ == way::board ? counter::board_collectives : counter::message_collectives);
     ++state_.finished;
     if (way_ != way::messages) state_.board_in_use = false;
     if (!state_.queue.empty()) admit_queued();
@@ -127,6 +138,8 @@ class collective : public pending_collective {
 
   [[nodiscard]] bool ready() const noexcept { return way_ == way::messages || way_ == way::board; }
   routine prepare();
+  /// Whether a step has failed here, so that what it has received or combined means nothing.
+  [[nodiscard]] bool spoiled() const noexcept { return owner->failed(); }
 
   [[nodiscard]] const communicator& comm() const noexcept { return comm_; }
   [[nodiscard]] const std::shared_ptr<const placement>& hosts() const noexcept {
@@ -159,7 +172,7 @@ class collective : public pending_collective {
   collective(const communicator& comm, collective_state& state, const operation& whole,
              const collective_terms& terms, way how) noexcept
       : pending_collective{{},
-                           {access::state(comm).context, state.started++, terms.size, whole.site(),
+                           {state_of(comm).context, state.started++, terms.size, whole.site(),
                             terms.root, terms.kind},
                            &whole},
         comm_(comm),
@@ -170,6 +183,7 @@ class collective : public pending_collective {
     state.log->pending.push_back(*this);
   }
 
+  static collective_state& intact_state(const communicator& comm, collective_kind kind);
   [[nodiscard]] int tag() const noexcept;
   bool admit() noexcept;
   void admit_queued() noexcept;
@@ -177,8 +191,8 @@ class collective : public pending_collective {
 
   const communicator& comm_;
   collective_state& state_;
-  std::uint32_t digest_;  // Of the terms; if unordered, the user's tag.
-  bool suits_board_ = false;
+  std::uint32_t digest_;
+  bool suits_board_;
   way way_;
 };
 

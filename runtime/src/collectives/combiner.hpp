@@ -6,7 +6,7 @@
 #include <onward/reduction.hpp>
 #include <onward/routine.hpp>
 
-#include "collectives/record.hpp"
+#include "collectives/collective.hpp"
 
 namespace onward::detail {
 
@@ -14,14 +14,14 @@ namespace onward::detail {
 /// routine, makes a combiner first: that keeps the user's code on the application's threads.
 class combiner {
  public:
-  combiner(routine& self, const reduction& op, collective_kind kind) noexcept
-      : self_(self), op_(op), kind_(kind) {
+  combiner(routine& self, const reduction& op, const collective& call) noexcept
+      : self_(self), op_(op), call_(call) {
     if (op.calls_user_code()) self.keep_on_application_thread();
   }
 
-  /// An exception fails the routine, which goes on so that its peers are not left waiting.
+  /// An exception fails the routine. The user's code never sees what a failed step left unwritten.
   void operator()(const void* left, const void* right, void* out, std::size_t size) const {
-    if (size == 0) return;
+    if (size == 0 || call_.spoiled()) return;
     try {
       op_.combine(left, right, out, size / op_.element_size());
     } catch (const std::exception& thrown) {
@@ -39,12 +39,12 @@ class combiner {
 
  private:
   void fail(const std::string& cause) const {
-    self_.fail(error(errc::internal, name_of(kind_), error::no_peer, cause));
+    self_.fail(error(errc::internal, name_of(call_.kind), error::no_peer, cause));
   }
 
   routine& self_;
   const reduction& op_;
-  collective_kind kind_;
+  const collective& call_;
 };
 
 }  // namespace onward::detail

@@ -5,41 +5,29 @@
 
 #include "collectives/algorithms.hpp"
 #include "collectives/checks.hpp"
-#include "engine/engine.hpp"
+#include "support/hash.hpp"
 
 namespace onward {
 namespace detail {
 namespace {
 
-/// `ranks`, which are those of `parent` and include this one, as a communicator.
-communicator communicator_of(const communicator& parent, std::uint64_t context,
-                             std::vector<int> ranks) {
-  const auto rank = std::find(ranks.begin(), ranks.end(), parent.rank()) - ranks.begin();
+process_group group_of(const communicator& parent, std::vector<int> ranks) {
   for (int& member : ranks) member = parent.members()[member];
-  return make_communicator(engine_of(parent), context,
-                           std::make_shared<const std::vector<int>>(std::move(ranks)),
-                           static_cast<int>(rank));
+  return process_group(std::move(ranks));
 }
 
-std::uint64_t new_context_for(context_owner owner, const communicator& comm) {
-  if (owner == context_owner::application) return engine_of(comm).new_context();
-  collective_log& log = *state_for_collectives(comm).log;
-  std::uint64_t& led = owner == context_owner::window ? log.windows_led : log.files_led;
-  return private_context(owner, ++led, engine_of(comm).map().rank);
-}
-
-routine duplicate_body(communicator comm, context_owner owner, communicator& result) {
+routine duplicate_body(communicator comm, collective_kind kind, context_owner owner,
+                       communicator& result) {
   routine& self = co_await this_routine{};
-  const collective_terms terms{collective_kind::duplicate};
+  const collective_terms terms{kind};
   collective call(comm, self, terms);
   if (!call.ready()) co_await call.prepare();
 
-  std::uint64_t context = comm.rank() == 0 ? new_context_for(owner, comm) : 0;
+  std::uint64_t context = comm.rank() == 0 ? table_of(comm).new_context(comm.group(), owner) : 0;
   const mutable_buffer bytes{&context, sizeof context};
-  routine announcement = broadcast_by_messages(comm, call, bytes, 0);
-  co_await announcement;
-  if (announcement.failed()) co_return;
-  result = make_communicator(engine_of(comm), context, access::state(comm).group, comm.rank());
+  co_await broadcast_by_messages(comm, call, bytes, 0);
+  if (call.spoiled()) co_return;
+  result = table_of(comm).make(context, comm.group());
   state_for_collectives(result, call.hosts());
 }
 
@@ -56,12 +44,11 @@ routine split_body(communicator comm, int colour, int key, communicator& result)
   if (!call.ready()) co_await call.prepare();
 
   std::vector<split_entry> entries(comm.size());
-  entries[comm.rank()] = {engine_of(comm).new_context(), colour, key};
+  entries[comm.rank()] = {table_of(comm).new_context(comm.group()), colour, key};
   const blocks<mutable_buffer> all({entries.data(), entries.size() * sizeof(split_entry)},
                                    comm.size());
-  routine survey = allgather_by_messages(comm, call, all);
-  co_await survey;
-  if (survey.failed() || colour < 0) {
+  co_await allgather_by_messages(comm, call, all);
+  if (call.spoiled() || colour < 0) {
     result = {};
     co_return;
   }
@@ -73,11 +60,15 @@ routine split_body(communicator comm, int colour, int key, communicator& result)
     return std::pair(entries[a].key, a) < std::pair(entries[b].key, b);
   });
   const std::uint64_t context = entries[ranks.front()].context;
-  result = communicator_of(comm, context, std::move(ranks));
+  result = table_of(comm).make(context, group_of(comm, std::move(ranks)));
 }
 
-routine form_subset(const communicator& comm, const collective& call, std::vector<int>& ranks,
-                    communicator& result) {
+routine subset_body(communicator comm, std::vector<int> ranks, communicator& result) {
+  routine& self = co_await this_routine{};
+  const collective_terms terms{collective_kind::subset};
+  collective call(comm, self, terms);
+  if (!call.ready()) co_await call.prepare();
+
   const auto found = std::find(ranks.begin(), ranks.end(), comm.rank());
   if (found == ranks.end()) {
     result = {};
@@ -87,26 +78,31 @@ routine form_subset(const communicator& comm, const collective& call, std::vecto
   tree_links tree;
   link_tree(tree, tree_shape::binomial, static_cast<int>(ranks.size()), 0, position,
             [&](int at) { return ranks[at]; });
-  std::uint64_t context = position == 0 ? engine_of(comm).new_context() : 0;
+  std::uint64_t context = position == 0 ? table_of(comm).new_context(comm.group()) : 0;
   const mutable_buffer bytes{&context, sizeof context};
-  routine announcement = broadcast_down(comm, call, tree, bytes);
-  co_await announcement;
-  if (!announcement.failed()) result = communicator_of(comm, context, std::move(ranks));
+  co_await broadcast_down(comm, call, tree, bytes);
+  if (!call.spoiled()) result = table_of(comm).make(context, group_of(comm, std::move(ranks)));
 }
 
-routine subset_body(communicator comm, std::vector<int> ranks, communicator& result) {
-  routine& self = co_await this_routine{};
-  const collective_terms terms{collective_kind::subset};
-  collective call(comm, self, terms);
-  if (!call.ready()) co_await call.prepare();
-  co_await form_subset(comm, call, ranks, result);
-}
-
+/// The members meet on a communicator whose context each works out from what they share. So neither
+/// the other ranks of `comm` nor their failures have any part in it.
 routine subset_among_members_body(communicator comm, std::vector<int> ranks, int tag,
                                   communicator& result) {
-  routine& self = co_await this_routine{};
-  const collective call(comm, self, collective_kind::subset_among_members, tag);
-  co_await form_subset(comm, call, ranks, result);
+  constexpr auto kind = collective_kind::subset_among_members;
+  const routine& self = co_await this_routine{};
+  const communicator_state& parent = state_of(comm);
+  if (parent.broken == errc::revoked) throw parent.breakage(name_of(kind));
+  if (std::ranges::find(ranks, comm.rank()) == ranks.end()) {
+    result = {};
+    co_return;
+  }
+  std::uint64_t hash =
+      mix(mix(parent.context, tag), parent.table->peers().name_of(peer_at(comm, 0)).job);
+  for (const int rank : ranks) hash = mix(hash, rank);
+  const communicator meeting = parent.table->make(drawn_context(context_owner::application, hash),
+                                                  group_of(comm, std::move(ranks)));
+  state_of(meeting).revoked_with = parent.context;
+  co_await named(self.site(), duplicate_body(meeting, kind, context_owner::application, result));
 }
 
 void check_subset(collective_kind kind, const communicator& comm, std::vector<int> ranks) {
@@ -120,7 +116,7 @@ void check_subset(collective_kind kind, const communicator& comm, std::vector<in
 
 routine duplicate_for(context_owner owner, const communicator& comm, communicator& result,
                       call_site site) {
-  return named(site, duplicate_body(comm, owner, result));
+  return named(site, duplicate_body(comm, collective_kind::duplicate, owner, result));
 }
 
 }  // namespace detail
@@ -134,11 +130,14 @@ routine split(const communicator& comm, int colour, int key, communicator& resul
 }
 
 routine split_by_host(const communicator& comm, int key, communicator& result, call_site site) {
-  const detail::engine& owner = detail::engine_of(comm);
-  const detail::job_map& map = owner.map();
-  // Hosts are fewer than ranks, so the colours of the lone ranks start above theirs.
-  const bool shares = owner.shared_memory() != nullptr;
-  return split(comm, shares ? map.host_of[map.rank] : map.size + map.rank, key, result, site);
+  // Those that share memory are of one job, and all know the same first rank among them.
+  const detail::host_memory* host = detail::table_of(comm).shared_memory();
+  int first = 0;
+  while (first != comm.rank() &&
+         (host == nullptr || !host->shared_with(detail::peer_at(comm, first)))) {
+    ++first;
+  }
+  return split(comm, first, key, result, site);
 }
 
 routine subset(const communicator& comm, std::vector<int> ranks, communicator& result,

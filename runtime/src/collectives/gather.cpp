@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "collectives/algorithms.hpp"
-#include "collectives/board_rounds.hpp"
 #include "collectives/checks.hpp"
+#include "collectives/run.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward {
 namespace detail {
@@ -14,7 +15,8 @@ namespace {
 bool worth_a_tree(const communicator& comm, const collective_terms& terms) noexcept {
   const bool equal =
       terms.kind == collective_kind::gather || terms.kind == collective_kind::scatter;
-  return equal && comm.size() > 8 && terms.size <= 2048;
+  return equal && comm.size() > threshold::gather_tree_ranks &&
+         terms.size <= threshold::gather_tree_block;
 }
 
 /// A binomial tree over the ranks, renumbered from the root, so that the blocks of a subtree are
@@ -24,6 +26,7 @@ class block_tree {
   block_tree(const communicator& comm, int root, std::size_t block)
       : size_(comm.size()), root_(root), rank_(comm.rank()), block_(block), held_(bytes_of(rank_)) {
     link_tree(links_, tree_shape::binomial, size_, root, rank_, [](int rank) { return rank; });
+    tally(counter::tree_gathers);
   }
 
   [[nodiscard]] const tree_links& links() const noexcept { return links_; }
@@ -87,6 +90,7 @@ class gather_plan {
       const mutable_buffer block = all_[rank];
       unpack(block, pieces_.offset(round), shared.payload_of(rank), length(round, block.size));
     }
+    if (round + 1 == rounds()) copy_unless_in_place(mine_, all_[rank_]);
   }
 
  private:
@@ -103,19 +107,14 @@ class gather_plan {
 
 constexpr std::size_t root_window = 256;
 
-routine gather_body(communicator comm, collective_terms terms, const_buffer mine,
-                    blocks<mutable_buffer> all) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, terms);
-  if (!call.ready()) co_await call.prepare();
+routine gather_by_messages(const communicator& comm, const collective& call,
+                           const collective_terms& terms, const_buffer mine,
+                           const blocks<mutable_buffer>& all) {
   const int rank = comm.rank();
   const int root = terms.root;
   if (rank == root) copy_unless_in_place(mine, all[rank]);
 
-  if (call.shared() != nullptr) {
-    gather_plan plan(comm, mine, all, mine.size, root);
-    co_await run_on_board(comm, call, plan);
-  } else if (worth_a_tree(comm, terms)) {
+  if (worth_a_tree(comm, terms)) {
     block_tree tree(comm, root, mine.size);
     copy_unless_in_place(mine, tree.block_of(rank));
     std::vector<incoming_block> incoming;
@@ -164,33 +163,35 @@ routine scatter_body(communicator comm, collective_terms terms, blocks<const_buf
   if (rank == root) copy_unless_in_place(all[rank], mine);
 }
 
-routine allgather_body(communicator comm, collective_terms terms, const_buffer mine,
-                       blocks<mutable_buffer> all) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, terms);
-  if (!call.ready()) co_await call.prepare();
-  copy_unless_in_place(mine, all[comm.rank()]);
-  if (call.shared() == nullptr) {
-    co_await allgather_by_messages(comm, call, all);
-    co_return;
+/// An allgather is a gather with no root.
+struct gather_call {
+  template <class Use>
+  auto on_board(const communicator& comm, Use use) const {
+    return use(gather_plan(comm, mine, all, longest, terms.root));
   }
-  std::size_t longest = 0;
-  for (int rank = 0; rank < comm.size(); ++rank) longest = std::max(longest, all.size_of(rank));
-  gather_plan plan(comm, mine, all, longest, everyone);
-  co_await run_on_board(comm, call, plan);
-}
+  routine by_messages(const communicator& comm, const collective& call) const {
+    if (terms.root != no_root) return gather_by_messages(comm, call, terms, mine, all);
+    copy_unless_in_place(mine, all[comm.rank()]);
+    return allgather_by_messages(comm, call, all);
+  }
+
+  collective_terms terms;
+  const_buffer mine;
+  blocks<mutable_buffer> all;
+  std::size_t longest;  // Of the blocks.
+};
 
 }  // namespace
 
 routine allgather_by_messages(const communicator& comm, const collective& call,
                               const blocks<mutable_buffer>& all) {
-  constexpr std::size_t ring_from_block_size = 16384;
   const int size = comm.size();
   const auto ahead = [rank = comm.rank(), size](int steps) { return (rank + steps + size) % size; };
   const std::size_t total = all.total_size();
 
   // A ring needs no copy, and crosses to each host once if neighbours share hosts.
-  if (size <= 3 || total / size >= ring_from_block_size) {
+  if (size <= 3 || total / size >= threshold::allgather_ring) {
+    tally(counter::ring_allgathers);
     for (int step = 0; step < size - 1; ++step) {
       co_await call.exchange(all[ahead(-step)], ahead(1), all[ahead(-step - 1)], ahead(-1));
     }
@@ -223,10 +224,6 @@ routine allgather_by_messages(const communicator& comm, const collective& call,
 
 namespace {
 
-collective_terms allgather_terms(std::size_t block) noexcept {
-  return {collective_kind::allgather, no_root, block, true};
-}
-
 // These check the blocks against this rank's own, where this rank uses them.
 
 template <class Buffer>
@@ -254,6 +251,20 @@ auto root_blocks(const collective_terms& terms, const communicator& comm, All al
   return checked_blocks(terms.kind, comm, comm.rank() == terms.root, std::move(all), mine);
 }
 
+gather_call checked_allgather(const communicator& comm, const const_buffer& mine,
+                              const mutable_buffer& all) {
+  const collective_terms terms{collective_kind::allgather, no_root, mine.size, true};
+  return {terms, mine, checked_blocks(terms.kind, comm, true, all, mine.size), mine.size};
+}
+
+template <class All>
+routine checked_gather(const communicator& comm, const collective_terms& terms,
+                       const const_buffer& mine, All all) {
+  return run_as_routine(
+      comm,
+      gather_call{terms, mine, root_blocks(terms, comm, std::move(all), mine.size), mine.size});
+}
+
 }  // namespace
 }  // namespace detail
 
@@ -263,16 +274,13 @@ using detail::collective_terms;
 routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, int root,
                call_site site) {
   const collective_terms terms{collective_kind::gather, root, mine.size, true};
-  return detail::named(site, detail::gather_body(comm, terms, mine,
-                                                 detail::root_blocks(terms, comm, all, mine.size)));
+  return detail::named(site, detail::checked_gather(comm, terms, mine, all));
 }
 
 routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                int root, call_site site) {
   const collective_terms terms{collective_kind::gather_uneven, root};
-  return detail::named(
-      site, detail::gather_body(comm, terms, mine,
-                                detail::root_blocks(terms, comm, std::move(all), mine.size)));
+  return detail::named(site, detail::checked_gather(comm, terms, mine, std::move(all)));
 }
 
 routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine, int root,
@@ -292,22 +300,13 @@ routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable
 }
 
 routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
-  const collective_terms terms = detail::allgather_terms(mine.size);
-  return detail::named(
-      site, detail::allgather_body(comm, terms, mine,
-                                   detail::checked_blocks(terms.kind, comm, true, all, mine.size)));
+  return detail::named(site,
+                       detail::run_as_routine(comm, detail::checked_allgather(comm, mine, all)));
 }
 
 void blocking::allgather(const communicator& comm, const const_buffer& mine,
                          const mutable_buffer& all, call_site site) {
-  const collective_terms terms = detail::allgather_terms(mine.size);
-  const auto parts = detail::checked_blocks(terms.kind, comm, true, all, mine.size);
-  const detail::gather_plan plan(comm, mine, parts, mine.size, detail::everyone);
-  if (try_blocking_on_board(comm, terms, site, plan)) {
-    detail::copy_unless_in_place(mine, parts[comm.rank()]);
-  } else {
-    detail::wait_or_throw(onward::allgather(comm, mine, all, site));
-  }
+  detail::run_blocking(comm, detail::checked_allgather(comm, mine, all), site);
 }
 
 routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
@@ -315,8 +314,14 @@ routine allgather(const communicator& comm, const_buffer mine, std::vector<mutab
   constexpr collective_kind kind = collective_kind::allgather_uneven;
   auto parts = detail::checked_blocks(kind, comm, true, std::move(all), mine.size);
   collective_terms terms{kind, detail::no_root, parts.total_size(), true};
-  for (int rank = 0; rank < comm.size(); ++rank) terms.add_block_size(parts.size_of(rank));
-  return detail::named(site, detail::allgather_body(comm, terms, mine, std::move(parts)));
+  std::size_t longest = 0;
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    terms.add_block_size(parts.size_of(rank));
+    longest = std::max(longest, parts.size_of(rank));
+  }
+  return detail::named(
+      site,
+      detail::run_as_routine(comm, detail::gather_call{terms, mine, std::move(parts), longest}));
 }
 
 }  // namespace onward

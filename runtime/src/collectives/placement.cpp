@@ -3,12 +3,15 @@
 #include <algorithm>
 
 #include "collectives/bracketing.hpp"
-#include "transport/network.hpp"
 
 namespace onward::detail {
 
-placement::placement(const job_map& map, std::span<const int> members, int rank)
-    : host_of_(map.host_of), members_(members), rank_(rank) {
+placement::placement(const directory& peers, process_group group, int rank)
+    : peers_(peers), group_(std::move(group)), rank_(rank) {
+  // Jobs number each other's hosts differently, so there every rank acts for itself.
+  if (!std::ranges::all_of(group_.members(),
+                           [&](int member) { return peers.in_job(peer_id{member}); }))
+    return;
   std::vector<int> first_on_host;
   for (int r = 0; r < size(); ++r) {
     const auto host = static_cast<std::size_t>(host_of(r));
@@ -17,7 +20,7 @@ placement::placement(const job_map& map, std::span<const int> members, int rank)
   }
   std::erase(first_on_host, nobody);
   one_host_ = first_on_host.size() == 1;
-  if (one_host_ || first_on_host.size() == members.size()) return;
+  if (one_host_ || std::ssize(first_on_host) == size()) return;
 
   leaders_.assign(first_on_host.begin(), first_on_host.end());
   const bracketing brackets(size());

@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
-namespace onward::detail {
+#include <onward/process_group.hpp>
 
-struct job_map;
+#include "process/directory.hpp"
+
+namespace onward::detail {
 
 inline constexpr int nobody = -1;
 
@@ -45,8 +46,8 @@ void link_tree(tree_links& links, tree_shape shape, int count, int root, int pos
 /// How a group's ranks lie on hosts, as one of them sees it. Duplicates of a communicator share it.
 class placement {
  public:
-  /// `map` and `members` outlive every use.
-  placement(const job_map& map, std::span<const int> members, int rank);
+  /// `peers` outlives every use.
+  placement(const directory& peers, process_group group, int rank);
 
   [[nodiscard]] bool one_host() const noexcept { return one_host_; }
 
@@ -67,12 +68,14 @@ class placement {
 
  private:
   [[nodiscard]] bool flat() const noexcept { return leaders_.empty(); }
-  [[nodiscard]] int size() const noexcept { return static_cast<int>(members_.size()); }
-  [[nodiscard]] int host_of(int rank) const noexcept { return host_of_[members_[rank]]; }
+  [[nodiscard]] int size() const noexcept { return group_.size(); }
+  [[nodiscard]] int host_of(int rank) const noexcept {
+    return peers_.host_of(peer_id{group_.members()[rank]});
+  }
   void link_within_host(tree_links& links, tree_shape shape, int root) const;
 
-  std::span<const int> host_of_;
-  std::span<const int> members_;
+  const directory& peers_;
+  process_group group_;
   int rank_;
   bool one_host_ = false;
   int leaves_within_host_ = 1;

@@ -7,7 +7,7 @@
 #include <onward/operation.hpp>
 #include <onward/routine.hpp>
 
-#include "collectives/private_context.hpp"
+#include "protocol/context.hpp"
 
 namespace onward::detail {
 
@@ -42,9 +42,6 @@ inline constexpr int no_root = -1;
 /// One rank's view of one collective. Two records with the same context and sequence describe the
 /// same collective, and it can finish only if their kind, root and size agree too.
 struct collective_record {
-  /// The sequence of subset_among_members, which is outside its communicator's order.
-  static constexpr std::uint64_t unordered = UINT64_MAX;
-
   std::uint64_t context = 0;   // The communicator's own; its messages use the odd one above.
   std::uint64_t sequence = 0;  // How many collectives this rank started on it before.
   std::size_t size = 0;        // In bytes; 0 where ranks may differ.
@@ -69,16 +66,11 @@ struct collective_log {
   /// sends can finish a collective that its peers disagree with.
   std::array<collective_record, 8> finished;
   std::uint64_t finished_count = 0;
-  /// How many windows and files have had this rank as their first member.
-  std::uint64_t windows_led = 0;
-  std::uint64_t files_led = 0;
 
   void add_finished(const collective_record& call) noexcept {
     finished[finished_count++ % finished.size()] = call;
   }
 };
-
-const collective_log& collectives_of(engine& owner);
 
 /// Like duplicate(), for the traffic of a window or a file.
 routine duplicate_for(context_owner owner, const communicator& comm, communicator& result,

@@ -1,72 +1,86 @@
 // reduce, allreduce, reduce_scatter and the scans.
 
 #include <numeric>
+#include <optional>
 
 #include "collectives/algorithms.hpp"
 #include "collectives/checks.hpp"
 #include "collectives/combiner.hpp"
 #include "collectives/reduce_on_board.hpp"
+#include "collectives/run.hpp"
 
 namespace onward {
 namespace detail {
 namespace {
 
-// The user's function goes by messages: its elements may be of any size, and it may throw.
-collective_terms reduce_terms(const const_buffer& in, const reduction& op, int root) noexcept {
-  return {root == no_root ? collective_kind::allreduce : collective_kind::reduce, root, in.size,
-          in.size != 0 && !op.calls_user_code()};
-}
+/// It refers to `op`, and its buffers have no shape.
+struct reduce_call {
+  // The user's function goes by messages: its elements may be of any size, and it may throw.
+  reduce_call(const const_buffer& in, const mutable_buffer& out, const reduction& op,
+              int root) noexcept
+      : terms{root == no_root ? collective_kind::allreduce : collective_kind::reduce, root, in.size,
+              in.size != 0 && !op.calls_user_code(), op.calls_user_code()},
+        operands{static_cast<const std::byte*>(in.data), static_cast<std::byte*>(out.data), in.size,
+                 &op} {}
 
-reduce_operands operands_of(const const_buffer& in, const mutable_buffer& out,
-                            const reduction& op) noexcept {
-  return {static_cast<const std::byte*>(in.data), static_cast<std::byte*>(out.data), in.size, &op};
-}
+  template <class Use>
+  [[gnu::always_inline]] auto on_board(const communicator& comm, Use use) const {
+    if (reduce_whole_plan::suits(comm.size(), terms.size)) [[likely]] {
+      return use(reduce_whole_plan(operands, terms.root));
+    }
+    tally(counter::reductions_in_shares);
+    return use(reduce_shares_plan(operands, comm, terms.root));
+  }
+  routine by_messages(const communicator& comm, const collective& call) const {
+    return reduce_by_messages(comm, call, {operands.in, terms.size}, {operands.out, terms.size},
+                              *operands.op, terms.root);
+  }
 
+  collective_terms terms;
+  reduce_operands operands;
+};
+
+/// Keeps the reduction alive, and the packed form of buffers that have a shape.
 routine reduce_body(communicator comm, const_buffer in, mutable_buffer out, reduction op,
                     int root) {
   routine& self = co_await this_routine{};
-  collective call(comm, self, reduce_terms(in, op, root));
-  const combiner stay_on_thread(self, op, call.kind);
-  if (!call.ready()) co_await call.prepare();
-
+  if (op.calls_user_code()) self.keep_on_application_thread();
   const packed_input operand(in);
   packed_output result(out);
-  if (call.shared() == nullptr) {
-    co_await reduce_by_messages(comm, call, operand.bytes(), result.bytes(), op, root);
-  } else if (reduce_halves_plan::suits(comm.size(), in.size, root)) {
-    reduce_halves_plan plan(operands_of(operand.bytes(), result.bytes(), op), comm.rank());
-    co_await run_on_board(comm, call, plan);
-  } else if (reduce_whole_plan::suits(comm.size(), in.size)) {
-    reduce_whole_plan plan(operands_of(operand.bytes(), result.bytes(), op), root);
-    co_await run_on_board(comm, call, plan);
-  } else {
-    reduce_shares_plan plan(operands_of(operand.bytes(), result.bytes(), op), *call.shared(), root);
-    co_await run_on_board(comm, call, plan);
-  }
-  result.flush();
+  const reduce_call what(operand.bytes(), result.bytes(), op, root);
+  routine work = named(self.site(), run_as_routine(comm, what));
+  co_await work;
+  if (!work.failed()) result.flush();
 }
 
-/// Leaves anything unusual, bad arguments included, to the routine.
-[[gnu::always_inline]] inline bool try_blocking_reduce(const communicator& comm,
-                                                       const const_buffer& in,
-                                                       const mutable_buffer& out,
-                                                       const reduction& op, int root,
-                                                       call_site site) {
-  const collective_terms terms = reduce_terms(in, op, root);
-  const bool gets_result = root == no_root || root == comm.rank();
-  return terms.suits_board && op && in.shape == nullptr &&
-         (!gets_result || (out.shape == nullptr && out.size == in.size)) &&
-         in.size % op.element_size() == 0 && reduce_whole_plan::suits(comm.size(), in.size) &&
-         !reduce_halves_plan::suits(comm.size(), in.size, root) &&
-         try_blocking_on_board(comm, terms, site,
-                               reduce_whole_plan(operands_of(in, out, op), root));
+/// Returns the buffer that this rank's result goes to, which may be none.
+[[gnu::always_inline]] inline mutable_buffer check_reduce(const communicator& comm,
+                                                          const const_buffer& in,
+                                                          const mutable_buffer& out,
+                                                          const reduction& op,
+                                                          std::optional<int> root) {
+  const auto kind = root ? collective_kind::reduce : collective_kind::allreduce;
+  if (root) check_rank(kind, comm, *root, "root");
+  check_elements(kind, op, in.size);
+  if (root && *root != comm.rank()) return {};
+  check_same_size(kind, in.size, out.size);
+  return out;
+}
+
+[[gnu::always_inline]] inline void reduce_blocking(const communicator& comm, const const_buffer& in,
+                                                   const mutable_buffer& out, const reduction& op,
+                                                   int root, call_site site) {
+  if (in.shape != nullptr || out.shape != nullptr) [[unlikely]] {
+    return wait_or_throw(reduce_body(comm, in, out, op, root), site);
+  }
+  run_blocking(comm, reduce_call(in, out, op, root), site);
 }
 
 routine reduce_scatter_body(communicator comm, collective_terms terms, const_buffer all,
                             std::vector<std::size_t> offsets, mutable_buffer mine, reduction op) {
   routine& self = co_await this_routine{};
   collective call(comm, self, terms);
-  const combiner stay_on_thread(self, op, call.kind);
+  const combiner stay_on_thread(self, op, call);
   if (!call.ready()) co_await call.prepare();
   co_await reduce_scatter_by_messages(comm, call, all, offsets, mine, op);
 }
@@ -77,7 +91,7 @@ routine scan_body(communicator comm, collective_terms terms, const_buffer in, mu
                   reduction op) {
   routine& self = co_await this_routine{};
   collective call(comm, self, terms);
-  const combiner combine(self, op, call.kind);
+  const combiner combine(self, op, call);
   if (!call.ready()) co_await call.prepare();
 
   const bool exclusive = terms.kind == collective_kind::exclusive_scan;
@@ -116,38 +130,25 @@ routine checked_scan(collective_kind kind, const communicator& comm, const_buffe
 
 routine reduce(const communicator& comm, const_buffer in, mutable_buffer out, const reduction& op,
                int root, call_site site) {
-  constexpr auto kind = detail::collective_kind::reduce;
-  check_rank(kind, comm, root, "root");
-  check_elements(kind, op, in.size);
-  if (comm.rank() == root) {
-    check_same_size(kind, in.size, out.size);
-  } else {
-    out = {};
-  }
+  out = detail::check_reduce(comm, in, out, op, root);
   return detail::named(site, detail::reduce_body(comm, in, out, op, root));
 }
 
 routine allreduce(const communicator& comm, const_buffer in, mutable_buffer out,
                   const reduction& op, call_site site) {
-  constexpr auto kind = detail::collective_kind::allreduce;
-  check_elements(kind, op, in.size);
-  check_same_size(kind, in.size, out.size);
+  detail::check_reduce(comm, in, out, op, std::nullopt);
   return detail::named(site, detail::reduce_body(comm, in, out, op, detail::no_root));
 }
 
 void blocking::reduce(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
                       const reduction& op, int root, call_site site) {
-  if (root < 0 || root >= comm.size() ||
-      !detail::try_blocking_reduce(comm, in, out, op, root, site)) {
-    detail::wait_or_throw(onward::reduce(comm, in, out, op, root, site));
-  }
+  detail::reduce_blocking(comm, in, detail::check_reduce(comm, in, out, op, root), op, root, site);
 }
 
 void blocking::allreduce(const communicator& comm, const const_buffer& in,
                          const mutable_buffer& out, const reduction& op, call_site site) {
-  if (!detail::try_blocking_reduce(comm, in, out, op, detail::no_root, site)) {
-    detail::wait_or_throw(onward::allreduce(comm, in, out, op, site));
-  }
+  detail::check_reduce(comm, in, out, op, std::nullopt);
+  detail::reduce_blocking(comm, in, out, op, detail::no_root, site);
 }
 
 routine reduce_scatter(const communicator& comm, const_buffer all, mutable_buffer mine,

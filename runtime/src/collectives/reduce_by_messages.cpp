@@ -6,11 +6,10 @@
 #include "collectives/algorithms.hpp"
 #include "collectives/bracketing.hpp"
 #include "collectives/combiner.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward::detail {
 namespace {
-
-constexpr std::size_t halving_from_size = std::size_t{32} * 1024;
 
 /// The other rank of this rank's leaf, or nobody.
 int twin_of(const bracketing& brackets, int rank) noexcept {
@@ -21,7 +20,7 @@ int twin_of(const bracketing& brackets, int rank) noexcept {
 /// within a host; above that, partners exchange operands and both combine them.
 routine reduce_whole(const communicator& comm, const collective& call, const_buffer in,
                      mutable_buffer work, const reduction& op, int root) {
-  const combiner combine(co_await this_routine{}, op, call.kind);
+  const combiner combine(co_await this_routine{}, op, call);
   const bracketing brackets(comm.size());
   const int rank = comm.rank();
   const int leaf = brackets.leaf_of(rank);
@@ -90,7 +89,7 @@ int share_of(int leaf, int leaves) noexcept {
 /// result for that leaf's share, in its place in `work`.
 routine reduce_by_halving(const communicator& comm, const collective& call, const_buffer in,
                           mutable_buffer work, const shares& cut, const reduction& op, int root) {
-  const combiner combine(co_await this_routine{}, op, call.kind);
+  const combiner combine(co_await this_routine{}, op, call);
   const bracketing brackets(comm.size());
   const int rank = comm.rank();
   const int leaf = brackets.leaf_of(rank);
@@ -155,7 +154,7 @@ routine collect_shares(const communicator& comm, const collective& call, mutable
 
 routine reduce_by_messages(const communicator& comm, const collective& call, const_buffer in,
                            mutable_buffer out, const reduction& op, int root) {
-  const combiner stay_on_thread(co_await this_routine{}, op, call.kind);
+  const combiner stay_on_thread(co_await this_routine{}, op, call);
   if (comm.size() == 1) {
     copy_unless_in_place(in, out);
     co_return;
@@ -163,10 +162,11 @@ routine reduce_by_messages(const communicator& comm, const collective& call, con
   const bool gets_result = root == no_root || root == comm.rank();
   scratch spare(gets_result ? 0 : in.size);
   const mutable_buffer work = gets_result ? out : spare.all();
-  if (in.size < halving_from_size) {
+  if (in.size < threshold::reduce_by_halving) {
     co_await reduce_whole(comm, call, in, work, op, root);
     co_return;
   }
+  tally(counter::reductions_by_halving);
   const shares cut(in.size, op.element_size(), bracketing(comm.size()).leaves());
   co_await reduce_by_halving(comm, call, in, work, cut, op, root);
   co_await collect_shares(comm, call, work, cut, root);
@@ -175,7 +175,7 @@ routine reduce_by_messages(const communicator& comm, const collective& call, con
 routine reduce_scatter_by_messages(const communicator& comm, const collective& call,
                                    const_buffer all, std::span<const std::size_t> offsets,
                                    mutable_buffer mine, const reduction& op) {
-  const combiner stay_on_thread(co_await this_routine{}, op, call.kind);
+  const combiner stay_on_thread(co_await this_routine{}, op, call);
   const bracketing brackets(comm.size());
   const int leaves = brackets.leaves();
 

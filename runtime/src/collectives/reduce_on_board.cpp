@@ -75,40 +75,14 @@ void combine_in_strips(const board& shared, const reduction& op, std::size_t off
   }
 }
 
-std::pair<std::size_t, std::size_t> reduce_halves_plan::half(std::size_t round,
-                                                             int rank) const noexcept {
-  const std::size_t offset = pieces_.offset(round / 2);
-  const std::size_t length = pieces_.length(round / 2);
-  const std::size_t lower = length / element_ / 2 * element_;
-  return rank == 0 ? std::pair(offset, lower) : std::pair(offset + lower, length - lower);
-}
-
-void reduce_halves_plan::write(std::size_t round, std::byte* payload) const noexcept {
-  if (round % 2 != 0) return;  // The result is there already.
-  const auto [offset, size] = half(round, 1 - rank_);
-  std::memcpy(payload, operands_.in + offset, size);
-}
-
-void reduce_halves_plan::read(std::size_t round, const board& shared) const noexcept {
-  const bool combines = round % 2 == 0;
-  const auto [offset, size] = half(round, combines ? rank_ : 1 - rank_);
-  std::byte* cell = shared.payload_of(1 - rank_);
-  if (combines) {
-    const std::byte* mine = operands_.in + offset;
-    operands_.op->combine(rank_ == 0 ? mine : cell, rank_ == 0 ? cell : mine, cell,
-                          size / element_);
-  }
-  std::memcpy(operands_.out + offset, cell, size);
-}
-
-reduce_shares_plan::reduce_shares_plan(const reduce_operands& operands, const board& shared,
+reduce_shares_plan::reduce_shares_plan(const reduce_operands& operands, const communicator& comm,
                                        int root)
     : operands_(operands),
-      share_size_(share_size(operands, shared.size())),
-      pieces_{operands.size, share_size_ * shared.size()},
-      rank_(shared.rank()),
+      share_size_(share_size(operands, comm.size())),
+      pieces_{operands.size, share_size_ * comm.size()},
+      rank_(comm.rank()),
       gets_result_(root == everyone || root == rank_),
-      spare_(gets_result_ ? 0 : share_size_) {}
+      spare_(gets_result_ ? nullptr : std::make_unique_for_overwrite<std::byte[]>(share_size_)) {}
 
 std::pair<std::size_t, std::size_t> reduce_shares_plan::share(std::size_t piece,
                                                               int rank) const noexcept {
@@ -118,7 +92,7 @@ std::pair<std::size_t, std::size_t> reduce_shares_plan::share(std::size_t piece,
 
 std::byte* reduce_shares_plan::own_result(std::size_t piece) noexcept {
   return gets_result_ ? operands_.out + pieces_.offset(piece) + share(piece, rank_).first
-                      : spare_.data();
+                      : spare_.get();
 }
 
 void reduce_shares_plan::write(std::size_t round, std::byte* payload) noexcept {

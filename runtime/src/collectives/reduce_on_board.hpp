@@ -3,12 +3,14 @@
 // Plans for predefined reductions, which read their operands straight out of the board.
 
 #include <cstring>
+#include <memory>
 #include <utility>
 
 #include <onward/reduction.hpp>
 
 #include "collectives/board_rounds.hpp"
 #include "collectives/buffers.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward::detail {
 
@@ -33,9 +35,9 @@ class reduce_whole_plan {
     if (pieces_.size > pieces_.piece) pieces_.piece -= pieces_.piece % operands.op->element_size();
   }
 
-  /// Splitting the work costs a second round. Two ranks have reduce_halves_plan for that.
+  /// Splitting the work costs a second round, which two ranks never win back.
   static bool suits(int ranks, std::size_t size) noexcept {
-    return ranks == 2 || size * ranks <= std::size_t{32} * 1024;
+    return ranks == 2 || size * ranks <= threshold::reduce_whole_on_board;
   }
 
   static int writer() noexcept { return everyone; }
@@ -64,45 +66,12 @@ class reduce_whole_plan {
   int root_;
 };
 
-/// An allreduce between two ranks. Each combines one half of a piece, in the very cell that brought
-/// its operands, and trading takes that cell back with the result.
-class reduce_halves_plan {
- public:
-  reduce_halves_plan(const reduce_operands& operands, int rank) noexcept
-      : operands_(operands),
-        element_(operands.op->element_size()),
-        pieces_{operands.size, 2 * (board::max_payload - board::max_payload % element_)},
-        rank_(rank) {}
-
-  static bool suits(int ranks, std::size_t size, int root) noexcept {
-    return ranks == 2 && root == everyone && size >= board::max_payload;
-  }
-
-  static int writer() noexcept { return everyone; }
-  static int reader() noexcept { return everyone; }
-  [[nodiscard]] std::size_t rounds() const noexcept { return 2 * pieces_.count(); }
-  /// Even for a short piece, since a small payload is not traded.
-  static std::size_t payload_size(std::size_t /*round*/) noexcept { return board::max_payload; }
-  void write(std::size_t round, std::byte* payload) const noexcept;
-  void read(std::size_t round, const board& shared) const noexcept;
-
- private:
-  /// The offset and the size of what `rank` combines in this round's piece.
-  [[nodiscard]] std::pair<std::size_t, std::size_t> half(std::size_t round,
-                                                         int rank) const noexcept;
-
-  reduce_operands operands_;
-  std::size_t element_;
-  pieces pieces_;
-  int rank_;
-};
-
 /// Every rank combines one share of each piece. In each round it hands out the other shares of the
 /// next piece, and in the gap between them its result for the one before.
 class reduce_shares_plan {
  public:
   /// Ranks other than `root` only pass their shares on, and need no `out`.
-  reduce_shares_plan(const reduce_operands& operands, const board& shared, int root);
+  reduce_shares_plan(const reduce_operands& operands, const communicator& comm, int root);
 
   static int writer() noexcept { return everyone; }
   static int reader() noexcept { return everyone; }
@@ -124,7 +93,7 @@ class reduce_shares_plan {
   pieces pieces_;
   int rank_;
   bool gets_result_;
-  scratch spare_;
+  std::unique_ptr<std::byte[]> spare_;
 };
 
 }  // namespace onward::detail

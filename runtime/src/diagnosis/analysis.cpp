@@ -1,8 +1,9 @@
 #include "diagnosis/analysis.hpp"
 
+#include <algorithm>
 #include <utility>
 
-#include "engine/communicator_state.hpp"
+#include "protocol/context.hpp"
 
 namespace onward::detail::diagnosis {
 namespace {
@@ -17,6 +18,7 @@ class wait_graph {
     for (int rank = 0; rank < job_size; ++rank) {
       connect(may(rank, freedom::anything), may(rank, freedom::collectives));
       const auto found = still.find(rank);
+      if (found == still.end() && all_know_dead(still, rank)) continue;
       if (found == still.end() || found->second.running) {
         grant(may(rank, freedom::anything));
       } else {
@@ -36,6 +38,13 @@ class wait_graph {
     std::size_t missing = 1;
     std::vector<node> outputs;
   };
+
+  /// Until all know, the news of the death may yet end a wait.
+  static bool all_know_dead(const survey& still, int rank) {
+    return std::ranges::all_of(still, [rank](const auto& entry) {
+      return std::ranges::find(entry.second.failed, rank) != entry.second.failed.end();
+    });
+  }
 
   static node may(int rank, freedom level) {
     return 2 * static_cast<node>(rank) + (level == freedom::anything ? 1 : 0);
@@ -80,9 +89,17 @@ class wait_graph {
     if (op.has_steps()) return done;
 
     const int peer = op.message.peer;
-    const bool named = peer >= 0 && peer < job_size_;
-    connect(named ? may(peer, needed) : any_member_may(rank, op, needed), done);
+    if (peer >= 0) {
+      connect_member(peer, needed, done);
+    } else {
+      connect(any_member_may(rank, op, needed), done);
+    }
     return done;
+  }
+
+  /// A process of another job is not surveyed, so it may do anything.
+  void connect_member(int member, freedom level, node to) {
+    member >= 0 && member < job_size_ ? connect(may(member, level), to) : grant(to);
   }
 
   /// One node for each communicator, so that n wildcards cost n edges and not n squared.
@@ -96,9 +113,7 @@ class wait_graph {
 
     group->second = add_node(1);
     if (listed) {
-      for (const int member : facts->second.members) {
-        if (member >= 0 && member < job_size_) connect(may(member, level), group->second);
-      }
+      for (const int member : facts->second.members) connect_member(member, level, group->second);
     } else {
       for (int member = 0; member < job_size_; ++member) connect(may(member, level), group->second);
     }

@@ -4,9 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "collectives/record.hpp"
+#include "collectives/services.hpp"
 #include "engine/access.hpp"
-#include "engine/engine.hpp"
 #include "one_sided/part_wait.hpp"
 
 namespace onward::detail::diagnosis {
@@ -56,16 +55,17 @@ class operation_list {
   abridger<std::tuple<operation_kind, std::uint64_t, int, bool, freedom, bool, bool>> short_;
 };
 
-class photographer {
+class snapshot_builder {
  public:
-  explicit photographer(engine& owner) : engine_(owner), messages_(owner.messages()) {}
+  explicit snapshot_builder(communicator_table& table)
+      : table_(table), engine_(table.owner()), messages_(table.owner().messages()) {}
 
   snapshot take(std::span<const blocked_wait* const> waits, bool running,
                 std::chrono::steady_clock::time_point now) && {
-    const job_map& map = engine_.map();
+    const job_map& map = table_.peers().job();
     shot_.rank = map.rank;
     shot_.host = map.host_names.at(map.host_of.at(map.rank));
-    shot_.activity = activity_of(engine_);
+    shot_.activity = activity_of(table_);
     shot_.running =
         running || waits.empty() || engine_.continuations_ready() || engine_.outside_waits != 0;
     add_peers();
@@ -79,21 +79,21 @@ class photographer {
  private:
   void add_peers() {
     for (const auto& peer : messages_.peers().all()) {
-      shot_.peers[peer->rank] = {std::string(peer->transport_name), peer->frames_sent,
-                                 peer->frames_consumed,
-                                 peer->congested() || !peer->uncommitted.empty(),
-                                 peer->failed() ? peer->failure : peer->link->stall_reason()};
+      shot_.peers[index_of(peer->id)] = {
+          std::string(peer->transport_name), peer->frames_sent, peer->frames_consumed,
+          peer->congested() || !peer->uncommitted.empty(),
+          peer->failed() ? peer->failure : peer->link->stall_reason()};
     }
+    for (const peer_id dead : table_.news().failed()) shot_.failed.push_back(index_of(dead));
   }
 
   void add_collectives() {
     const auto add = [&](const collective_record& call, bool finished) {
       shot_.collectives.push_back({name_site(call.site), name_of(call.kind), call.context,
-                                   call.sequence, call.size, call.root,
-                                   call.sequence != collective_record::unordered, finished});
+                                   call.sequence, call.size, call.root, finished});
       add_communicator(call.context, false);
     };
-    const collective_log& log = collectives_of(engine_);
+    const collective_log& log = table_.collectives->log;
     for (const pending_collective& call : log.pending) {
       collective_index_[call.owner] = static_cast<int>(shot_.collectives.size());
       add(call, false);
@@ -130,7 +130,7 @@ class photographer {
     messages_.posted().for_each(add);
     messages_.for_each_under_way(add);
     for (condition& op : engine_.conditions()) add(op);
-    for (const pending_collective& call : collectives_of(engine_).pending) {
+    for (const pending_collective& call : table_.collectives->log.pending) {
       // One that is queued has no step in any list, yet something may hang on its completion.
       if (call.queued) add(*const_cast<operation*>(call.owner));
     }
@@ -140,24 +140,26 @@ class photographer {
     abridger<std::pair<std::uint64_t, int>> kinds;
     for (const arrival& held : messages_.unmatched().in_order()) {
       if (const auto index =
-              kinds.stand_in({held.key.context, held.peer}, shot_.unmatched.size())) {
+              kinds.stand_in({held.key.context, index_of(held.peer)}, shot_.unmatched.size())) {
         ++shot_.unmatched[*index].count;
         continue;
       }
-      shot_.unmatched.push_back({held.key.context, held.peer, held.key.tag, held.size});
+      shot_.unmatched.push_back({held.key.context, index_of(held.peer), held.key.tag, held.size});
       add_communicator(held.key.context, false);
     }
   }
 
   void add_communicator(std::uint64_t context, bool with_members) {
-    context &= ~std::uint64_t{1};
-    const auto group = engine_.group_of(context);
-    if (!group) return;
+    context &= ~collective_bit;
+    const auto comm = table_.find(context);
+    if (!comm) return;
+    const std::span<const int> members = comm->addressed().members();
     communicator_facts& facts = shot_.communicators[context];
-    facts.first_member = group->front();
-    facts.size = static_cast<int>(group->size());
-    if (with_members && facts.members.empty() && facts.size != engine_.map().size) {
-      facts.members = *group;
+    facts.first_member = members.front();
+    facts.size = static_cast<int>(members.size());
+    if (with_members && facts.members.empty() &&
+        (facts.size != table_.peers().job().size || table_.spans_jobs(comm->everyone))) {
+      facts.members.assign(members.begin(), members.end());
     }
   }
 
@@ -179,7 +181,7 @@ class photographer {
       case operation_kind::condition:
         // A store to shared memory is no frame, so only a look shows that one has come.
         facts.moving = static_cast<condition&>(op).would_pass();
-        facts.message.peer = static_cast<condition&>(op).peer();
+        facts.message.peer = index_of(static_cast<condition&>(op).peer());
         if (const auto* lock = dynamic_cast<const part_wait*>(&op)) describe_lock(*lock, facts);
         break;
       case operation_kind::routine:
@@ -197,7 +199,7 @@ class photographer {
   void describe_route(const Operation& op, pending_operation& facts) {
     facts.message.context = access::key(op).context;
     facts.message.tag = access::key(op).tag;
-    facts.message.peer = access::peer(op);
+    facts.message.peer = index_of(access::peer(op));
     add_communicator(facts.message.context, facts.message.peer == any_source);
   }
 
@@ -217,7 +219,7 @@ class photographer {
         step != send_step::awaiting_match && !(step == send_step::awaiting_ack && synchronous);
     facts.unbuffered = step == send_step::awaiting_match && !synchronous;
     facts.out_of_credit = facts.unbuffered && messages_.eager_given_credit(access::peer(op), size);
-    if (step == send_step::bulk) shot_.peers[access::peer(op)].backlog = true;
+    if (step == send_step::bulk) shot_.peers[facts.message.peer].backlog = true;
   }
 
   /// Follows the routines that are suspended on `op`, from the inside out.
@@ -236,6 +238,7 @@ class photographer {
     }
   }
 
+  communicator_table& table_;
   engine& engine_;
   protocol& messages_;
   snapshot shot_;
@@ -245,17 +248,17 @@ class photographer {
 
 }  // namespace
 
-std::uint64_t activity_of(engine& owner) {
-  std::uint64_t sum = owner.completions();
-  for (const auto& peer : owner.messages().peers().all()) {
+std::uint64_t activity_of(communicator_table& table) {
+  std::uint64_t sum = table.owner().completions() + table.news().failed().size();
+  for (const auto& peer : table.owner().messages().peers().all()) {
     sum += peer->frames_sent + peer->frames_consumed;
   }
   return sum;
 }
 
-snapshot take_snapshot(engine& owner, std::span<const blocked_wait* const> waits, bool running,
-                       std::chrono::steady_clock::time_point now) {
-  return photographer(owner).take(waits, running, now);
+snapshot take_snapshot(communicator_table& table, std::span<const blocked_wait* const> waits,
+                       bool running, std::chrono::steady_clock::time_point now) {
+  return snapshot_builder(table).take(waits, running, now);
 }
 
 }  // namespace onward::detail::diagnosis

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "collectives/private_context.hpp"
 #include "diagnosis/wording.hpp"
+#include "protocol/context.hpp"
 
 namespace onward::detail::diagnosis {
 namespace {
@@ -86,7 +86,7 @@ attendance attendance_of(const survey& still) {
   attendance all;
   for (const auto& [number, rank] : still) {
     for (const collective_call& call : rank.collectives) {
-      if (call.ordered) all[id_of(call)].push_back({&rank, &call});
+      all[id_of(call)].push_back({&rank, &call});
     }
   }
   return all;
@@ -164,7 +164,7 @@ std::string disagreement(const attendance& all) {
 std::string absentees(const survey& still, const hindrances& waits) {
   const auto has_reached = [](const snapshot& rank, const collective_call& call) {
     return std::ranges::any_of(rank.collectives, [&](const collective_call& own) {
-      return own.context == call.context && own.ordered && own.sequence >= call.sequence;
+      return own.context == call.context && own.sequence >= call.sequence;
     });
   };
   const collective_call* first = nullptr;
@@ -173,7 +173,7 @@ std::string absentees(const survey& still, const hindrances& waits) {
   for (const auto& [rank, op] : waits) {
     const collective_call* call = collective_of(rank, op);
     const auto peer = still.find(op.message.peer);
-    if (call == nullptr || !call->ordered || peer == still.end()) continue;
+    if (call == nullptr || peer == still.end()) continue;
     if (has_reached(peer->second, *call)) continue;
     if (first == nullptr) std::tie(first, first_rank) = std::pair(call, &rank);
     if (id_of(*call) == id_of(*first)) absent.insert(peer->first);

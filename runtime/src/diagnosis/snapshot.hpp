@@ -1,7 +1,7 @@
 #pragma once
 
 // What one rank says about itself: plain data, with no pointer into the rank. Ranks are numbered
-// as in the job. Each record lists its fields in `fields`, for encoding.hpp.
+// as in the job. Each record lists its fields in `fields`, for support/encoding.hpp.
 
 #include <cstdint>
 #include <map>
@@ -80,11 +80,10 @@ struct collective_call {
   std::uint64_t sequence = 0;
   std::uint64_t size = 0;
   int root = -1;
-  bool ordered = true;  // Whether `sequence` means anything.
   bool finished = false;
 
   static auto fields(auto& c) {
-    return std::tie(c.call, c.name, c.context, c.sequence, c.size, c.root, c.ordered, c.finished);
+    return std::tie(c.call, c.name, c.context, c.sequence, c.size, c.root, c.finished);
   }
 };
 
@@ -125,6 +124,7 @@ struct snapshot {
   std::vector<collective_call> collectives;
   std::map<std::uint64_t, communicator_facts> communicators;  // By context; freed ones are missing.
   std::map<int, peer_traffic> peers;
+  std::vector<int> failed;  // The ranks that it knows to have failed.
 
   [[nodiscard]] bool finishing() const noexcept {
     return threads.size() == 1 && threads.front().mode == wait_mode::finish;
@@ -132,11 +132,20 @@ struct snapshot {
 
   static auto fields(auto& s) {
     return std::tie(s.rank, s.host, s.pid, s.activity, s.running, s.milliseconds_away, s.threads,
-                    s.others, s.unmatched, s.collectives, s.communicators, s.peers);
+                    s.others, s.unmatched, s.collectives, s.communicators, s.peers, s.failed);
   }
 };
 
 /// Snapshots of some of a job's ranks, by rank.
 using survey = std::map<int, snapshot>;
+
+/// What `onward status` is told.
+struct job_status {
+  int size = 0;
+  survey ranks;  // Those that answered.
+  std::vector<int> failed;
+
+  static auto fields(auto& s) { return std::tie(s.size, s.ranks, s.failed); }
+};
 
 }  // namespace onward::detail::diagnosis

@@ -13,7 +13,6 @@
 
 #include "diagnosis/capture.hpp"
 #include "diagnosis/report.hpp"
-#include "engine/engine.hpp"
 #include "observe/settings.hpp"
 #include "process/launcher.hpp"
 #include "support/notes.hpp"
@@ -21,7 +20,6 @@
 namespace onward::detail::diagnosis {
 namespace {
 
-constexpr const char* address_key = "control";
 constexpr int patient_attempts = 200;
 
 /// Holds the engine, unless the application is too busy in it to let anybody in.
@@ -90,33 +88,27 @@ std::string where_to_attach(const survey& still, const std::vector<int>& stuck) 
   return text + (stuck.size() > most ? "    `onward status` lists the others\n" : "");
 }
 
-}  // namespace
-
-watchdog::watchdog(const job_map& map, launcher& link)
-    : map_(map), launcher_(link), policy_(policy_from_settings()) {
+std::chrono::milliseconds patience_from_settings() {
   constexpr std::uint64_t least = 10;
   constexpr std::uint64_t most = 86'400'000;
-  const std::chrono::milliseconds patience(
-      std::clamp(*setting_number("ONWARD_PATIENCE_MS"), least, most));
-  try {
-    plane_.emplace(map, static_cast<subject&>(*this), patience);
-  } catch (const std::runtime_error& failure) {
-    note(std::string("a deadlock that involves this rank will not be reported: ") + failure.what());
-  }
-  if (map.host_names.size() > 1) link.put(address_key, plane_ ? plane_->addresses() : "");
+  return std::chrono::milliseconds(std::clamp(*setting_number("ONWARD_PATIENCE_MS"), least, most));
 }
 
-void watchdog::start(engine& owner, waiter& blocker, bool concurrent_threads) {
-  engine_ = &owner;
-  waiter_ = &blocker;
-  concurrent_threads_ = concurrent_threads;
-  visits_changed_ = clock::now();
-  if (plane_) plane_->start(policy_);
-}
+}  // namespace
+
+watchdog::watchdog(control::control_plane& plane, communicator_table& table, waiter& blocker,
+                   launcher& link, bool concurrent_threads)
+    : table_(table),
+      engine_(table.owner()),
+      waiter_(blocker),
+      launcher_(link),
+      policy_(policy_from_settings()),
+      concurrent_threads_(concurrent_threads),
+      search_(plane, *this, policy_, patience_from_settings()) {}
 
 std::vector<const blocked_wait*> watchdog::sleeping_waits() const {
   std::vector<const blocked_wait*> waits;
-  for (const blocked_wait& wait : waiter_->blocked()) {
+  for (const blocked_wait& wait : waiter_.blocked()) {
     if (wait.asleep) waits.push_back(&wait);
   }
   return waits;
@@ -125,12 +117,12 @@ std::vector<const blocked_wait*> watchdog::sleeping_waits() const {
 bool watchdog::has_free_thread(std::size_t sleeping) const {
   if (sleeping == 0) return true;
   // Once a rank is leaving the job, none of its threads may start anything.
-  if (!concurrent_threads_ || waiter_->blocked().front().kind == wait_kind::finish) return false;
+  if (!concurrent_threads_ || waiter_.blocked().front().kind == wait_kind::finish) return false;
   return count_application_threads() != sleeping;
 }
 
 watchdog::clock::duration watchdog::time_away() {
-  const std::uint64_t visits = engine_->lock().visits();
+  const std::uint64_t visits = engine_.lock().visits();
   const clock::time_point now = clock::now();
   if (std::exchange(visits_seen_, visits) != visits) visits_changed_ = now;
   return now - visits_changed_;
@@ -138,19 +130,19 @@ watchdog::clock::duration watchdog::time_away() {
 
 std::optional<std::uint64_t> watchdog::activity_if_blocked() {
   time_away();
-  if (halted_ || !waiter_->has_sleepers()) return std::nullopt;
-  const engine_visit visit(engine_->lock(), 3);
+  if (halted_ || !waiter_.has_sleepers()) return std::nullopt;
+  const engine_visit visit(engine_.lock(), 3);
   if (!visit || has_free_thread(sleeping_waits().size())) return std::nullopt;
-  return activity_of(*engine_);
+  return activity_of(table_);
 }
 
 snapshot watchdog::observe() {
   snapshot own;
-  if (const engine_visit visit(engine_->lock(), halted_ ? 0 : patient_attempts); visit) {
+  if (const engine_visit visit(engine_.lock(), halted_ ? 0 : patient_attempts); visit) {
     const std::vector<const blocked_wait*> waits = sleeping_waits();
-    own = take_snapshot(*engine_, waits, has_free_thread(waits.size()), clock::now());
+    own = take_snapshot(table_, waits, has_free_thread(waits.size()), clock::now());
   } else {
-    own.rank = map_.rank;
+    own.rank = table_.peers().job().rank;
     own.host = host_name();
   }
   own.pid = ::getpid();
@@ -158,10 +150,8 @@ snapshot watchdog::observe() {
   return own;
 }
 
-std::string watchdog::addresses_of(int rank) { return launcher_.get(rank, address_key); }
-
 void watchdog::on_deadlock(const survey& still, const std::vector<int>& stuck) {
-  std::string text = deadlock_report(still, stuck, map_.size);
+  std::string text = deadlock_report(still, stuck, table_.peers().job().size);
   if (policy_ == deadlock_policy::abort) {
     launcher_.abort(deadlock_status,
                     text + "\n  Ending the job. ONWARD_DEADLOCK=report keeps it for a debugger.");
@@ -172,7 +162,7 @@ void watchdog::on_deadlock(const survey& still, const std::vector<int>& stuck) {
 
 void watchdog::halt() {
   if (halted_) return;
-  engine_visit visit(engine_->lock(), patient_attempts);
+  engine_visit visit(engine_.lock(), patient_attempts);
   halted_ = visit.keep();
 }
 

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "collectives/private_context.hpp"
-#include "engine/communicator_state.hpp"
 #include "one_sided/requests.hpp"
+#include "protocol/context.hpp"
 
 namespace onward::detail::diagnosis {
 namespace {
@@ -23,7 +22,7 @@ std::string describe_collective(const snapshot& rank, const collective_call& cal
   std::string text = call.name;
   if (call.root >= 0) text += ", root " + to_string(call.root);
   if (call.size != 0) text += ", " + counted(call.size, "byte");
-  text += call.ordered ? ", collective " + to_string(call.sequence + 1) + " on " : ", on ";
+  text += ", collective " + to_string(call.sequence + 1) + " on ";
   return text + name_communicator(rank, call.context);
 }
 
@@ -99,13 +98,13 @@ std::string name_duration(std::uint64_t milliseconds) {
 }
 
 std::string name_communicator(const snapshot& rank, std::uint64_t context) {
-  context &= ~std::uint64_t{1};
+  context &= ~collective_bit;
   if (context == world_context) return "the world communicator";
   if (context == self_context) return "the self communicator";
-  std::string text = "communicator " + to_string(context / 2);
+  std::string text = "communicator " + to_string(number_of(context));
   if (is_private(context)) {
     text = (owner_of(context) == context_owner::window ? "window " : "file ") +
-           to_string(private_number(context));
+           to_string(number_of(context) >> leader_bits);
   }
   const auto facts = rank.communicators.find(context);
   if (facts == rank.communicators.end()) return text;

@@ -3,15 +3,11 @@
 #include <onward/communicator.hpp>
 #include <onward/routine.hpp>
 
-#include "engine/communicator_state.hpp"
-
 namespace onward::detail {
 
 /// The library's way into the private parts of its public classes.
 struct access {
-  static communicator_state& state(const communicator& comm) noexcept {
-    return static_cast<communicator_state&>(*comm.state_);
-  }
+  static communicator_view& view(const communicator& comm) noexcept { return *comm.state_; }
   static engine& owner(const operation& op) noexcept { return *op.engine_; }
   static operation_kind kind(const operation& op) noexcept { return op.kind_; }
   static errc failure(const operation& op) noexcept { return op.failure_; }
@@ -25,14 +21,14 @@ struct access {
   }
   /// The receiver, in the communicator.
   static int destination(const send_operation& op) noexcept { return op.rank_; }
+  static void poison(send_operation& op) noexcept { op.poisoned_ = true; }
 
   template <class Operation>
   static const match_key& key(const Operation& op) noexcept {
     return op.key_;
   }
-  /// The other side's rank in the job, or any_source.
   template <class Operation>
-  static int peer(const Operation& op) noexcept {
+  static peer_id peer(const Operation& op) noexcept {
     return op.peer_;
   }
   template <class Operation>

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -12,29 +13,22 @@
 #include <utility>
 #include <vector>
 
-#include <onward/communicator.hpp>
-
 #include "engine/condition.hpp"
 #include "engine/ownership.hpp"
-#include "protocol/protocol.hpp"
-#include "transport/network.hpp"
+#include "transport/event_source.hpp"
 
 namespace onward::detail {
 
 class waiter;
-struct communicator_state;
 
 /// What current_engine() returns; or null.
 void set_current_engine(engine* owner) noexcept;
 
-/// One rank's progress: the protocol, the sources that feed it, and the continuations that it
-/// makes ready. It has no clock and makes no system call, so a simulator can run thousands.
+/// One rank's progress: the sources that it polls, and the continuations that they
+/// make ready. It has no clock and makes no system call, so a simulator can run thousands.
 /// Blocking is the waiter's job.
 class engine {
  public:
-  /// `map` and `net`, which has joined, outlive the engine.
-  engine(const job_map& map, network& net, const protocol_limits& limits = {});
-  ~engine();
   engine(const engine&) = delete;
   engine& operator=(const engine&) = delete;
 
@@ -61,12 +55,8 @@ class engine {
     return polls_.load(std::memory_order_relaxed);
   }
 
-  [[nodiscard]] const job_map& map() const noexcept { return map_; }
-  [[nodiscard]] network& net() const noexcept { return net_; }
-  /// Null unless shared memory is in use.
-  [[nodiscard]] host_memory* shared_memory() const noexcept { return shared_memory_; }
-  [[nodiscard]] const communicator& world() const noexcept { return world_; }
-  [[nodiscard]] const communicator& self() const noexcept { return self_; }
+  /// Whether this host's ranks outnumber its cores.
+  [[nodiscard]] bool crowded() const noexcept { return crowded_; }
   ownership& lock() noexcept { return lock_; }
 
   /// What blocks for this engine. With none, a wait spins on progress().
@@ -75,20 +65,16 @@ class engine {
 
   /// Ends the job over something that no operation can report. The default prints and aborts.
   std::function<void(const std::string& cause)> on_fatal;
-  /// Told once of each peer that fails, after its operations have.
-  std::function<void(int peer, const std::string& cause)> on_peer_failure;
-
-  /// The error of an operation that failed. `rank` is the other side in its communicator, and
-  /// `peer` the same in the job; either may be any_source.
-  error explain(errc failure, const char* operation, int rank, int peer);
+  /// If set, sends may be queued to leave together, and this is told when one is: somebody must
+  /// then poll soon. If not, every send leaves at once.
+  std::function<void()> on_burst_queued;
 
   // Everything below needs the lock.
-
-  protocol& messages() noexcept { return protocol_; }
 
   /// Polls the busy sources, and now and then the others; tests the conditions; runs the
   /// lanes that belong inside. Returns whether anything happened.
   bool poll() noexcept {
+    assert(engine_depth != 0);
     polls_.store(polls() + 1, std::memory_order_relaxed);
     if (--polls_until_all_ <= 0) [[unlikely]] {
       return poll_all();
@@ -139,6 +125,7 @@ class engine {
   }
   /// `op` must be in no list. It may be destroyed by another thread as soon as this returns.
   void complete(operation& op, errc failure = {}) noexcept {
+    assert(!op.linked());
     ++completions_;
     op.failure_ = failure;
     if (op.continuation_ == nullptr) {
@@ -160,22 +147,16 @@ class engine {
   void watch(condition& op) noexcept { conditions_.push_back(op); }
   [[nodiscard]] const list<condition>& conditions() const noexcept { return conditions_; }
 
-  /// A context that no other call, on any rank, ever returns.
-  std::uint64_t new_context() noexcept;
-  /// For reports: who is in each communicator. group_of() is null once that has been freed.
-  void remember(const std::shared_ptr<const communicator_state>& made);
-  [[nodiscard]] std::shared_ptr<const std::vector<int>> group_of(std::uint64_t context) const;
-
-  /// Fails everything that waits for `peer`, now and later.
-  void fail_peer(int peer, const std::string& cause) noexcept;
+ protected:
+  explicit engine(bool crowded);
+  ~engine();
 
  private:
   static constexpr int polls_between_all = 1024;
 
   list<operation>& queue(lane which) noexcept { return lanes_[static_cast<unsigned>(which)]; }
   bool finish_poll() noexcept {
-    bool moved = protocol_.flush();
-    if (!conditions_.empty()) moved |= test_conditions();
+    bool moved = !conditions_.empty() && test_conditions();
     if (!queue(lane::background).empty() || !queue(lane::foreground).empty()) {
       moved |= run_inner_lanes();
     }
@@ -198,15 +179,7 @@ class engine {
   std::atomic<std::uint64_t> polls_ = 0;
   int polls_until_all_ = 0;
   waiter* waiter_ = nullptr;
-  const job_map& map_;
-  network& net_;
-  host_memory* shared_memory_;
-  protocol protocol_;
-  std::uint64_t contexts_made_ = 0;
-  std::map<std::uint64_t, std::weak_ptr<const communicator_state>> communicators_;
-  std::size_t communicators_after_sweep_ = 0;
-  communicator world_;
-  communicator self_;
+  bool crowded_;
   std::map<std::type_index, std::shared_ptr<event_source>> own_sources_;
 };
 

@@ -5,6 +5,7 @@
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
 #include "engine/waiter.hpp"
+#include "support/failures.hpp"
 
 namespace onward {
 namespace {
@@ -84,9 +85,6 @@ namespace detail {
 void condition::start() noexcept {
   const engine::guard hold(*engine_);
   if (test()) return engine_->complete(*this);
-  if (engine_->messages().failed_peer() != nullptr) {
-    return engine_->complete(*this, errc::peer_failed);
-  }
   engine::begin(*this);
   engine_->watch(*this);
 }
@@ -96,7 +94,7 @@ void condition::withdraw() noexcept {
   engine_->complete(*this, errc::cancelled);
 }
 
-error condition::error() const { return engine_->explain(failure_, "wait", any_source, peer_); }
+error condition::error() const { return plain_error(failure_, "wait"); }
 
 }  // namespace detail
 }  // namespace onward

@@ -1,5 +1,7 @@
 #include <onward/routine.hpp>
 
+#include <cstring>
+
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
 #include "support/failures.hpp"
@@ -10,14 +12,27 @@ void routine::start() noexcept {
   const detail::engine::guard hold(*engine_);
   detail::engine::begin(*this);
   std::coroutine_handle<promise_type>::from_address(body_.address()).promise().owner_ = this;
-  continue_body(this);
+  ::fegetmode(&float_mode_);
+  resume_body();
 }
 
 void routine::continue_body(void* self) noexcept {
   auto& running = *static_cast<routine*>(self);
-  running.awaited_ = nullptr;
-  running.body_.resume();
-  if (running.body_.done()) running.finish();
+  femode_t own{};
+  ::fegetmode(&own);
+  const bool differs = std::memcmp(&own, &running.float_mode_, sizeof own) != 0;
+  if (differs) ::fesetmode(&running.float_mode_);
+  running.resume_body();
+  if (differs) ::fesetmode(&own);
+}
+
+void routine::resume_body() noexcept {
+  awaited_ = nullptr;
+  body_.resume();
+  if (!body_.done()) return;
+  // The frame may hold the last reference to engine state, so it goes while the lock is held.
+  std::exchange(body_, {}).destroy();
+  engine_->complete(*this, failure_);
 }
 
 bool routine::suspend_on(operation& step) noexcept {
@@ -26,16 +41,11 @@ bool routine::suspend_on(operation& step) noexcept {
   return step.notify(&continue_body, this, lane);
 }
 
-void routine::finish() noexcept {
-  // The frame may hold the last reference to engine state, so it goes while the lock is held.
-  std::exchange(body_, {}).destroy();
-  engine_->complete(*this, failure_);
-}
-
 void routine::fail(const onward::error& failure) noexcept {
   if (first_failure_) return;
   first_failure_ = std::make_exception_ptr(failure);
   failure_ = detail::code_of(failure);
+  if (parent_ != nullptr) parent_->fail(failure);
 }
 
 void routine::fail_with_current_exception() noexcept {
@@ -44,7 +54,7 @@ void routine::fail_with_current_exception() noexcept {
 
 error routine::error() const {
   return first_failure_ ? detail::as_error(first_failure_, "routine")
-                        : engine_->explain(failure_, "routine", any_source, any_source);
+                        : detail::plain_error(failure_, "routine");
 }
 
 }  // namespace onward

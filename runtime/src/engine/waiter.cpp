@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "engine/engine.hpp"
+#include "observe/counters.hpp"
 #include "support/processor.hpp"
 
 namespace onward::detail {
@@ -44,7 +45,7 @@ class waiter::patience {
   std::chrono::steady_clock::time_point idle_since_{};
 };
 
-waiter::waiter(engine& owner) : engine_(owner), crowded_(owner.map().crowded) {
+waiter::waiter(engine& owner) : engine_(owner), crowded_(owner.crowded()) {
   engine_.set_blocker(this);
 }
 
@@ -97,7 +98,7 @@ void waiter::step_aside(bool changed) noexcept {
 
 bool waiter::prepare_to_sleep(std::vector<pollfd>& descriptors) noexcept {
   // A transport knows that frames wait for room only if the last one offered was refused.
-  if (engine_.messages().flush()) {
+  if (engine_.poll()) {
     rouse();
     return false;
   }
@@ -146,6 +147,7 @@ bool waiter::sleep(blocked_wait& what) noexcept {
   add_bell(bell.get());
   if (what.thread == 0) what.thread = ::gettid();
   what.asleep = true;
+  tally(counter::sleeps);
   sleeping_.fetch_add(1, std::memory_order_relaxed);
 
   ownership& lock = engine_.lock();

@@ -10,7 +10,9 @@
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <functional>
 
+#include "collectives/services.hpp"
 #include "instance/job_state.hpp"
 #include "instance/survey.hpp"
 #include "observe/settings.hpp"
@@ -72,12 +74,13 @@ class descriptor_watch final : public detail::event_source {
   bool seen_ = false;
 };
 
-void wait_at_the_end(detail::waiter& blocker, operation& op, call_site site) {
+template <class Predicate>
+void wait_at_the_end(detail::engine& owner, call_site site, Predicate over) {
+  detail::until op(owner, detail::peer_id::any, over);
   op.start();
   operation* const awaited = &op;
   detail::blocked_wait wait({&awaited, 1}, detail::wait_kind::finish, site);
-  blocker.wait(wait);
-  if (op.failed()) throw op.error();
+  owner.blocker()->wait(wait);
 }
 
 }  // namespace
@@ -99,12 +102,14 @@ job::state::state(job_options options) : process_(::getpid()) {
     raise_descriptor_limit(launcher_->size());
 
     const auto fence = [this] { launcher_->fence([](int fd) { readable(fd, -1); }); };
-    network_ = detail::open_network(*launcher_);
+    peers_.emplace(detail::address_book{std::bind_front(&detail::launcher::put, launcher_.get()),
+                                        std::bind_front(&detail::launcher::get, launcher_.get())});
+    transports_.emplace(*peers_, launcher_->rank());
     detail::publish_place(*launcher_);
     fence();
-    map_ = detail::survey_job(*launcher_, fence);
-    watchdog_.emplace(map_, *launcher_);  // On several hosts, join() has the fence that it needs.
-    network_->join(map_, fence);
+    peers_->set_job(detail::survey_job(*launcher_, fence));
+    control_.emplace(*peers_);  // join() has the fence that it needs.
+    transports_->join(fence);
     start_engine(options);
     launcher_->started();
   } catch (const error&) {
@@ -115,10 +120,16 @@ job::state::state(job_options options) : process_(::getpid()) {
 }
 
 void job::state::start_engine(job_options options) {
-  engine_.emplace(map_, *network_, limits_from_settings());
+  engine_.emplace(*peers_, transports_->choice(), limits_from_settings());
   engine_->on_fatal = [this](const std::string& cause) { abort(1, cause); };
   engine_->lock().allow_visitors();
   if (options.concurrent_threads) engine_->lock().always_lock();
+  communicators_.emplace(*engine_);
+  detail::start_collectives(*communicators_);
+  communicators_->news().on_expelled = [](const std::string& cause) {
+    detail::note("the other ranks count this one as failed, so it ends. They say: " + cause);
+    std::_Exit(1);
+  };
   waiter_.emplace(*engine_);
   detail::set_current_engine(&*engine_);
 
@@ -126,10 +137,14 @@ void job::state::start_engine(job_options options) {
     detail::note("the launcher has gone, so this rank ends too");
     ::raise(SIGKILL);
   };
-  helper_.emplace(*engine_, *waiter_,
-                  detail::helper_thread::options{detail::setting_flag("ONWARD_BACKGROUND_PROGRESS"),
-                                                 launcher_->lifeline(), on_launcher_lost});
-  watchdog_->start(*engine_, *waiter_, options.concurrent_threads);
+  progress_.emplace(
+      *engine_, *waiter_,
+      detail::progress_thread::options{detail::setting_flag("ONWARD_BACKGROUND_PROGRESS"),
+                                       launcher_->lifeline(), on_launcher_lost});
+  outlives_ranks_ = detail::setting_flag("ONWARD_RECOVERY");
+  liveness_.emplace(*control_, *communicators_, outlives_ranks_);
+  watchdog_.emplace(*control_, *communicators_, *waiter_, *launcher_, options.concurrent_threads);
+  control_->start();
 }
 
 bool job::state::owned_by_this_process() const noexcept { return ::getpid() == process_; }
@@ -140,7 +155,9 @@ void job::state::finish(call_site site) {
     wait_for_the_others(site);
     detail::set_current_engine(nullptr);
     watchdog_.reset();
-    helper_.reset();
+    liveness_.reset();
+    control_.reset();
+    progress_.reset();
     close_transports(site);
     launcher_->finalize();
   } catch (const std::exception& failure) {
@@ -148,27 +165,43 @@ void job::state::finish(call_site site) {
   }
 }
 
-/// A rank in the launcher's fence still serves its peers: they may need that to get here.
+/// A rank in the launcher's fence still serves its peers: they may need that to get here. Only a
+/// launcher that outlives ranks is sure to end a fence without the dead, so under any other the
+/// survivors also agree among themselves, and go by whichever ends first.
 void job::state::wait_for_the_others(call_site site) {
-  launcher_->fence([&](int fd) {
-    const descriptor_watch watch(*engine_, fd);
-    const auto answered = [&watch] { return watch.seen(); };
-    detail::until op(*engine_, any_source, answered);
-    wait_at_the_end(*waiter_, op, site);
-  });
+  liveness_->expect_departures();
+  const detail::communicator_state& world = detail::state_of(communicators_->world());
+  std::optional<detail::agreements::call> farewell;
+  struct survivors_are_here {};
+  const auto needs_farewell = [&] {
+    return !outlives_ranks_ && !farewell && !world.failed.empty();
+  };
+  const auto agreed = [&] { return farewell && farewell->outcome; };
+  try {
+    launcher_->fence([&](int fd) {
+      const descriptor_watch watch(*engine_, fd);
+      wait_at_the_end(*engine_, site, [&] { return watch.seen() || needs_farewell() || agreed(); });
+      const detail::engine::guard hold(*engine_);
+      if (agreed()) throw survivors_are_here{};
+      if (!needs_farewell()) return;
+      farewell.emplace(communicators_->collectives->agreed, detail::farewell_context, world.group,
+                       detail::vote{});
+    });
+  } catch (const survivors_are_here&) {
+    // The launcher's fence is left unfinished.
+  }
+  const detail::engine::guard hold(*engine_);
+  communicators_->news().fall_silent();
 }
 
 void job::state::close_transports(call_site site) {
-  const std::vector<detail::transport*> carriers = network_->transports();
+  const std::span<detail::transport* const> carriers = transports_->choice().transports();
   {
     const detail::engine::guard hold(*engine_);
     for (detail::transport* carrier : carriers) carrier->close();
   }
-  const auto closed = [&carriers] {
-    return std::ranges::all_of(carriers, &detail::transport::closed);
-  };
-  detail::until op(*engine_, any_source, closed);
-  wait_at_the_end(*waiter_, op, site);
+  wait_at_the_end(*engine_, site,
+                  [&] { return std::ranges::all_of(carriers, &detail::transport::closed); });
 }
 
 void job::state::abort(int status, std::string_view reason) noexcept {
@@ -196,8 +229,8 @@ job::~job() {
   finish({"the destructor of onward::job"});
 }
 
-const communicator& job::world() const noexcept { return state_->engine().world(); }
-const communicator& job::self() const noexcept { return state_->engine().self(); }
+const communicator& job::world() const noexcept { return state_->communicators().world(); }
+const communicator& job::self() const noexcept { return state_->communicators().self(); }
 std::optional<int> job::program_index() const noexcept {
   return state_->launcher().program_index();
 }

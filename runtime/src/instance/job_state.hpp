@@ -8,10 +8,12 @@
 
 #include <onward/job.hpp>
 
+#include "communicator/table.hpp"
+#include "control/liveness.hpp"
 #include "diagnosis/watchdog.hpp"
-#include "engine/engine.hpp"
-#include "engine/helper_thread.hpp"
+#include "engine/progress_thread.hpp"
 #include "engine/waiter.hpp"
+#include "instance/transport_set.hpp"
 #include "process/launcher.hpp"
 
 namespace onward {
@@ -25,6 +27,7 @@ class job::state {
   [[noreturn]] void abort(int status, std::string_view reason) noexcept;
 
   detail::engine& engine() noexcept { return *engine_; }
+  detail::communicator_table& communicators() noexcept { return *communicators_; }
   [[nodiscard]] const detail::launcher& launcher() const noexcept { return *launcher_; }
   [[nodiscard]] bool finished() const noexcept { return finished_; }
   /// False in a child made by fork, which must leave the parent's job alone.
@@ -37,12 +40,16 @@ class job::state {
 
   pid_t process_;
   bool finished_ = false;
+  bool outlives_ranks_ = false;
   std::unique_ptr<detail::launcher> launcher_;
-  detail::job_map map_;
-  std::unique_ptr<detail::network> network_;
-  std::optional<detail::engine> engine_;
+  std::optional<detail::directory> peers_;
+  std::optional<detail::transport_set> transports_;
+  std::optional<detail::control::control_plane> control_;
+  std::optional<detail::message_engine> engine_;
+  std::optional<detail::communicator_table> communicators_;
   std::optional<detail::waiter> waiter_;
-  std::optional<detail::helper_thread> helper_;
+  std::optional<detail::progress_thread> progress_;
+  std::optional<detail::control::liveness> liveness_;
   std::optional<detail::diagnosis::watchdog> watchdog_;
 };
 

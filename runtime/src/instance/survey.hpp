@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "transport/network.hpp"
+#include "process/job_map.hpp"
 
 namespace onward::detail {
 

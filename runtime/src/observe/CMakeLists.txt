@@ -1,2 +1,2 @@
-add_library(onward_observe OBJECT settings.cpp settings_table.cpp)
+add_library(onward_observe OBJECT observe.cpp settings.cpp settings_table.cpp)
 onward_add_part(onward_observe)

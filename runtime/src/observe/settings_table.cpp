@@ -20,6 +20,8 @@ constexpr setting table[] = {
     {"ONWARD_MAX_UNMATCHED", number, "4M", "",
      "How many messages may wait at one rank for a receive before the job ends with an error."},
 
+    {"ONWARD_RECOVERY", flag, "0", "",
+     "Whether the launcher lets the job outlive its ranks. mpiexec --enable-recovery sets it."},
     {"ONWARD_DEADLOCK", choice, "abort", "abort,report,ignore",
      "What a proven deadlock leads to: a report and the end of the job, a report alone, or nothing."},
     {"ONWARD_PATIENCE_MS", number, "1000", "",

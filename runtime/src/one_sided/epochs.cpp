@@ -13,7 +13,7 @@ namespace {
 routine drain_target(const communicator& comm, window_state& window, int rank, std::uint64_t last) {
   const list<pending_access>& pending = window.target(rank).pending;
   const auto drained = [&] { return pending.empty() || pending.front().number > last; };
-  until done(window.owner(), comm.members()[rank], drained);
+  until done(window.owner(), peer_at(comm, rank), drained);
   co_await done;
 }
 
@@ -36,6 +36,7 @@ bool is_settled(const window_target& target, bool remotely) noexcept {
 }
 
 routine lock_part(const communicator& comm, window_state& window, int rank, lock_mode mode) {
+  state_of(comm).require_intact("lock");
   part_locks* locks = window.target(rank).locks;
   if (locks == nullptr) {
     co_await synchronise(comm, window, rank, request_kind::lock, mode);
@@ -43,6 +44,7 @@ routine lock_part(const communicator& comm, window_state& window, int rank, lock
   }
   lock_wait granted(comm, rank, *locks, mode);
   co_await granted;
+  if (!granted.held()) throw state_of(comm).breakage("lock");
 }
 
 routine unlock_part(const communicator& comm, window_state& window, int rank, lock_mode mode) {
@@ -98,6 +100,7 @@ routine flush_window(const communicator& comm, window_state& window, int rank, b
   // Direct stores must be visible to other ranks before whatever follows.
   if (remotely) std::atomic_thread_fence(std::memory_order_seq_cst);
   if (window.unreported) throw *std::exchange(window.unreported, std::nullopt);
+  state_of(comm).require_intact("flush");
 }
 
 routine fence_window(const communicator& comm, window_state& window) {

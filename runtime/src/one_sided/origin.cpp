@@ -5,6 +5,8 @@
 
 #include <onward/layout.hpp>
 
+#include "observe/counters.hpp"
+#include "observe/thresholds.hpp"
 #include "one_sided/window_state.hpp"
 
 namespace onward::detail {
@@ -44,6 +46,7 @@ namespace {
 /// Every step starts before the first suspension, so requests leave in the order of their starts.
 routine access_by_message(const communicator& comm, window_state& window, const access_plan& plan) {
   window_target& target = window.target(plan.rank);
+  tally(counter::message_accesses);
   pending_access pending;
   pending.number = ++window.accesses;
   target.pending.push_back(pending);
@@ -84,6 +87,7 @@ routine access_by_message(const communicator& comm, window_state& window, const 
 }
 
 void access_directly(window_state& window, const window_target& part, const access_plan& plan) {
+  tally(counter::direct_accesses);
   const layout* shape = plan.target.get().shape;
   const request_head& head = plan.head;
   std::optional<mutable_buffer> target{{displace(part.data, head.offset), head.size, shape}};
@@ -100,6 +104,7 @@ void access_directly(window_state& window, const window_target& part, const acce
 
 routine run_access(const communicator& comm, window_state& window, access_plan plan,
                    std::array<std::byte, 2 * max_swap_size> swap_values = {}) {
+  state_of(comm).require_intact("access");
   if (plan.head.size == 0) co_return;
   if (plan.head.kind == request_kind::compare_and_swap) {
     plan.operand = kept_buffer({swap_values.data(), 2 * plan.head.size});
@@ -138,6 +143,19 @@ void forget_launched(void* context) noexcept {
   window_state& window = *access.window;
   if (access.work.failed() && !window.unreported) window.unreported = access.work.error();
   window.launched.erase(access.place);
+}
+
+/// Nobody awaits a launched access, so this is all that bounds their memory, here and at targets.
+void wait_for_room(window_state& window, call_site site) {
+  const auto under_way = [&window] {
+    const engine::guard hold(window.owner());
+    return window.launched.size();
+  };
+  if (under_way() < threshold::launched_accesses) return;
+  const auto halved = [&] { return under_way() <= threshold::launched_accesses / 2; };
+  until room(window.owner(), peer_id::any, halved);
+  room.set_site(site);
+  room.wait();
 }
 
 }  // namespace
@@ -203,6 +221,7 @@ routine window::compare_and_swap(const void* expected, const void* desired, remo
 }
 
 void window::launch(routine access) {
+  detail::wait_for_room(state(), access.site());
   const detail::engine::guard hold(state().owner());
   auto& all = state().launched;
   const auto place = all.insert(all.end(), {std::move(access), &state()});

@@ -2,8 +2,6 @@
 
 #include <cstdint>
 
-#include <onward/message.hpp>
-
 #include "engine/condition.hpp"
 
 namespace onward::detail {
@@ -17,7 +15,7 @@ class part_wait : public condition {
 
  protected:
   part_wait(engine& owner, std::uint64_t context, int part) noexcept
-      : condition(owner, any_source), context_(context), part_(part) {}
+      : condition(owner, peer_id::any), context_(context), part_(part) {}
   ~part_wait() = default;
 
  private:

@@ -1,9 +1,8 @@
 // The target's side of one-sided access. Each origin has a service of its own, which takes its
 // requests one at a time: they keep their order, and an origin that stalls holds up nobody else.
 
-#include <sched.h>
-
 #include <algorithm>
+#include <cerrno>
 #include <cstring>
 
 #include <onward/layout.hpp>
@@ -15,15 +14,19 @@ namespace {
 
 class update_lock {
  public:
-  explicit update_lock(part_locks& locks) noexcept : held_(locks.updating) {
-    while (held_.exchange(true, std::memory_order_acquire)) ::sched_yield();
+  explicit update_lock(part_locks& locks) : mutex_(locks.updating) {
+    const int outcome = ::pthread_mutex_lock(&mutex_);
+    if (outcome == 0) return;
+    if (outcome == EOWNERDEAD) ::pthread_mutex_unlock(&mutex_);
+    throw error(errc::peer_failed, "accumulate", error::no_peer,
+                "a rank has died in the middle of an update of that memory");
   }
   update_lock(const update_lock&) = delete;
   update_lock& operator=(const update_lock&) = delete;
-  ~update_lock() { held_.store(false, std::memory_order_release); }
+  ~update_lock() { ::pthread_mutex_unlock(&mutex_); }
 
  private:
-  std::atomic<bool>& held_;
+  pthread_mutex_t& mutex_;
 };
 
 void combine_into(const reduction& op, const mutable_buffer& target, const const_buffer& operand) {
@@ -57,11 +60,13 @@ bool coherent(const request_head& head) noexcept {
 
 routine serve_access(const communicator& comm, window_state& window, int origin,
                      const window_request& request, bool& refused_a_write) {
+  const routine& self = co_await this_routine{};
   const request_head& head = request.head;
   std::vector<std::byte> scratch(head.layout_size);
   layout shape;
   if (!scratch.empty()) {
     co_await comm.receive(mutable_buffer{scratch.data(), scratch.size()}, origin, sequel_tag);
+    if (self.failed()) co_return;
     shape = layout::deserialize(scratch);
   }
   const std::optional<mutable_buffer> found =
@@ -76,6 +81,7 @@ routine serve_access(const communicator& comm, window_state& window, int origin,
     scratch.resize(found && head.kind != request_kind::put ? head.operand_size : 0);
     const mutable_buffer landing{scratch.data(), scratch.size()};
     co_await comm.receive(head.kind == request_kind::put ? target : landing, origin, sequel_tag);
+    if (found && self.failed()) co_return;
     operand = landing;
   }
 
@@ -110,7 +116,7 @@ routine serve_origin(const communicator& comm, window_state& window, int origin)
     if (kind == request_kind::lock) {
       lock_wait granted(comm, comm.rank(), locks, mode);
       co_await granted;
-      if (granted.failed()) break;
+      if (!granted.held()) break;
     }
     if (kind == request_kind::unlock) release(window, locks, mode);
     const std::uint8_t verdict = std::exchange(refused_a_write, false) ? 1 : 0;
@@ -130,6 +136,15 @@ routine accept_origins(const communicator& comm, window_state& window) {
         at_site(serve_origin(comm, window, hello.result().source), self.site()));
     window.services.back().start();
   }
+}
+
+void part_locks::initialise() noexcept {
+  pthread_mutexattr_t kind;
+  ::pthread_mutexattr_init(&kind);
+  ::pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+  ::pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+  ::pthread_mutex_init(&updating, &kind);
+  ::pthread_mutexattr_destroy(&kind);
 }
 
 void update(part_locks& locks, const request_head& head, const mutable_buffer& target,
@@ -152,16 +167,16 @@ bool lock_wait::test() noexcept {
     const std::int32_t after = mode_ == lock_mode::exclusive ? -1 : holders + 1;
     held_ = locks_.holders.compare_exchange_weak(holders, after);
   }
-  return held_;
+  return held_ || comm_.is_broken();
 }
 
 void release(window_state& window, part_locks& locks, lock_mode mode) noexcept {
   const std::int32_t change = mode == lock_mode::exclusive ? 1 : -1;
   const bool free = locks.holders.fetch_add(change) + change == 0;
   if (!free || locks.waiters.load() == 0 || &locks == &window.private_locks) return;
-  host_memory& host = *window.owner().shared_memory();
+  host_memory& host = *window.host();
   for (const int member : window.comm.members()) {
-    if (host.shared_with(member)) host.wake(member);
+    if (host.shared_with(peer_id{member})) host.wake(peer_id{member});
   }
 }
 

@@ -9,7 +9,6 @@
 #include <onward/layout.hpp>
 
 #include "collectives/record.hpp"
-#include "engine/access.hpp"
 #include "one_sided/window_state.hpp"
 
 namespace onward::detail {
@@ -18,16 +17,20 @@ namespace {
 enum class window_flavour : std::uint8_t { given, allocated, shared };
 
 bool shares_memory(const window_state& window, int rank) noexcept {
-  const host_memory* host = window.owner().shared_memory();
-  return host != nullptr && host->shared_with(window.comm.members()[rank]);
+  const host_memory* host = window.host();
+  return host != nullptr && host->shared_with(peer_at(window.comm, rank));
 }
 
-/// Allocates a block and maps it. Returns false if the host's memory has no room.
-bool own_block(window_state& window, std::size_t size) {
-  host_memory* host = window.owner().shared_memory();
+/// Allocates and maps a block that begins with the locks of so many parts. Returns false if the
+/// host's memory has no room.
+bool own_block(window_state& window, std::size_t size, std::size_t parts) {
+  host_memory* host = window.host();
   const auto block = host != nullptr ? host->allocate(size) : std::nullopt;
   mapping memory = block ? host->map(*block, size) : mapping();
   if (!memory) return false;
+  for (part_locks& locks : std::span(reinterpret_cast<part_locks*>(memory.data()), parts)) {
+    locks.initialise();
+  }
   window.blocks[*block] = std::move(memory);
   window.owned_block = *block;
   window.owned_block_size = size;
@@ -36,7 +39,7 @@ bool own_block(window_state& window, std::size_t size) {
 
 /// Returns the memory if it is private to this process.
 std::byte* allocate_part(window_state& window, part_description& mine) {
-  if (window.comm.size() > 1 && own_block(window, sizeof(part_locks) + mine.size)) {
+  if (window.comm.size() > 1 && own_block(window, sizeof(part_locks) + mine.size, 1)) {
     mine.block = window.owned_block;
     mine.block_size = window.owned_block_size;
     mine.data_offset = sizeof(part_locks);
@@ -68,10 +71,12 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
 
   const bool together = flavour == window_flavour::shared && comm.size() > 1;
   if (flavour != window_flavour::given && !together) memory = allocate_part(window, mine);
-  window.parts.resize(static_cast<std::size_t>(comm.size()));
-  const mutable_buffer all_parts{window.parts.data(), window.parts.size() * sizeof mine};
+  std::vector<part_description> parts(static_cast<std::size_t>(comm.size()));
+  const mutable_buffer all_parts{parts.data(), parts.size() * sizeof mine};
   const const_buffer my_part{&mine, sizeof mine};
   co_await allgather(own, my_part, all_parts, self.site());
+  if (self.failed()) co_return;
+  window.parts = std::move(parts);
 
   if (together) {
     for (int rank = 0; rank != comm.size(); ++rank) {
@@ -81,9 +86,11 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
                   "ONWARD_TRANSPORTS include shm");
     }
     const std::uint64_t size = lay_out_together(window.parts);
-    std::uint64_t block = comm.rank() == 0 && own_block(window, size) ? window.owned_block : 0;
+    std::uint64_t block =
+        comm.rank() == 0 && own_block(window, size, window.parts.size()) ? window.owned_block : 0;
     const mutable_buffer number{&block, sizeof block};
     co_await broadcast(own, number, 0, self.site());
+    if (self.failed()) co_return;
     for (part_description& part : window.parts) {
       part.block = block;
       part.block_size = size;
@@ -104,6 +111,7 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
   }
   if (local.locks == nullptr) {
     local.data = memory;
+    window.private_locks.initialise();
     local.locks = &window.private_locks;
   }
   window.services.push_back(at_site(accept_origins(window.comm, window), {"a window's service"}));
@@ -117,12 +125,12 @@ routine close_window(const communicator& comm, window_state& window) {
   window.stop_serving();
   for (routine& service : window.services) {
     const auto ended = [&service] { return service.done(); };
-    until end(window.owner(), any_source, ended);
+    until end(window.owner(), peer_id::any, ended);
     co_await end;
   }
-  // Only now is it certain that no other rank will touch the block.
-  if (window.owned_block_size != 0) {
-    window.owner().shared_memory()->release(window.owned_block, window.owned_block_size);
+  // Only now is it certain that no other rank will touch the block; after a failure it never is.
+  if (window.owned_block_size != 0 && !state_of(comm).is_broken()) {
+    window.host()->release(window.owned_block, window.owned_block_size);
   }
 }
 
@@ -161,7 +169,7 @@ window_target& window_state::target(int rank) {
   const part_description& theirs = parts[rank];
   if (fresh && theirs.block_size != 0 && shares_memory(*this, rank)) {
     mapping& block = blocks[theirs.block];
-    if (!block) block = owner().shared_memory()->map(theirs.block, theirs.block_size);
+    if (!block) block = host()->map(theirs.block, theirs.block_size);
     if (block) {
       found->second.data = block.data() + theirs.data_offset;
       found->second.locks = reinterpret_cast<part_locks*>(block.data() + theirs.locks_offset);

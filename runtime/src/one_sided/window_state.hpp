@@ -1,5 +1,7 @@
 #pragma once
 
+#include <pthread.h>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -13,8 +15,7 @@
 
 #include <onward/window.hpp>
 
-#include "engine/access.hpp"
-#include "engine/engine.hpp"
+#include "communicator/table.hpp"
 #include "one_sided/part_wait.hpp"
 #include "one_sided/requests.hpp"
 #include "support/mapping.hpp"
@@ -26,7 +27,12 @@ namespace onward::detail {
 struct alignas(128) part_locks {
   std::atomic<std::int32_t> holders;  // -1 if it is held exclusively.
   std::atomic<std::int32_t> waiters;
-  std::atomic<bool> updating;  // Held for the length of one atomic update.
+  /// Held for the length of one atomic update. It is robust: a rank that dies with it leaves it
+  /// useless, rather than held.
+  pthread_mutex_t updating;
+
+  /// For one rank to call, on zeros, before any other can find them.
+  void initialise() noexcept;
 };
 
 /// What each rank tells the others of its part.
@@ -62,7 +68,8 @@ struct window_target {
   list<pending_access> pending;
 };
 
-/// All of it is used inside the engine.
+/// All of it is used inside the engine. A window that has lost a rank is broken as a whole: every
+/// call on it fails, since the dead may have held any of its locks.
 struct window_state {
   explicit window_state(communicator parent) noexcept : comm(std::move(parent)) {}
   window_state(const window_state&) = delete;
@@ -70,6 +77,7 @@ struct window_state {
   ~window_state();
 
   [[nodiscard]] engine& owner() const noexcept { return engine_of(comm); }
+  [[nodiscard]] host_memory* host() const noexcept { return table_of(comm).shared_memory(); }
   window_target& target(int rank);
   /// Throws unless the window has this rank.
   const part_description& part(int rank, const char* operation) const;
@@ -111,15 +119,18 @@ bool fits(std::ptrdiff_t offset, std::size_t size, const layout* shape, std::siz
 /// Starts a service for each origin that says hello.
 routine accept_origins(const communicator& comm, window_state& window);
 
-/// Performs an accumulate or a compare-and-swap. `before` may be empty.
+/// Performs an accumulate or a compare-and-swap. `before` may be empty. Throws if a rank has died
+/// in the middle of one.
 void update(part_locks& locks, const request_head& head, const mutable_buffer& target,
             const const_buffer& operand, const mutable_buffer& before);
 
-/// Completes once it has taken a part's lock. Any rank may be the one that frees it.
+/// Completes once it has taken a part's lock, or the window is broken. Any rank may be the one that
+/// frees the lock.
 class lock_wait final : public part_wait {
  public:
   lock_wait(const communicator& comm, int rank, part_locks& locks, lock_mode mode) noexcept
-      : part_wait(engine_of(comm), access::state(comm).context, comm.members()[rank]),
+      : part_wait(engine_of(comm), state_of(comm).context, comm.members()[rank]),
+        comm_(state_of(comm)),
         locks_(locks),
         mode_(mode) {
     locks_.waiters.fetch_add(1);
@@ -132,10 +143,12 @@ class lock_wait final : public part_wait {
   bool test() noexcept override;
   bool would_pass() noexcept override {
     const std::int32_t holders = locks_.holders.load();
-    return mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0;
+    return (mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0) || comm_.is_broken();
   }
+  [[nodiscard]] bool held() const noexcept { return held_; }
 
  private:
+  const communicator_state& comm_;
   part_locks& locks_;
   lock_mode mode_;
   bool held_ = false;

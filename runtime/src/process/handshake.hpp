@@ -5,12 +5,12 @@
 #include <cstdint>
 #include <span>
 
-#include "transport/network.hpp"
+#include "process/job_map.hpp"
 
 namespace onward::detail::net {
 
 /// What a connection is for. A proof made for one service is no good for another.
-enum class service : std::uint32_t { data = 1, control, verbs };
+enum class service : std::uint32_t { data = 1, control, verbs, name };
 
 /// A secret for one service, from which the job's own cannot be worked out.
 job_secret derive_secret(const job_secret& secret, service purpose) noexcept;

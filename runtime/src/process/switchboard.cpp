@@ -31,12 +31,12 @@ bool nothing_yet(ssize_t count) noexcept { return count < 0 && errno == EAGAIN; 
 
 }  // namespace
 
-switchboard::switchboard(const job_map& map, service purpose)
-    : map_(map),
+switchboard::switchboard(const directory& peers, service purpose)
+    : peers_(peers),
+      map_(peers.job()),
       purpose_(purpose),
       limit_(silence_limit()),
-      events_(::epoll_create1(EPOLL_CLOEXEC)),
-      connected_(map.size) {
+      events_(::epoll_create1(EPOLL_CLOEXEC)) {
   if (!events_) throw_system_failure("cannot make an epoll set");
   spare_.reset(::fcntl(events_.get(), F_DUPFD_CLOEXEC, 0));
   open_listeners();
@@ -95,12 +95,10 @@ bool switchboard::watch(int operation, int fd, std::uint32_t events, std::uint64
   return ::epoll_ctl(events_.get(), operation, fd, &event) == 0;
 }
 
-bool switchboard::remote(int peer) const noexcept {
-  return map_.host_of[peer] != map_.host_of[map_.rank];
-}
+bool switchboard::remote(peer_id peer) const noexcept { return !peers_.on_this_host(peer); }
 
-void switchboard::dial(int peer, std::string_view addresses) {
-  if (connected_[peer] || dials_.contains(peer)) return;
+void switchboard::dial(peer_id peer, std::string_view addresses) {
+  if (connected_.contains(peer) || dials_.contains(peer)) return;
 
   std::vector<endpoint> found = decode(addresses).value_or(std::vector<endpoint>{});
   // Another host's loopback is worth a try only if that is all it has: it may differ by name alone.
@@ -141,7 +139,7 @@ bool switchboard::answering() const noexcept {
   });
 }
 
-std::string switchboard::progress_of(int peer) const {
+std::string switchboard::progress_of(peer_id peer) const {
   const auto found = dials_.find(peer);
   if (found == dials_.end()) return {};
   std::string text;
@@ -189,7 +187,7 @@ bool switchboard::drop_oldest_stranger() {
   return true;
 }
 
-void switchboard::place(int peer, std::size_t index) {
+void switchboard::place(peer_id peer, std::size_t index) {
   candidate& target = dials_[peer][index];
   target.due = never;
   unique_fd socket = start_connect(target.where);
@@ -202,9 +200,9 @@ void switchboard::place(int peer, std::size_t index) {
   // The kernel keeps this deadline, so it holds however seldom this rank polls.
   limit_unacknowledged(socket.get(), limit_);
   target.outcome = "connecting";
-  calls_.emplace(next_id_++,
-                 call{std::move(socket), handshake::dial(map_.secret, purpose_, map_.rank, peer),
-                      index, call::stage::connecting, clock::now()});
+  calls_.emplace(next_id_++, call{std::move(socket),
+                                  handshake::dial(map_.secret, purpose_, map_.rank, index_of(peer)),
+                                  index, call::stage::connecting, clock::now()});
 }
 
 void switchboard::advance(call_ref at, client& owner) {
@@ -227,7 +225,7 @@ void switchboard::finish_connecting(call_ref at) {
   if (code != 0) return end_call(at, describe_error(code));
 
   mine.step = call::stage::proving;
-  dials_[mine.proof.peer()][mine.candidate].outcome = "connected, but the rank has not answered";
+  dials_[mine.peer()][mine.candidate].outcome = "connected, but the rank has not answered";
   watch(EPOLL_CTL_MOD, mine.socket.get(), EPOLLIN, at->first);
   speak(at);
 }
@@ -247,11 +245,11 @@ void switchboard::read_handshake(call_ref at, client& owner) {
 
   if (was_stranger && !mine.stranger()) {
     // From here on it has no deadline, as its rank may be stopped; so the number is bounded.
-    const int peer = mine.proof.peer();
+    const peer_id peer = mine.peer();
     const auto same_caller = [&](const auto& one) {
-      return one.second.proof.introduced() && one.second.proof.peer() == peer;
+      return one.second.proof.introduced() && one.second.peer() == peer;
     };
-    if (peer < 0 || peer >= map_.size || peer == map_.rank ||
+    if (index_of(peer) < 0 || !peers_.in_job(peer) || peer == peers_.self() ||
         std::ranges::count_if(calls_, same_caller) > max_calls_from_a_rank) {
       drop(at);
       return;
@@ -264,15 +262,15 @@ void switchboard::read_handshake(call_ref at, client& owner) {
 
 void switchboard::settle(call_ref at, client& owner) {
   call& mine = at->second;
-  const int peer = mine.proof.peer();
+  const peer_id peer = mine.peer();
   if (!speak(at)) return;
 
-  if (mine.candidate != inbound && peer < map_.rank) {
+  if (mine.candidate != inbound && peer < peers_.self()) {
     mine.step = call::stage::awaiting_verdict;
     return;
   }
-  bool keep = !connected_[peer];
-  if (mine.candidate == inbound && peer > map_.rank) {
+  bool keep = !connected_.contains(peer);
+  if (mine.candidate == inbound && peer > peers_.self()) {
     const verdict word = keep ? verdict::chosen : verdict::declined;
     keep = ::send(mine.socket.get(), &word, 1, MSG_NOSIGNAL) == 1 && keep;
   }
@@ -288,7 +286,7 @@ void switchboard::read_verdict(call_ref at, client& owner) {
   if (word == verdict::chosen) return hand_over(at, owner);
 
   // The connection that the peer chose should arrive any moment, and end this dial.
-  const candidate& target = dials_[at->second.proof.peer()][at->second.candidate];
+  const candidate& target = dials_[at->second.peer()][at->second.candidate];
   end_call(at, "the rank chose a connection that never arrived",
            target.retries < limit_.count() ? 1s : 0s);
 }
@@ -305,18 +303,18 @@ bool switchboard::speak(call_ref at) {
 }
 
 void switchboard::hand_over(call_ref at, client& owner) {
-  const int peer = at->second.proof.peer();
+  const peer_id peer = at->second.peer();
   unique_fd socket = std::move(at->second.socket);
   watch(EPOLL_CTL_DEL, socket.get(), 0, 0);
   limit_unacknowledged(socket.get(), 0s);
   calls_.erase(at);
 
   for (auto other = calls_.begin(); other != calls_.end();) {
-    const bool rival = other->second.candidate != inbound && other->second.proof.peer() == peer;
+    const bool rival = other->second.candidate != inbound && other->second.peer() == peer;
     other = rival ? drop(other) : std::next(other);
   }
   dials_.erase(peer);
-  connected_[peer] = true;
+  connected_.insert(peer);
   reported_ = true;
   owner.on_connected(peer, std::move(socket));
 }
@@ -332,7 +330,7 @@ void switchboard::hung_up(call_ref at) {
   const call& mine = at->second;
   clock::duration pause{};
   if (mine.candidate != inbound) {
-    int& retries = dials_[mine.proof.peer()][mine.candidate].retries;
+    int& retries = dials_[mine.peer()][mine.candidate].retries;
     if (clock::now() - mine.began >= limit_) retries = 0;
     if (retries < max_redials) pause = 25ms * (1 << retries);
   }
@@ -340,7 +338,7 @@ void switchboard::hung_up(call_ref at) {
 }
 
 void switchboard::end_call(call_ref at, std::string outcome, clock::duration retry_after) {
-  const int peer = at->second.proof.peer();
+  const peer_id peer = at->second.peer();
   const std::size_t index = at->second.candidate;
   drop(at);
   if (index == inbound) return;
@@ -352,7 +350,7 @@ void switchboard::end_call(call_ref at, std::string outcome, clock::duration ret
   target.due = clock::now() + retry_after;
 }
 
-void switchboard::give_up(int peer, candidate& failed) {
+void switchboard::give_up(peer_id peer, candidate& failed) {
   failed.given_up = true;
   candidate& next = *std::ranges::min_element(dials_[peer], {}, &candidate::due);
   if (next.due != never) next.due = clock::now();
@@ -360,16 +358,16 @@ void switchboard::give_up(int peer, candidate& failed) {
 
 void switchboard::run_deadlines(client& owner) {
   const auto now = clock::now();
-  std::vector<int> unreachable;
+  std::vector<peer_id> unreachable;
   for (auto& [peer, candidates] : dials_) {
     for (std::size_t index = 0; index < candidates.size(); ++index) {
       if (candidates[index].due <= now) place(peer, index);
     }
     if (std::ranges::all_of(candidates, &candidate::given_up)) unreachable.push_back(peer);
   }
-  for (const int peer : unreachable) {
-    const std::string cause = "no TCP connection to " + map_.host_names[map_.host_of[peer]] + " (" +
-                              progress_of(peer) + ")" +
+  for (const peer_id peer : unreachable) {
+    const std::string cause = "no TCP connection to " + map_.host_names[peers_.host_of(peer)] +
+                              " (" + progress_of(peer) + ")" +
                               (remote(peer) ? "; if the rank is alive, check firewalls, or choose "
                                               "a network with ONWARD_TCP_INTERFACES"
                                             : "");

@@ -3,15 +3,16 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "process/address.hpp"
+#include "process/directory.hpp"
 #include "process/handshake.hpp"
 #include "process/socket.hpp"
 #include "support/unique_fd.hpp"
-#include "transport/network.hpp"
 
 namespace onward::detail::net {
 
@@ -28,22 +29,22 @@ class switchboard {
    public:
     /// The socket is nonblocking, with TCP_NODELAY, and keep_alive() if the peer is on another
     /// host.
-    virtual void on_connected(int peer, unique_fd socket) = 0;
+    virtual void on_connected(peer_id peer, unique_fd socket) = 0;
     /// `cause` names the peer's host, and lists each address that was tried with its outcome.
-    virtual void on_unreachable(int peer, const std::string& cause) = 0;
+    virtual void on_unreachable(peer_id peer, const std::string& cause) = 0;
 
    protected:
     ~client() = default;
   };
 
-  /// Starts listening. `map` must outlive it. Throws onward::error with the cause and the cure.
-  switchboard(const job_map& map, service purpose);
+  /// Starts listening. `peers` must outlive it. Throws onward::error with the cause and the cure.
+  switchboard(const directory& peers, service purpose);
 
   /// Where it listens, as bytes to publish through the launcher.
   [[nodiscard]] const std::string& addresses() const noexcept { return addresses_; }
 
   /// Connects to `peer`, which published `addresses`, unless that is done or under way.
-  void dial(int peer, std::string_view addresses);
+  void dial(peer_id peer, std::string_view addresses);
 
   /// Returns whether it called the client.
   bool poll(client& owner);
@@ -54,7 +55,7 @@ class switchboard {
   [[nodiscard]] bool answering() const noexcept;
 
   /// How far the dial to `peer` has come, for a report; empty if there is none.
-  [[nodiscard]] std::string progress_of(int peer) const;
+  [[nodiscard]] std::string progress_of(peer_id peer) const;
 
  private:
   static constexpr clock::time_point never = clock::time_point::max();
@@ -79,6 +80,7 @@ class switchboard {
     stage step;
     clock::time_point began;
 
+    [[nodiscard]] peer_id peer() const noexcept { return peer_id{proof.peer()}; }
     [[nodiscard]] bool stranger() const noexcept {
       return candidate == inbound && !proof.introduced();
     }
@@ -88,12 +90,12 @@ class switchboard {
 
   void open_listeners();
   bool watch(int operation, int fd, std::uint32_t events, std::uint64_t id) noexcept;
-  [[nodiscard]] bool remote(int peer) const noexcept;
+  [[nodiscard]] bool remote(peer_id peer) const noexcept;
 
   void answer(int listener, client& owner);
   void refuse_for_lack_of_descriptors(int listener);
   bool drop_oldest_stranger();
-  void place(int peer, std::size_t index);
+  void place(peer_id peer, std::size_t index);
 
   void advance(call_ref at, client& owner);
   void finish_connecting(call_ref at);
@@ -106,9 +108,10 @@ class switchboard {
   call_ref drop(call_ref at);
   void hung_up(call_ref at);
   void end_call(call_ref at, std::string outcome, clock::duration retry_after = {});
-  void give_up(int peer, candidate& failed);
+  void give_up(peer_id peer, candidate& failed);
   void run_deadlines(client& owner);
 
+  const directory& peers_;
   const job_map& map_;
   service purpose_;
   std::chrono::seconds limit_;
@@ -119,8 +122,8 @@ class switchboard {
   std::vector<unique_fd> listeners_;
   std::string addresses_;
 
-  std::vector<bool> connected_;
-  std::map<int, std::vector<candidate>> dials_;
+  std::set<peer_id> connected_;
+  std::map<peer_id, std::vector<candidate>> dials_;
   call_table calls_;
   std::uint64_t next_id_ = 0;  // Lower ids stand for the listeners and the alarm.
   bool reported_ = false;

@@ -59,7 +59,7 @@ arrival* arrival_queue::search(const match_key& wanted) noexcept {
   return entry != nullptr ? entry->owner : nullptr;
 }
 
-arrival* arrival_queue::find_transfer(const match_key& key, int peer,
+arrival* arrival_queue::find_transfer(const match_key& key, peer_id peer,
                                       std::uint64_t transfer) noexcept {
   if (order_.empty()) return nullptr;
   const index_entry* entry = index_for(0).find(key, [&](const index_entry& candidate) {

@@ -15,9 +15,10 @@ struct incoming {
   match_key key;
   std::uint64_t size;
   std::uint64_t transfer;  // In the sender's table, or 0 if the sender expects no answer.
-  int peer;
+  peer_id peer;
   completion level;
   bool eager;             // Its data came with it.
+  bool poisoned;          // It stands for data that a failed collective could not make.
   std::uint64_t ack = 0;  // The control frame that told the sender of its delivery, if any.
 };
 
@@ -66,7 +67,7 @@ class arrival_queue {
     return order_.empty() ? nullptr : search(wanted);
   }
   /// The arrival that is this transfer of this peer.
-  arrival* find_transfer(const match_key& key, int peer, std::uint64_t transfer) noexcept;
+  arrival* find_transfer(const match_key& key, peer_id peer, std::uint64_t transfer) noexcept;
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] const list<arrival>& in_order() const noexcept { return order_; }

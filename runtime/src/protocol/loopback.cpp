@@ -34,7 +34,7 @@ bool loopback::poll() noexcept {
     frame_sizes sizes{};
     std::memcpy(&sizes, rest.data(), sizeof sizes);
     rest = rest.subspan(sizeof sizes);
-    sink_->on_frame(rank_, rest.first(sizes.head), rest.subspan(sizes.head, sizes.body));
+    sink_->on_frame(self_, rest.first(sizes.head), rest.subspan(sizes.head, sizes.body));
     rest = rest.subspan(sizes.head + sizes.body);
   }
   delivering_.clear();

@@ -8,7 +8,7 @@
 
 namespace onward::detail {
 
-/// Every frame leaves through here, but for an eager message that can go at once. `ends` is told
+/// Every frame leaves through here, but for eager messages. `ends` is told
 /// once a queued frame is committed.
 send_result protocol::offer(peer_state& to, bytes head, const frame_body& body,
                             operation* ends) noexcept {
@@ -66,9 +66,10 @@ bool protocol::finish_with_control(peer_state& to, std::uint64_t number,
 
 void protocol::mark_congested(peer_state& to) noexcept {
   if (!to.congested()) congested_.push_back(to);
+  busy_ = true;
 }
 
-bool protocol::flush_congested() noexcept {
+bool protocol::poll() noexcept {
   bool moved = false;
   for (auto next = congested_.begin(); next != congested_.end();) {
     peer_state& to = *next;
@@ -77,6 +78,7 @@ bool protocol::flush_congested() noexcept {
     if (flush(to)) to.unlink();
     moved |= to.frames_sent != before;
   }
+  busy_ = !congested_.empty();
   return moved;
 }
 
@@ -99,7 +101,7 @@ bool protocol::flush(peer_state& to) noexcept {
          drain(to.streams, [&](send_operation& op) { return try_stream(to, op); });
 }
 
-void protocol::on_committed(int from, std::size_t count) noexcept {
+void protocol::on_committed(peer_id from, std::size_t count) noexcept {
   peer_state& to = peer(from);
   for (; count != 0 && !to.uncommitted.empty(); --count) {
     operation* ended = to.uncommitted.pop().ends;

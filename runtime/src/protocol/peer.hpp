@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -35,7 +36,7 @@ struct peer_state : list_hook {
   std::size_t credit_owed = 0;        // Freed here, and not yet returned.
   std::uint64_t frames_sent = 0;      // Taken by the channel.
   std::uint64_t frames_consumed = 0;  // From the peer. A bulk transfer counts as one, in both.
-  int rank = 0;                       // In the job.
+  peer_id id{};
 
   // What waits for room, in the order in which it gets it.
   fifo<control_frame> controls;
@@ -52,22 +53,23 @@ struct peer_state : list_hook {
   [[nodiscard]] bool congested() const noexcept { return linked(); }
 };
 
-/// The peers in use, by rank. It is paged so that its size follows them, not the job.
+/// The peers in use, by id. It is paged so that its size follows them, not the job.
 class peer_table {
  public:
-  explicit peer_table(int ranks) : pages_(static_cast<std::size_t>(ranks) / page_size + 1) {}
-
-  [[nodiscard]] peer_state* find(int rank) const noexcept {
-    const auto index = static_cast<unsigned>(rank);
-    const page* found = pages_[index / page_size].get();
+  [[nodiscard]] peer_state* find(peer_id id) const noexcept {
+    const auto index = static_cast<unsigned>(id);
+    const page* found =
+        index / page_size < pages_.size() ? pages_[index / page_size].get() : nullptr;
     return found != nullptr ? (*found)[index % page_size] : nullptr;
   }
-  peer_state& add(int rank) {
-    const auto index = static_cast<unsigned>(rank);
+  peer_state& add(peer_id id) {
+    assert(id != peer_id::any && find(id) == nullptr);
+    const auto index = static_cast<unsigned>(id);
+    if (index / page_size >= pages_.size()) pages_.resize(index / page_size + 1);
     std::unique_ptr<page>& found = pages_[index / page_size];
     if (!found) found = std::make_unique<page>();
     peer_state& added = *all_.emplace_back(std::make_unique<peer_state>());
-    added.rank = rank;
+    added.id = id;
     (*found)[index % page_size] = &added;
     return added;
   }

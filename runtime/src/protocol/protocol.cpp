@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
-#include <vector>
 
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
@@ -27,31 +26,41 @@ bool read_head(bytes from, Head& to) noexcept {
 
 }  // namespace
 
-protocol::protocol(engine& owner, const job_map& map, network& net, const protocol_limits& limits)
+protocol::protocol(engine& owner, directory& peers, network& net, const protocol_limits& limits)
     : engine_(owner),
-      peers_(map.size),
-      credit_window_(credit_window(limits.eager_memory, map.size)),
+      careful_(limits.lowest_level != completion::committed),
+      credit_window_(credit_window(limits.eager_memory, peers.job().size)),
       credit_batch_(credit_window_ / 4),
       limits_(limits),
-      loopback_(map.rank),
-      map_(map),
-      net_(net) {}
+      loopback_(peers.self()),
+      directory_(peers),
+      net_(net) {
+  for (transport* carrier : net.transports()) attach(*carrier);
+  attach(loopback_);
+  busy_ = false;
+  engine_.add_source(*this);  // After the transports, whose polls make room.
+}
 
-peer_state& protocol::add_peer(int rank) noexcept {
-  peer_state& added = peers_.add(rank);
+void protocol::attach(transport& carrier) {
+  carrier.attach(*this);
+  engine_.add_source(carrier);
+}
+
+peer_state& protocol::add_peer(peer_id id) noexcept {
+  peer_state& added = peers_.add(id);
   try {
-    transport& carrier = rank == map_.rank ? loopback_ : net_.transport_for(rank);
+    transport& carrier = id == directory_.self() ? loopback_ : net_.transport_for(id);
     added.transport_name = carrier.name();
-    added.link = &carrier.channel_to(rank);
+    added.link = &carrier.channel_to(id);
     added.credit = credit_window_;
   } catch (const std::exception& refusal) {
-    engine_.fail_peer(rank, refusal.what());
+    fail_peer(id, refusal.what());
   }
   return added;
 }
 
-void protocol::on_broken_frame(int from) noexcept {
-  engine_.on_fatal("rank " + std::to_string(from) + " sent a frame that breaks the protocol" +
+void protocol::reject_frame(peer_id from) noexcept {
+  engine_.on_fatal(directory_.describe(from) + " sent a frame that breaks the protocol" +
                    "; check that every host has the same version of Onward");
 }
 
@@ -77,7 +86,8 @@ bool protocol::dispatch(peer_state& from, bytes head, bytes body) noexcept {
       }
       if (pattern_of(message.key) != 0) return false;
       if (body.size() != (eager ? message.size : 0)) return false;
-      on_message({message.key, message.size, message.transfer, from.rank, prefix.level, eager},
+      on_message({message.key, message.size, message.transfer, from.id, prefix.level, eager,
+                  prefix.poisoned != 0},
                  body);
       return true;
     }
@@ -111,63 +121,6 @@ void protocol::for_each_under_way(const std::function<void(operation&)>& visit) 
     for (send_operation& op : each->backlog) visit_unless_transfer(&op);
     for (const queued_frame& frame : each->uncommitted) visit_unless_transfer(frame.ends);
   }
-}
-
-void protocol::on_failure(int from, std::string_view cause) noexcept {
-  engine_.fail_peer(from, std::string(cause));
-}
-
-const peer_state* protocol::failed_peer(int rank) const noexcept {
-  const peer_state* named = rank >= 0 ? peers_.find(rank) : nullptr;
-  return named != nullptr && named->failed() ? named : first_failed_;
-}
-
-/// After a failure, a wait for any source may be a wait for the dead, and so may any step of a
-/// collective, through a chain of live ranks. Failing them too is what rules out a hang.
-bool protocol::doomed(const match_key& key, int rank) const noexcept {
-  if (first_failed_ == nullptr) return false;
-  return rank == any_source || is_collective(key.context) || failed_peer(rank)->rank == rank;
-}
-
-bool protocol::fail_peer(int rank, std::string_view cause) noexcept {
-  peer_state* known = peers_.find(rank);
-  peer_state& dead = known != nullptr ? *known : peers_.add(rank);
-  if (!dead.failure.empty()) return false;
-  dead.failure = cause.empty() ? "the connection was lost" : cause;
-  if (first_failed_ == nullptr) first_failed_ = &dead;
-
-  std::vector<operation*> victims;
-  for_each_under_way([&](operation& op) {
-    const bool sends = access::kind(op) == operation_kind::send;
-    const int other =
-        sends ? static_cast<send_operation&>(op).peer_ : static_cast<receive_operation&>(op).peer_;
-    if (other == rank) victims.push_back(&op);
-  });
-  transfers_.for_each([&](const transfer& entry) {
-    if (entry.peer != rank) return;
-    if (entry.token) dead.link->conceal(entry.id, *entry.token);
-    transfers_.close(transfers_.at(transfer_table::slot_of(entry.id)));
-  });
-  if (dead.link != nullptr) dead.link->sever();
-  dead.link = nullptr;
-  dead.credit = 0;
-  dead.controls = {};
-  dead.uncommitted = {};
-  if (dead.congested()) dead.unlink();
-  for (operation* op : victims) {
-    if (op->linked()) op->unlink();
-    engine_.complete(*op, errc::peer_failed);
-  }
-
-  std::vector<match_operation*> waiting;
-  posted_.for_each([&](match_operation& op) {
-    if (doomed(op.key_, op.peer_)) waiting.push_back(&op);
-  });
-  for (match_operation* op : waiting) {
-    posted_.remove(*op);
-    engine_.complete(*op, errc::peer_failed);
-  }
-  return true;
 }
 
 }  // namespace onward::detail

@@ -3,12 +3,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <string>
+#include <optional>
+#include <span>
 #include <string_view>
+#include <unordered_map>
 
 #include <onward/message.hpp>
 
+#include "process/directory.hpp"
 #include "protocol/arrivals.hpp"
+#include "protocol/context.hpp"
 #include "protocol/loopback.hpp"
 #include "protocol/peer.hpp"
 #include "protocol/posted_table.hpp"
@@ -26,6 +30,13 @@ struct protocol_limits {
   completion lowest_level = completion::committed;
 };
 
+/// Why operations on a context fail.
+struct closure {
+  errc failure{};
+  peer_id culprit = peer_id::any;
+  bool wildcards_only = false;  ///< Only receives from any_source fail.
+};
+
 /// What a pending send waits for.
 enum class send_step : std::uint8_t {
   backlogged,      ///< Room for its first frame.
@@ -37,38 +48,49 @@ enum class send_step : std::uint8_t {
 };
 
 /// Matching, flow control and rendezvous, once for every transport. It has no clock and makes no
-/// system call. All of it runs inside the engine.
-class protocol final : public frame_sink {
+/// system call. All of it runs inside the engine, for which it is the source that retries what
+/// found no room.
+class protocol final : public frame_sink, private event_source {
  public:
-  protocol(engine& owner, const job_map& map, network& net, const protocol_limits& limits);
+  protocol(engine& owner, directory& peers, network& net, const protocol_limits& limits);
 
   void send(send_operation& op, urgency when) noexcept;
   /// Commits a message of a few bytes at once, or returns false having done nothing.
-  bool try_send_short(int rank, const match_key& key, const void* data, std::size_t size) noexcept;
+  bool try_send_short(peer_id id, const match_key& key, const void* data,
+                      std::size_t size) noexcept;
   void withdraw(send_operation& op) noexcept;
   bool continue_from(send_operation& op, const_buffer copy) noexcept;
 
   void receive(receive_operation& op) noexcept;
   /// The usual case of receive(), with no call: nothing has arrived. Returns false for any other.
   bool try_post(receive_operation& op) noexcept;
-  /// Completes the probe if a message is there.
+  /// Returns whether a message is there. The probe is then done, as it is if none can come.
   bool try_probe(probe_operation& op) noexcept;
   void post(match_operation& op) noexcept;
   void withdraw(match_operation& op) noexcept;
   void give_back(arrival& message) noexcept;
 
-  /// Retries what found no room. Returns whether any of it went.
-  bool flush() noexcept { return !congested_.empty() && flush_congested(); }
-  /// Fails what waits for this peer, or might. Returns false if it had failed already.
-  bool fail_peer(int rank, std::string_view cause) noexcept;
-  /// Once any peer has failed: which, and why. Prefers `rank` if that one has.
-  [[nodiscard]] const peer_state* failed_peer(int rank = any_source) const noexcept;
+  /// Starts to use a transport that the network has gained.
+  void attach(transport& carrier);
+  [[nodiscard]] directory& known_peers() const noexcept { return directory_; }
+  [[nodiscard]] network& net() const noexcept { return net_; }
+  /// Told when a message arrives on the notice_context.
+  std::function<void()> on_notice;
+  /// Ends the job over something that this peer should never have sent.
+  void reject_frame(peer_id from) noexcept;
 
-  transport& self_transport() noexcept { return loopback_; }
+  // Failure.
 
-  /// If set, a burst of sends may be queued, and this is told when one is: somebody must then
-  /// poll soon. If not, every send leaves at once.
-  std::function<void()> on_burst_queued;
+  /// Fails every operation with this peer, now and later. Messages that have arrived stay.
+  void fail_peer(peer_id id, std::string_view cause) noexcept;
+  [[nodiscard]] bool has_failed(peer_id id) const noexcept;
+  /// Told once of each peer that fails, after its operations have.
+  std::function<void(peer_id)> on_peer_failure;
+  /// Fails the operations on these contexts that have no match yet, now and later.
+  void close_contexts(std::span<const std::pair<std::uint64_t, closure>> contexts) noexcept;
+  void reopen_wildcards(std::uint64_t context) noexcept;
+  /// The error of an operation whose other side is `rank` in its communicator. Takes the lock.
+  error explain(errc failure, const char* operation, int rank, peer_id culprit);
 
   // For reports.
 
@@ -82,37 +104,42 @@ class protocol final : public frame_sink {
   static send_step step(const send_operation& op) noexcept { return op.step_; }
   static completion level(const send_operation& op) noexcept { return op.level_; }
   /// Whether only a lack of credit keeps a message of this size to a peer from going eagerly.
-  [[nodiscard]] bool eager_given_credit(int rank, std::size_t size) const noexcept {
-    return size <= peers_.find(rank)->link->max_body && credit_cost(size) <= credit_window_;
+  [[nodiscard]] bool eager_given_credit(peer_id id, std::size_t size) const noexcept {
+    return size <= peers_.find(id)->link->max_body && credit_cost(size) <= credit_window_;
   }
   /// Whether a pending receive or probe still lacks its match.
   static bool is_posted(const match_operation& op) noexcept { return op.sequence_ != 0; }
 
   // What the transports report.
 
-  void on_frame(int from, bytes head, bytes body) noexcept override;
-  void on_committed(int from, std::size_t count) noexcept override;
-  std::span<std::byte> bulk_destination(int from, std::uint64_t id) noexcept override;
-  void on_bulk_received(int from, std::uint64_t id) noexcept override;
-  void on_bulk_sent(int from, std::uint64_t id) noexcept override;
-  void on_bulk_refused(int from, std::uint64_t id) noexcept override;
-  void on_failure(int from, std::string_view cause) noexcept override;
+  void on_frame(peer_id from, bytes head, bytes body) noexcept override;
+  void on_committed(peer_id from, std::size_t count) noexcept override;
+  std::span<std::byte> bulk_destination(peer_id from, std::uint64_t id) noexcept override;
+  void on_bulk_received(peer_id from, std::uint64_t id) noexcept override;
+  void on_bulk_sent(peer_id from, std::uint64_t id) noexcept override;
+  void on_bulk_refused(peer_id from, std::uint64_t id) noexcept override;
+  void on_failure(peer_id from, std::string_view cause) noexcept override;
 
  private:
-  // protocol.cpp: peers, failure, and the dispatch of frames. Handlers return false for a frame
+  // protocol.cpp: peers, and the dispatch of frames. Handlers return false for a frame
   // that breaks the protocol.
-  peer_state& peer(int rank) noexcept {
-    peer_state* known = peers_.find(rank);
-    return known != nullptr ? *known : add_peer(rank);
+  peer_state& peer(peer_id id) noexcept {
+    peer_state* known = peers_.find(id);
+    return known != nullptr ? *known : add_peer(id);
   }
-  peer_state& add_peer(int rank) noexcept;
-  void on_broken_frame(int from) noexcept;
+  peer_state& add_peer(peer_id id) noexcept;
   bool dispatch(peer_state& from, bytes head, bytes body) noexcept;
-  [[nodiscard]] bool doomed(const match_key& key, int rank) const noexcept;
+
+  // failure.cpp
+  [[nodiscard]] const closure* closure_of(std::uint64_t context) const noexcept;
+  [[nodiscard]] bool is_closed(std::uint64_t context) const noexcept;
+  [[nodiscard]] bool is_for_nobody(const incoming& message) const noexcept;
+  errc doom_of(std::uint64_t context, peer_id& other) const noexcept;
+  void fail_doomed_receives() noexcept;
 
   // outbox.cpp: frames on their way out, and credit.
   static frame_prefix prefix_for(const peer_state& to, frame_kind kind) noexcept {
-    return {kind, completion::committed, 0, static_cast<std::uint32_t>(to.credit_owed)};
+    return {kind, completion::committed, 0, 0, static_cast<std::uint32_t>(to.credit_owed)};
   }
   static bool taken(send_result result) noexcept { return result <= send_result::queued; }
   static send_result offer(peer_state& to, bytes head, const frame_body& body,
@@ -130,15 +157,19 @@ class protocol final : public frame_sink {
     }
   }
   void mark_congested(peer_state& to) noexcept;
-  bool flush_congested() noexcept;
+  bool poll() noexcept override;
+  [[nodiscard]] int descriptor() const noexcept override { return -1; }
   bool flush(peer_state& to) noexcept;
 
   // send.cpp
-  [[nodiscard]] bool can_go_eagerly(const peer_state& to, std::size_t size) const noexcept;
-  static void count_eager(peer_state& to, std::size_t size) noexcept;
-  void send_eagerly_or_in_steps(send_operation& op, urgency when) noexcept;
-  void send_in_steps(peer_state& to, send_operation& op) noexcept;
+  static bool has_credit_for(const peer_state& to, std::size_t size) noexcept;
+  static send_result try_eager(peer_state& to, frame_prefix prefix, const match_key& key,
+                               std::uint64_t transfer, const const_buffer& data,
+                               std::optional<urgency> when) noexcept;
+  void on_eager_queued(peer_state& to, send_operation& op) noexcept;
+  void send_in_steps(send_operation& op) noexcept;
   bool try_first_frame(peer_state& to, send_operation& op) noexcept;
+  void end_withdrawn(send_operation& op) noexcept;
   void start_stream(peer_state& to, send_operation& op) noexcept;
   bool try_stream(peer_state& to, send_operation& op) noexcept;
   bool on_go(peer_state& from, const go_head& head) noexcept;
@@ -147,9 +178,10 @@ class protocol final : public frame_sink {
 
   // receive.cpp
   template <bool Small>
-  void on_awaited_frame(int from, bytes head, bytes body) noexcept;
-  [[gnu::noinline]] void on_longer_frame(int from, bytes head, bytes body) noexcept;
-  [[gnu::noinline]] void on_any_frame(int from, bytes head, bytes body) noexcept;
+  void on_awaited_frame(peer_id from, bytes head, bytes body) noexcept;
+  [[gnu::noinline]] void on_longer_frame(peer_id from, bytes head, bytes body) noexcept;
+  [[gnu::noinline]] void on_any_frame(peer_id from, bytes head, bytes body) noexcept;
+  arrival* find_arrival(const match_key& wanted) noexcept;
   void on_message(incoming message, bytes data) noexcept;
   void hand_over(const incoming& message, bytes data, arrival* held) noexcept;
   void deliver(receive_operation& op, const incoming& message, bytes data) noexcept;
@@ -167,13 +199,16 @@ class protocol final : public frame_sink {
   arrival_queue unmatched_;
   list<arrival> claimed_;
   list<peer_state> congested_;
-  const peer_state* first_failed_ = nullptr;
+  /// Something has failed, or a setting holds sends back: the shortcuts, which look for neither,
+  /// are off.
+  bool careful_;
   std::size_t credit_window_;  // Each peer's share of the eager memory.
   std::size_t credit_batch_;   // This much credit is worth a frame of its own.
   protocol_limits limits_;
   transfer_table transfers_;
   loopback loopback_;
-  const job_map& map_;
+  std::unordered_map<std::uint64_t, closure> closures_;
+  directory& directory_;
   network& net_;
 };
 

@@ -4,8 +4,8 @@
 #include <cstring>
 
 #include "engine/access.hpp"
-#include "engine/engine.hpp"
-#include "protocol/protocol.hpp"
+#include "observe/counters.hpp"
+#include "protocol/message_engine.hpp"
 #include "support/processor.hpp"
 
 namespace onward::detail {
@@ -24,11 +24,11 @@ void store(const mutable_buffer& to, std::size_t offset, bytes data) noexcept {
 /// The usual frame is a whole message that a receive waits for; all others go the general way.
 /// For a small one this makes no call, and so needs no stack frame.
 template <bool Small>
-[[gnu::always_inline]] inline void protocol::on_awaited_frame(int from, bytes head,
+[[gnu::always_inline]] inline void protocol::on_awaited_frame(peer_id from, bytes head,
                                                               bytes body) noexcept {
   peer_state* sender = peers_.find(from);
-  if (sender == nullptr || head.size() != sizeof(short_head) || posted_.has_wildcards() ||
-      first_failed_ != nullptr) [[unlikely]] {
+  if (sender == nullptr || head.size() != sizeof(short_head) || posted_.has_wildcards() || careful_)
+      [[unlikely]] {
     return on_any_frame(from, head, body);
   }
   short_head message;
@@ -37,8 +37,9 @@ template <bool Small>
   auto* op =
       static_cast<receive_operation*>(posted_.find_exactly(message.key, operation_kind::receive));
   const std::size_t owed = sender->credit_owed + credit_cost(body.size());
-  if (op == nullptr || message.prefix.kind != frame_kind::eager || op->data_.shape != nullptr ||
-      op->data_.size < body.size() || owed >= credit_batch_) [[unlikely]] {
+  if (op == nullptr || message.prefix.kind != frame_kind::eager || message.prefix.poisoned != 0 ||
+      op->data_.shape != nullptr || op->data_.size < body.size() || owed >= credit_batch_)
+      [[unlikely]] {
     return on_any_frame(from, head, body);
   }
   if constexpr (Small) {
@@ -55,20 +56,20 @@ template <bool Small>
   engine_.complete(*op);
 }
 
-void protocol::on_frame(int from, bytes head, bytes body) noexcept {
+void protocol::on_frame(peer_id from, bytes head, bytes body) noexcept {
   if (body.size() > small_copy_limit) return on_longer_frame(from, head, body);
   on_awaited_frame<true>(from, head, body);
 }
 
-void protocol::on_longer_frame(int from, bytes head, bytes body) noexcept {
+void protocol::on_longer_frame(peer_id from, bytes head, bytes body) noexcept {
   on_awaited_frame<false>(from, head, body);
 }
 
-void protocol::on_any_frame(int from, bytes head, bytes body) noexcept {
+void protocol::on_any_frame(peer_id from, bytes head, bytes body) noexcept {
   peer_state& sender = peer(from);
   ++sender.frames_consumed;
   const std::uint64_t completions = engine_.completions();
-  if (!sender.failed() && !dispatch(sender, head, body)) on_broken_frame(from);
+  if (!sender.failed() && !dispatch(sender, head, body)) reject_frame(from);
   satisfied_ = posted_.size() == 0 && engine_.completions() != completions;
 }
 
@@ -99,13 +100,17 @@ void protocol::hand_over(const incoming& message, bytes data, arrival* held) noe
     complete_probe(probe, message, nullptr);
   }
   if (held != nullptr) return unmatched_.restore(*held);
+  if (careful_ && is_for_nobody(message)) return free_credit(peer(message.peer), message.size);
   if (unmatched_.size() == limits_.max_unmatched) {
     engine_.on_fatal("more than " + std::to_string(limits_.max_unmatched) +
                      " messages wait here for a receive, the latest from rank " +
-                     std::to_string(message.peer) + " with tag " + std::to_string(message.key.tag) +
+                     std::to_string(index_of(message.peer)) + " with tag " +
+                     std::to_string(message.key.tag) +
                      "; receive them sooner, or raise ONWARD_MAX_UNMATCHED");
   }
   unmatched_.push(arrival::make(message, data));
+  tally(counter::unexpected_messages);
+  if (message.key.context == notice_context && on_notice) on_notice();
 }
 
 void protocol::give_back(arrival& message) noexcept {
@@ -115,24 +120,29 @@ void protocol::give_back(arrival& message) noexcept {
 }
 
 [[gnu::always_inline]] inline void protocol::post(match_operation& op) noexcept {
-  if (first_failed_ != nullptr && doomed(op.key_, op.peer_)) [[unlikely]] {
-    return engine_.complete(op, errc::peer_failed);
+  if (careful_) [[unlikely]] {
+    const errc doom = doom_of(op.key_.context, op.peer_);
+    if (doom != errc{}) return engine_.complete(op, doom);
   }
   engine::begin(op);
   posted_.post(op);
 }
 
 [[gnu::always_inline]] inline bool protocol::try_post(receive_operation& op) noexcept {
-  const bool posted = unmatched_.size() == 0 && !op.claimed_ && first_failed_ == nullptr &&
-                      posted_.try_post_exact(op);
+  const bool posted =
+      unmatched_.size() == 0 && !op.claimed_ && !careful_ && posted_.try_post_exact(op);
   if (posted) engine::begin(op);
   return posted;
+}
+
+[[gnu::always_inline]] inline arrival* protocol::find_arrival(const match_key& wanted) noexcept {
+  return careful_ && is_closed(wanted.context) ? nullptr : unmatched_.find(wanted);
 }
 
 [[gnu::always_inline]] inline void protocol::receive(receive_operation& op) noexcept {
   arrival* message = std::exchange(op.claimed_.arrival_, nullptr);
   if (message == nullptr) {
-    message = unmatched_.find(op.key_);
+    message = find_arrival(op.key_);
     if (message == nullptr) return post(op);
     unmatched_.remove(*message);
   } else {
@@ -145,13 +155,14 @@ void protocol::give_back(arrival& message) noexcept {
 
 [[gnu::noinline]] static void start_in_general(engine& owner, receive_operation& op) noexcept {
   const engine::guard hold(owner);
-  owner.messages().receive(op);
+  messages_of(owner).receive(op);
 }
 
 void protocol::deliver(receive_operation& op, const incoming& message, bytes data) noexcept {
   op.key_ = message.key;
   op.peer_ = message.peer;
   op.message_size_ = message.size;
+  if (message.poisoned) op.failure_ = errc::internal;
   peer_state& from = peer(message.peer);
   if (!message.eager) return start_rendezvous(from, op, message);
 
@@ -175,7 +186,7 @@ void protocol::start_rendezvous(peer_state& from, receive_operation& op,
                {}};
   if (head.size == 0) return send_control(from, bytes_of(head), &op);
 
-  transfer& entry = transfers_.open(op, from.rank, false);
+  transfer& entry = transfers_.open(op, from.id, false);
   entry.remote = message.transfer;
   entry.size = head.size;
   entry.ack_due = message.level == completion::delivered;
@@ -189,7 +200,7 @@ void protocol::start_rendezvous(peer_state& from, receive_operation& op,
 }
 
 bool protocol::on_data(peer_state& from, std::uint64_t id, bytes data) noexcept {
-  transfer* entry = transfers_.find(id, from.rank, false);
+  transfer* entry = transfers_.find(id, from.id, false);
   if (entry == nullptr || data.size() > entry->size - entry->moved) return false;
   entry->moved += data.size();
   store(static_cast<receive_operation*>(entry->op)->data_, entry->size - entry->moved, data);
@@ -197,14 +208,14 @@ bool protocol::on_data(peer_state& from, std::uint64_t id, bytes data) noexcept 
   return true;
 }
 
-std::span<std::byte> protocol::bulk_destination(int from, std::uint64_t id) noexcept {
+std::span<std::byte> protocol::bulk_destination(peer_id from, std::uint64_t id) noexcept {
   const transfer* entry = transfers_.find(id, from, false);
   if (entry == nullptr || !entry->token) return {};
   return {static_cast<std::byte*>(static_cast<receive_operation*>(entry->op)->data_.data),
           entry->size};
 }
 
-void protocol::on_bulk_received(int from, std::uint64_t id) noexcept {
+void protocol::on_bulk_received(peer_id from, std::uint64_t id) noexcept {
   transfer* entry = transfers_.find(id, from, false);
   if (entry == nullptr) return;
   peer_state& sender = peer(from);
@@ -224,17 +235,17 @@ void protocol::end_rendezvous(peer_state& from, transfer& entry) noexcept {
 }
 
 void protocol::finish(receive_operation& op) noexcept {
-  engine_.complete(op, op.message_size_ > op.data_.size ? errc::truncated : errc{});
+  engine_.complete(op, op.message_size_ > op.data_.size ? errc::truncated : op.failure_);
 }
 
 void protocol::on_retract(peer_state& from, const message_head& head) noexcept {
-  if (arrival* message = unmatched_.find_transfer(head.key, from.rank, head.transfer)) {
+  if (arrival* message = unmatched_.find_transfer(head.key, from.id, head.transfer)) {
     unmatched_.remove(*message);
     return drop_retracted(*message);
   }
   // Otherwise a receive has it, and will answer; or a probe, which may yet give it back.
   for (arrival& message : claimed_) {
-    message.retracted |= message.peer == from.rank && message.transfer == head.transfer;
+    message.retracted |= message.peer == from.id && message.transfer == head.transfer;
   }
 }
 
@@ -246,8 +257,12 @@ void protocol::drop_retracted(arrival& message) noexcept {
 }
 
 bool protocol::try_probe(probe_operation& op) noexcept {
-  arrival* message = unmatched_.find(op.key_);
-  if (message == nullptr) return false;
+  arrival* message = find_arrival(op.key_);
+  if (message == nullptr) {
+    const errc doom = careful_ ? doom_of(op.key_.context, op.peer_) : errc{};
+    if (doom != errc{}) engine_.complete(op, doom);
+    return false;
+  }
   const bool claim = op.mode_ == probe_mode::claim;
   if (claim) unmatched_.remove(*message);
   complete_probe(op, *message, claim ? message : nullptr);
@@ -271,11 +286,11 @@ void protocol::withdraw(match_operation& op) noexcept {
   engine_.complete(op, errc::cancelled);
 }
 
-void match_operation::withdraw() noexcept { engine_->messages().withdraw(*this); }
+void match_operation::withdraw() noexcept { messages_of(*engine_).withdraw(*this); }
 
 error match_operation::error() const {
   const char* name = kind_ == operation_kind::probe ? "probe" : "receive";
-  return engine_->explain(failure_, name, key_.source, peer_);
+  return messages_of(*engine_).explain(failure_, name, key_.source, peer_);
 }
 
 }  // namespace onward::detail
@@ -284,12 +299,16 @@ namespace onward {
 
 void receive_operation::start() noexcept {
   detail::engine& owner = *engine_;
-  if (!owner.lock().try_briefly([&] { return owner.messages().try_post(*this); })) {
+  if (!owner.lock().try_briefly([&] { return messages_of(owner).try_post(*this); })) {
     detail::start_in_general(owner, *this);
   }
 }
 
 error receive_operation::error() const {
+  if (failure_ == errc::internal) {
+    return {failure_, "receive", key_.source,
+            "that rank's part in the collective has failed; its own error has the cause"};
+  }
   if (failure_ != errc::truncated) return match_operation::error();
   return {failure_, "receive", key_.source,
           "the message with tag " + std::to_string(key_.tag) + " has " +
@@ -299,25 +318,26 @@ error receive_operation::error() const {
 
 void probe_operation::start() noexcept {
   const detail::engine::guard hold(*engine_);
-  if (!engine_->messages().try_probe(*this)) engine_->messages().post(*this);
+  if (!messages_of(*engine_).try_probe(*this) && !done()) messages_of(*engine_).post(*this);
 }
 
 bool probe_operation::try_now() noexcept {
   const auto found = [this] {
     detail::ownership& lock = engine_->lock();
     lock.enter();
-    const bool hit = engine_->messages().try_probe(*this);
+    const bool hit = messages_of(*engine_).try_probe(*this);
     lock.leave_unchanged();
     return hit;
   };
   if (found()) return true;
+  if (done()) return false;
   engine_->poll_for_caller();
   return found();
 }
 
 void claimed_message::give_back() noexcept {
   const detail::engine::guard hold(*engine_);
-  engine_->messages().give_back(*std::exchange(arrival_, nullptr));
+  messages_of(*engine_).give_back(*std::exchange(arrival_, nullptr));
 }
 
 }  // namespace onward

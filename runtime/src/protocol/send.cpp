@@ -1,121 +1,131 @@
 // The sender's side of a message.
 
 #include <algorithm>
+#include <cassert>
 
 #include "engine/access.hpp"
-#include "engine/communicator_state.hpp"
-#include "engine/engine.hpp"
-#include "protocol/protocol.hpp"
+#include "observe/counters.hpp"
+#include "protocol/message_engine.hpp"
 #include "support/processor.hpp"
 
 namespace onward::detail {
 
-/// Whether a message could leave now, and need no answer. A failed peer has no credit, so this
-/// comes before any use of the link.
-[[gnu::always_inline]] inline bool protocol::can_go_eagerly(const peer_state& to,
-                                                            std::size_t size) const noexcept {
-  return credit_cost(size) <= to.credit && !to.congested() &&
-         limits_.lowest_level == completion::committed;
+/// A failed peer has no credit, so this comes before any use of the link.
+[[gnu::always_inline]] inline bool protocol::has_credit_for(const peer_state& to,
+                                                            std::size_t size) noexcept {
+  return credit_cost(size) <= to.credit && size <= to.link->max_body;
 }
 
-[[gnu::always_inline]] inline void protocol::count_eager(peer_state& to,
-                                                         std::size_t size) noexcept {
+/// The one place that admits an eager message. `transfer` is 0 unless it needs an ack. With no
+/// urgency it tries only the channel's shortcut, which never queues.
+[[gnu::always_inline]] inline send_result protocol::try_eager(
+    peer_state& to, frame_prefix prefix, const match_key& key, std::uint64_t transfer,
+    const const_buffer& data, std::optional<urgency> when) noexcept {
+  const std::size_t size = data.size;
+  if (!has_credit_for(to, size)) return send_result::full;
+  const auto first = std::bit_cast<std::uint64_t>(prefix);
+  send_result result = send_result::committed;
+  if (transfer != 0 || data.shape != nullptr || size >= to.link->short_limit ||
+      !to.link->try_send_short(first, key.context, address_word(key), data.data, size)) {
+    if (!when) return send_result::full;
+    // A message_head, stored in the same words in which the transport will load it.
+    const std::array<std::uint64_t, 5> head{loaded_alone(first), loaded_alone(key.context),
+                                            loaded_alone(address_word(key)), transfer, size};
+    const frame_body body{{loaded_alone(data.data), size, loaded_alone(data.shape)}, 0, size};
+    result = to.link->try_send(
+        bytes_of(head).first(transfer == 0 ? sizeof(short_head) : sizeof(message_head)), body,
+        *when);
+  }
+  if (!taken(result)) return result;
   to.credit -= credit_cost(size);
   to.credit_owed = 0;
   ++to.frames_sent;
+  tally(counter::eager_sends);
+  return result;
 }
 
-[[gnu::always_inline]] inline bool protocol::try_send_short(int rank, const match_key& key,
+[[gnu::always_inline]] inline bool protocol::try_send_short(peer_id id, const match_key& key,
                                                             const void* data,
                                                             std::size_t size) noexcept {
-  peer_state* to = peers_.find(rank);
-  if (to == nullptr || !can_go_eagerly(*to, size) || size >= to->link->short_limit) return false;
-  const auto prefix = std::bit_cast<std::uint64_t>(prefix_for(*to, frame_kind::eager));
-  if (!to->link->try_send_short(prefix, key.context, address_word(key), data, size)) return false;
-  count_eager(*to, size);
-  return true;
+  peer_state* to = peers_.find(id);
+  return to != nullptr && !careful_ && !to->congested() &&
+         taken(try_eager(*to, prefix_for(*to, frame_kind::eager), key, 0, {data, size}, {}));
 }
 
 [[gnu::always_inline]] inline void protocol::send(send_operation& op, urgency when) noexcept {
-  if (op.level_ == completion::committed && op.data_.shape == nullptr &&
-      try_send_short(op.peer_, op.key_, op.data_.data, op.data_.size)) {
+  peer_state* to = peers_.find(op.peer_);
+  if (to == nullptr || careful_ || to->congested() || op.level_ != completion::committed ||
+      op.poisoned_) [[unlikely]] {
+    return send_in_steps(op);
+  }
+  const send_result result =
+      try_eager(*to, prefix_for(*to, frame_kind::eager), op.key_, 0, op.data_, when);
+  if (result == send_result::committed) [[likely]] {
     return engine_.complete(op);
   }
-  send_eagerly_or_in_steps(op, when);
+  if (result != send_result::queued) return send_in_steps(op);
+  engine::begin(op);
+  on_eager_queued(*to, op);
+  if (when == urgency::burst) engine_.on_burst_queued();
 }
 
-void protocol::send_eagerly_or_in_steps(send_operation& op, urgency when) noexcept {
+void protocol::on_eager_queued(peer_state& to, send_operation& op) noexcept {
+  op.step_ = send_step::committing;
+  to.uncommitted.push({&op});
+}
+
+void protocol::send_in_steps(send_operation& op) noexcept {
   peer_state& to = peer(op.peer_);
-  const std::size_t size = op.data_.size;
-  if (op.level_ == completion::committed && can_go_eagerly(to, size) && size <= to.link->max_body)
-      [[likely]] {
-    // A short_head, stored in the same words in which the transport will load it.
-    const std::array head{
-        loaded_alone(std::bit_cast<std::uint64_t>(prefix_for(to, frame_kind::eager))),
-        loaded_alone(op.key_.context), loaded_alone(address_word(op.key_))};
-    const frame_body body{
-        {loaded_alone(op.data_.data), size, loaded_alone(op.data_.shape)}, 0, size};
-    const send_result result = to.link->try_send(bytes_of(head), body, when);
-    if (taken(result)) [[likely]] {
-      count_eager(to, size);
-      if (result == send_result::committed) [[likely]] {
-        engine_.complete(op);
-        return;
-      }
-      engine::begin(op);
-      op.step_ = send_step::committing;
-      to.uncommitted.push({&op});
-      if (when == urgency::burst) on_burst_queued();
-      return;
+  if (careful_) {
+    if (const errc doom = doom_of(op.key_.context, op.peer_); doom != errc{}) {
+      return engine_.complete(op, doom);
     }
+    if (!is_collective(op.key_.context)) op.level_ = std::max(op.level_, limits_.lowest_level);
   }
-  send_in_steps(to, op);
-}
-
-void protocol::send_in_steps(peer_state& to, send_operation& op) noexcept {
-  if (doomed(op.key_, op.peer_)) return engine_.complete(op, errc::peer_failed);
-  if (!is_collective(op.key_.context)) op.level_ = std::max(op.level_, limits_.lowest_level);
   engine::begin(op);
   if (to.backlog.empty() && try_first_frame(to, op)) return;
+  tally(counter::backlogged_sends);
   op.step_ = send_step::backlogged;
   to.backlog.push_back(op);
   mark_congested(to);
 }
 
 bool protocol::try_first_frame(peer_state& to, send_operation& op) noexcept {
-  const std::size_t size = op.data_.size;
-  const bool eager = size <= to.link->max_body && credit_cost(size) <= to.credit;
-  message_head head{prefix_for(to, eager ? frame_kind::eager : frame_kind::envelope), op.key_, 0,
-                    size};
-  head.prefix.level = op.level_;
+  assert(!to.failed());
+  const bool eager = has_credit_for(to, op.data_.size);
+  frame_prefix prefix = prefix_for(to, eager ? frame_kind::eager : frame_kind::envelope);
+  prefix.level = op.level_;
+  prefix.poisoned = op.poisoned_ ? 1 : 0;
 
   transfer* entry = nullptr;
   if (!eager || op.level_ != completion::committed) {
-    entry = &transfers_.open(op, to.rank, true);
+    entry = &transfers_.open(op, to.id, true);
     // The answer to an envelope is proof of its match.
     entry->ack_due = eager || op.level_ == completion::delivered;
-    head.transfer = entry->id;
   }
-  const bytes head_bytes =
-      bytes_of(head).first(entry != nullptr ? sizeof head : sizeof(short_head));
+  const std::uint64_t id = entry != nullptr ? entry->id : 0;
   const send_result result =
-      offer(to, head_bytes, {op.data_, 0, eager ? size : 0}, eager ? &op : nullptr);
+      eager ? try_eager(to, prefix, op.key_, id, op.data_, urgency::now)
+            : offer(to, bytes_of(message_head{prefix, op.key_, id, op.data_.size}), {}, nullptr);
   if (!taken(result)) {
     if (entry != nullptr) transfers_.close(*entry);
     return false;
   }
-  to.credit_owed = 0;
-  op.transfer_ = transfer_table::slot_of(head.transfer);
-  op.step_ = eager ? send_step::committing : send_step::awaiting_match;
-  if (eager) {
-    to.credit -= credit_cost(size);
-    if (result == send_result::committed) on_all_committed(op);
+  op.transfer_ = transfer_table::slot_of(id);
+  if (!eager) {
+    tally(counter::rendezvous_sends);
+    to.credit_owed = 0;
+    op.step_ = send_step::awaiting_match;
+  } else if (result == send_result::queued) {
+    on_eager_queued(to, op);
+  } else {
+    on_all_committed(op);
   }
   return true;
 }
 
 bool protocol::on_go(peer_state& from, const go_head& head) noexcept {
-  transfer* entry = transfers_.find(head.transfer, from.rank, true);
+  transfer* entry = transfers_.find(head.transfer, from.id, true);
   if (entry == nullptr) return false;
   auto& op = static_cast<send_operation&>(*entry->op);
   if (op.step_ != send_step::awaiting_match || head.size > op.data_.size) return false;
@@ -129,6 +139,7 @@ bool protocol::on_go(peer_state& from, const go_head& head) noexcept {
   } else if (head.prefix.has_token != 0 && whole.contiguous() != nullptr &&
              from.link->start_bulk(entry->id, entry->remote, head.token,
                                    {whole.contiguous(), whole.size})) {
+    tally(counter::bulk_sends);
     op.step_ = send_step::bulk;
     ++from.frames_sent;
   } else {
@@ -165,13 +176,13 @@ bool protocol::try_stream(peer_state& to, send_operation& op) noexcept {
   }
 }
 
-void protocol::on_bulk_sent(int from, std::uint64_t id) noexcept {
+void protocol::on_bulk_sent(peer_id from, std::uint64_t id) noexcept {
   if (transfer* entry = transfers_.find(id, from, true)) {
     on_all_committed(static_cast<send_operation&>(*entry->op));
   }
 }
 
-void protocol::on_bulk_refused(int from, std::uint64_t id) noexcept {
+void protocol::on_bulk_refused(peer_id from, std::uint64_t id) noexcept {
   if (transfer* entry = transfers_.find(id, from, true)) {
     peer_state& to = peer(from);
     --to.frames_sent;
@@ -181,21 +192,25 @@ void protocol::on_bulk_refused(int from, std::uint64_t id) noexcept {
 
 /// The send owes the wire nothing more. It is done, unless its level asks for an ack.
 void protocol::on_all_committed(send_operation& op) noexcept {
-  errc failure{};
   if (op.transfer_ != 0) {
     transfer& entry = transfers_.at(op.transfer_);
     if (entry.ack_due) {
       op.step_ = send_step::awaiting_ack;
       return;
     }
-    if (entry.retracted) failure = errc::cancelled;
     transfers_.close(entry);
+    if (entry.retracted) return end_withdrawn(op);
   }
-  engine_.complete(op, failure);
+  engine_.complete(op);
+}
+
+void protocol::end_withdrawn(send_operation& op) noexcept {
+  const errc doom = doom_of(op.key_.context, op.peer_);
+  engine_.complete(op, doom != errc{} ? doom : errc::cancelled);
 }
 
 bool protocol::on_ack(peer_state& from, std::uint64_t id, bool retracted) noexcept {
-  transfer* entry = transfers_.find(id, from.rank, true);
+  transfer* entry = transfers_.find(id, from.id, true);
   if (entry == nullptr) return false;
   auto& op = static_cast<send_operation&>(*entry->op);
   entry->ack_due = false;
@@ -210,7 +225,7 @@ bool protocol::on_ack(peer_state& from, std::uint64_t id, bool retracted) noexce
 void protocol::withdraw(send_operation& op) noexcept {
   if (op.step_ == send_step::backlogged) {
     op.unlink();
-    return engine_.complete(op, errc::cancelled);
+    return end_withdrawn(op);
   }
   if (op.transfer_ == 0) return;
   const transfer& entry = transfers_.at(op.transfer_);
@@ -237,10 +252,11 @@ static_assert(longest_short_send == small_copy_limit);
 
 bool try_send_short(const communicator& comm, const void* data, std::size_t size, int to,
                     int tag) noexcept {
-  const communicator_view& c = access::state(comm);
+  const communicator_view& c = access::view(comm);
   engine& owner = *c.owner;
   return owner.lock().try_briefly([&] {
-    return owner.messages().try_send_short(c.members[to], {c.context, c.rank, tag}, data, size);
+    return messages_of(owner).try_send_short(peer_id{c.peers[to]}, {c.context, c.rank, tag}, data,
+                                             size);
   });
 }
 
@@ -250,24 +266,26 @@ namespace onward {
 
 void send_operation::start() noexcept {
   const detail::engine::guard hold(*engine_);
-  engine_->messages().send(*this, detail::urgency::now);
+  messages_of(*engine_).send(*this, detail::urgency::now);
 }
 
 void send_operation::start_in_burst() noexcept {
   const detail::engine::guard hold(*engine_);
-  detail::protocol& messages = engine_->messages();
-  messages.send(*this, messages.on_burst_queued ? detail::urgency::burst : detail::urgency::now);
+  messages_of(*engine_).send(
+      *this, engine_->on_burst_queued ? detail::urgency::burst : detail::urgency::now);
   // Earlier long messages of the burst may have their match by now, and are still in the cache.
   if (step_ == detail::send_step::awaiting_match && detail::engine_depth == 1) engine_->poll();
 }
 
-void send_operation::withdraw() noexcept { engine_->messages().withdraw(*this); }
+void send_operation::withdraw() noexcept { messages_of(*engine_).withdraw(*this); }
 
 bool send_operation::continue_from(const_buffer copy) noexcept {
   const detail::engine::guard hold(*engine_);
-  return phase() != phase_t::pending || engine_->messages().continue_from(*this, copy);
+  return phase() != phase_t::pending || messages_of(*engine_).continue_from(*this, copy);
 }
 
-error send_operation::error() const { return engine_->explain(failure_, "send", rank_, peer_); }
+error send_operation::error() const {
+  return messages_of(*engine_).explain(failure_, "send", rank_, peer_);
+}
 
 }  // namespace onward

@@ -17,7 +17,7 @@ struct transfer {
   std::uint64_t remote = 0;  // The other side's id.
   std::uint64_t size = 0;    // The bytes that the receiver wants.
   std::uint64_t moved = 0;
-  int peer = 0;
+  peer_id peer{};
   bool sending = false;
   bool ack_due = false;  // The sender still waits for one, or the receiver has yet to send it.
   bool retracted = false;
@@ -28,7 +28,7 @@ struct transfer {
 /// a generation in the high half. References last until the next open().
 class transfer_table {
  public:
-  transfer& open(operation& op, int peer, bool sending) noexcept {
+  transfer& open(operation& op, peer_id peer, bool sending) noexcept {
     if (free_.empty()) {
       free_.push_back(static_cast<std::uint32_t>(slots_.size() + 1));
       slots_.emplace_back().id = free_.back();
@@ -52,7 +52,7 @@ class transfer_table {
   transfer& at(std::uint32_t slot) noexcept { return slots_[slot - 1]; }
 
   /// The open transfer with this peer that an id from the wire names, if any.
-  transfer* find(std::uint64_t id, int peer, bool sending) noexcept {
+  transfer* find(std::uint64_t id, peer_id peer, bool sending) noexcept {
     if (slot_of(id) == 0 || slot_of(id) > slots_.size()) return nullptr;
     transfer& entry = at(slot_of(id));
     const bool named = entry.op != nullptr && entry.id == id;

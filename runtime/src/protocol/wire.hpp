@@ -25,7 +25,8 @@ enum class frame_kind : std::uint8_t {
 struct frame_prefix {
   frame_kind kind{};
   completion level = completion::committed;  // Of an eager frame or an envelope.
-  std::uint16_t has_token = 0;               // Of a go frame.
+  std::uint8_t poisoned = 0;                 // Of the same; see collectives/collective.hpp.
+  std::uint8_t has_token = 0;                // Of a go frame.
   std::uint32_t credit = 0;                  // Returned to the frame's receiver.
 };
 

@@ -32,6 +32,8 @@ class category final : public std::error_category {
         return "the deadline has passed";
       case errc::internal:
         return "an internal error";
+      case errc::revoked:
+        return "the communicator has been revoked";
     }
     return code == 0 ? "no error" : "an unknown error";
   }

@@ -19,6 +19,9 @@ class signals_blocked {
   signals_blocked() noexcept {
     sigset_t all;
     ::sigfillset(&all);
+    // A fault while its signal is blocked kills the process, past the program's own handler.
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
+      ::sigdelset(&all, fault);
     ::pthread_sigmask(SIG_SETMASK, &all, &before_);
   }
   signals_blocked(const signals_blocked&) = delete;

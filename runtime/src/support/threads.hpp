@@ -5,7 +5,8 @@
 
 namespace onward::detail {
 
-/// Starts one of the runtime's own threads. It takes no signals, which belong to the application.
+/// Starts one of the runtime's own threads. It takes no signals, which belong to the application,
+/// but those of its own faults.
 /// `name` has at most 15 characters, and starts with "onward-": by that, diagnosis tells these
 /// threads from the application's.
 std::thread start_service_thread(const char* name, std::function<void()> body);

@@ -4,6 +4,7 @@
 
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
+#include "support/failures.hpp"
 
 namespace onward::detail {
 
@@ -63,7 +64,7 @@ void group::leave_parts() noexcept {
 
 error group::error() const {
   if (decider_ != nullptr && decider_->failed()) return decider_->error();
-  return engine_->explain(errc::cancelled, "wait", any_source, any_source);
+  return detail::plain_error(errc::cancelled, "wait");
 }
 
 }  // namespace onward::detail

@@ -1,4 +1,5 @@
 #include <onward/detail/loop_link.hpp>
+#include <onward/task.hpp>
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -60,7 +61,7 @@ bool loop_link::poll_or_arm() noexcept {
     state_->vain_turns = 0;
     return false;
   }
-  if (!state_->owner.map().crowded && ++state_->vain_turns < turns_before_sleep) return false;
+  if (!state_->owner.crowded() && ++state_->vain_turns < turns_before_sleep) return false;
   return state_->arm();
 }
 

@@ -111,7 +111,7 @@ void scope::join_operation::withdraw() noexcept {
 
 error scope::join_operation::error() const {
   return exception_ ? detail::as_error(exception_, "task")
-                    : engine_->explain(errc::cancelled, "join", any_source, any_source);
+                    : detail::plain_error(errc::cancelled, "join");
 }
 
 void scope::join_operation::await_resume() const {

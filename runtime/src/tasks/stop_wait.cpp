@@ -5,6 +5,7 @@
 #include <onward/detail/group.hpp>
 
 #include "engine/engine.hpp"
+#include "support/failures.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward::detail {
@@ -69,8 +70,6 @@ void stop_wait::withdraw() noexcept {
   engine_->source_of_type<stop_queue>().finish(*this, errc::cancelled);
 }
 
-error stop_wait::error() const {
-  return engine_->explain(failure_, "stop", any_source, any_source);
-}
+error stop_wait::error() const { return detail::plain_error(failure_, "stop"); }
 
 }  // namespace onward::detail

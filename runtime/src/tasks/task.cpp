@@ -72,7 +72,7 @@ void task_base::finish() noexcept {
 
 error task_base::error() const {
   return promise_->exception_ ? as_error(promise_->exception_, "task")
-                              : engine_->explain(failure_, "task", any_source, any_source);
+                              : detail::plain_error(failure_, "task");
 }
 
 void task_base::rethrow_failure() const {

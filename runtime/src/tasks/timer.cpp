@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/engine.hpp"
+#include "support/failures.hpp"
 #include "support/unique_fd.hpp"
 
 namespace onward {
@@ -94,6 +95,6 @@ void timer::withdraw() noexcept {
   engine_->source_of_type<detail::timer_queue>().finish(*this, errc::cancelled);
 }
 
-error timer::error() const { return engine_->explain(failure_, "timer", any_source, any_source); }
+error timer::error() const { return detail::plain_error(failure_, "timer"); }
 
 }  // namespace onward

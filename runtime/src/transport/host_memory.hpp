@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include <onward/detail/peer_id.hpp>
+
 #include "support/mapping.hpp"
 
 namespace onward::detail {
@@ -12,8 +14,8 @@ namespace onward::detail {
 /// a block and tells the others its number, in any ordinary message.
 class host_memory {
  public:
-  /// Whether `peer`, a rank in the job, can map this rank's blocks. True for this rank itself.
-  [[nodiscard]] virtual bool shared_with(int peer) const noexcept = 0;
+  /// Whether `peer` can map this rank's blocks. True for this rank itself.
+  [[nodiscard]] virtual bool shared_with(peer_id peer) const noexcept = 0;
 
   /// A block of zeros, which takes up memory only where it is touched; or none, if there is no
   /// room.
@@ -24,7 +26,7 @@ class host_memory {
   virtual void release(std::uint64_t block, std::size_t size) noexcept = 0;
 
   /// Call after a store that `peer` may be waiting for. Only a sleeping peer costs a system call.
-  virtual void wake(int peer) noexcept = 0;
+  virtual void wake(peer_id peer) noexcept = 0;
 
  protected:
   ~host_memory() = default;

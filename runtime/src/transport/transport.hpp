@@ -15,8 +15,10 @@
 #include <string_view>
 
 #include <onward/buffer.hpp>
+#include <onward/detail/peer_id.hpp>
 
 #include "transport/event_source.hpp"
+#include "transport/host_memory.hpp"
 
 namespace onward::detail {
 
@@ -116,26 +118,26 @@ class channel {
   ~channel() = default;
 };
 
-/// What a transport reports, only ever from within its poll(). `peer` is a rank in the job.
+/// What a transport reports, only ever from within its poll().
 /// The sink may call any channel and transport::channel_to from within these.
 class frame_sink {
  public:
   /// The bytes are valid during the call only, and need no alignment. A frame is never refused.
-  virtual void on_frame(int peer, bytes head, bytes body) noexcept = 0;
+  virtual void on_frame(peer_id peer, bytes head, bytes body) noexcept = 0;
   /// The oldest `count` of the queued frames to this peer are committed. While frames are queued,
   /// try_send must not answer `committed` for a later one.
-  virtual void on_committed(int peer, std::size_t count) noexcept = 0;
+  virtual void on_committed(peer_id peer, std::size_t count) noexcept = 0;
 
   /// The memory that was exposed as `transfer` to this peer, or an empty span if there is none.
   /// This lets a byte stream check an identifier from the wire, and read straight into place.
-  virtual std::span<std::byte> bulk_destination(int peer, std::uint64_t transfer) noexcept = 0;
-  virtual void on_bulk_received(int peer, std::uint64_t transfer) noexcept = 0;
-  virtual void on_bulk_sent(int peer, std::uint64_t transfer) noexcept = 0;
+  virtual std::span<std::byte> bulk_destination(peer_id peer, std::uint64_t transfer) noexcept = 0;
+  virtual void on_bulk_received(peer_id peer, std::uint64_t transfer) noexcept = 0;
+  virtual void on_bulk_sent(peer_id peer, std::uint64_t transfer) noexcept = 0;
   /// The transport has let go of the source after all, so the whole message must go as frames.
-  virtual void on_bulk_refused(int peer, std::uint64_t transfer) noexcept = 0;
+  virtual void on_bulk_refused(peer_id peer, std::uint64_t transfer) noexcept = 0;
 
   /// The channel is dead for good, and the transport has let go of all memory it was given for it.
-  virtual void on_failure(int peer, std::string_view cause) noexcept = 0;
+  virtual void on_failure(peer_id peer, std::string_view cause) noexcept = 0;
 
   /// After on_frame: that frame was the last one awaited. Looking for another may cost a cache miss
   /// while the application waits, so a transport may end its poll here.
@@ -154,11 +156,19 @@ class transport : public event_source {
   /// As in ONWARD_TRANSPORTS.
   [[nodiscard]] virtual std::string_view name() const noexcept = 0;
 
+  /// Called once, after the fence that follows provider::open.
+  virtual void join() {}
+  /// Whether it is meant for such a peer at all.
+  [[nodiscard]] virtual bool serves(peer_id /*peer*/) const noexcept { return true; }
+  /// Why it has no path to a peer that it serves; empty if it has one. Both ends agree.
+  [[nodiscard]] virtual std::string obstacle(peer_id /*peer*/) { return {}; }
+  [[nodiscard]] virtual host_memory* shared_memory() noexcept { return nullptr; }
+
   /// Called once, before the first poll.
   void attach(frame_sink& sink) noexcept { sink_ = &sink; }
 
   /// The channel to a peer, which lives as long as the transport. Asking connects it, lazily.
-  virtual channel& channel_to(int peer) = 0;
+  virtual channel& channel_to(peer_id peer) = 0;
 
   /// Starts an orderly close. By then every rank is in its last fence, so a peer that goes away
   /// has not failed. The engine polls, and sleeps, until closed() says that nothing can be lost.

@@ -8,7 +8,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "process/launcher.hpp"
 #include "shm/shm_transport.hpp"
 
 namespace onward::detail::shm {
@@ -17,18 +16,17 @@ namespace {
 using noticeboard = std::map<int, std::string>;
 using testing::ElementsAre;
 
-class one_end final : launcher, frame_sink {
+class one_end final : frame_sink {
  public:
-  one_end(int rank, noticeboard& cards) : cards_(cards) {
-    set_identity(rank, 2);
-    map_.rank = rank;
-    map_.size = 2;
-    map_.host_of = {0, 0};
-    carrier.emplace(static_cast<launcher&>(*this)).attach(*this);
+  one_end(int rank, noticeboard& cards)
+      : peers_({.rank = rank, .size = 2, .host_of = {0, 0}},
+               {[&cards, rank](std::string_view, std::string_view card) { cards[rank] = card; },
+                [&cards](int owner, std::string_view) { return cards.at(owner); }}) {
+    carrier.emplace(peers_).attach(*this);
   }
   channel& join() {
-    carrier->join(map_);
-    return carrier->channel_to(1 - rank());
+    carrier->join();
+    return carrier->channel_to(peer_id{1 - peers_.job().rank});
   }
 
   std::optional<shm_transport> carrier;
@@ -36,30 +34,25 @@ class one_end final : launcher, frame_sink {
   std::vector<std::uint64_t> finished;
 
  private:
-  [[nodiscard]] std::string_view name() const override { return "test"; }
-  void put(std::string_view /*key*/, std::string_view card) override { cards_[rank()] = card; }
-  std::string get(int rank, std::string_view /*key*/) override { return cards_.at(rank); }
-  void fence(const std::function<void(int)>& /*wait*/) override {}
-  [[nodiscard]] int lifeline() const override { return -1; }
-  void finalize() override {}
-  void request_abort(int /*status*/) noexcept override {}
-
-  std::span<std::byte> bulk_destination(int /*peer*/, std::uint64_t id) noexcept override {
+  std::span<std::byte> bulk_destination(peer_id /*peer*/, std::uint64_t id) noexcept override {
     return buffers[id];
   }
-  void on_bulk_received(int /*peer*/, std::uint64_t id) noexcept override {
+  void on_bulk_received(peer_id /*peer*/, std::uint64_t id) noexcept override {
     finished.push_back(id);
   }
-  void on_bulk_sent(int /*peer*/, std::uint64_t id) noexcept override { finished.push_back(id); }
-  void on_bulk_refused(int /*peer*/, std::uint64_t /*id*/) noexcept override { ADD_FAILURE(); }
-  void on_frame(int /*peer*/, bytes /*head*/, bytes /*body*/) noexcept override { ADD_FAILURE(); }
-  void on_committed(int /*peer*/, std::size_t /*count*/) noexcept override { ADD_FAILURE(); }
-  void on_failure(int /*peer*/, std::string_view cause) noexcept override {
+  void on_bulk_sent(peer_id /*peer*/, std::uint64_t id) noexcept override {
+    finished.push_back(id);
+  }
+  void on_bulk_refused(peer_id /*peer*/, std::uint64_t /*id*/) noexcept override { ADD_FAILURE(); }
+  void on_frame(peer_id /*peer*/, bytes /*head*/, bytes /*body*/) noexcept override {
+    ADD_FAILURE();
+  }
+  void on_committed(peer_id /*peer*/, std::size_t /*count*/) noexcept override { ADD_FAILURE(); }
+  void on_failure(peer_id /*peer*/, std::string_view cause) noexcept override {
     ADD_FAILURE() << cause;
   }
 
-  noticeboard& cards_;
-  job_map map_;
+  directory peers_;
 };
 
 class shared_attach : public testing::Test {

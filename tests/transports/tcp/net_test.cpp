@@ -141,12 +141,12 @@ TEST(handshake, a_recording_proves_nothing) {
 /// One rank of a job of two on this host.
 struct party final : switchboard::client {
   explicit party(int rank, const job_secret& secret = ours)
-      : map{rank, 2, secret, {0, 0}, {"here"}, false}, board(map, service::data) {}
+      : peers({rank, 2, secret, {0, 0}, {"here"}, false}), board(peers, service::data) {}
 
-  void on_connected(int /*peer*/, unique_fd socket) override {
+  void on_connected(peer_id /*peer*/, unique_fd socket) override {
     sockets.push_back(std::move(socket));
   }
-  void on_unreachable(int /*peer*/, const std::string& cause) override { failure = cause; }
+  void on_unreachable(peer_id /*peer*/, const std::string& cause) override { failure = cause; }
 
   void turn() {
     pollfd readable{board.descriptor(), POLLIN, 0};
@@ -156,7 +156,7 @@ struct party final : switchboard::client {
     return decode(board.addresses()).value_or(std::vector<endpoint>{}).at(0);
   }
 
-  job_map map;
+  directory peers;
   switchboard board;
   std::vector<unique_fd> sockets;
   std::string failure;
@@ -195,8 +195,8 @@ TEST(switchboard, simultaneous_dials_give_one_connection_in_every_order) {
   for (unsigned order = 0; order < 256; ++order) {
     party low(0);
     party high(1);
-    low.board.dial(1, high.board.addresses());
-    high.board.dial(0, low.board.addresses());
+    low.board.dial(peer_id{1}, high.board.addresses());
+    high.board.dial(peer_id{0}, low.board.addresses());
     for (unsigned step = 0; step < 8; ++step) {
       party& next = (order >> step & 1U) != 0 ? low : high;
       next.board.poll(next);
@@ -210,7 +210,7 @@ TEST(switchboard, gets_past_addresses_that_are_silent_or_another_job) {
   party high(1);
   const party never_polled(0);
   party other_job(0, theirs);
-  high.board.dial(0,
+  high.board.dial(peer_id{0},
                   encode(std::vector{other_job.address(), never_polled.address(), low.address()}));
   for (int turn = 0; turn < 5; ++turn) {
     high.turn();
@@ -232,7 +232,7 @@ TEST(switchboard, a_failure_lists_what_was_tried) {
 
   party low(0);
   party other_job(1, theirs);
-  low.board.dial(1, encode(std::vector{closed, other_job.address()}));
+  low.board.dial(peer_id{1}, encode(std::vector{closed, other_job.address()}));
   while (low.failure.empty()) {
     low.turn();
     other_job.turn();
@@ -251,7 +251,7 @@ TEST(switchboard, strangers_are_dropped_without_a_word) {
   ::poll(&writable, 1, -1);
   ASSERT_EQ(::send(talker.get(), "GET / HTTP/1.0\r\n\r\n", 18, MSG_NOSIGNAL), 18);
 
-  high.board.dial(0, low.board.addresses());
+  high.board.dial(peer_id{0}, low.board.addresses());
   expect_one_connection(low, high);
   EXPECT_EQ(read_byte(talker), -1);
   EXPECT_EQ(read_byte(silent.front()), -1);  // Only so many are kept.
@@ -263,7 +263,7 @@ TEST(switchboard, silence_is_dropped_in_time_and_a_slow_rank_calls_again) {
   party low(0);
   party high(1);
   ::unsetenv("ONWARD_TCP_TIMEOUT");
-  high.board.dial(0, low.board.addresses());
+  high.board.dial(peer_id{0}, low.board.addresses());
   const unique_fd silent = start_connect(low.address());
   while (read_byte(silent, 5) == -2) low.turn();
   expect_one_connection(low, high);

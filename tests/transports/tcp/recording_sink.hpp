@@ -15,19 +15,20 @@ struct recording_sink final : frame_sink {
     return {reinterpret_cast<const char*>(data.data()), data.size()};
   }
 
-  void on_frame(int /*peer*/, bytes head, bytes body) noexcept override {
+  void on_frame(peer_id /*peer*/, bytes head, bytes body) noexcept override {
     frames.push_back(text(head) + '|' + text(body));
   }
-  std::span<std::byte> bulk_destination(int /*peer*/, std::uint64_t transfer) noexcept override {
+  std::span<std::byte> bulk_destination(peer_id /*peer*/,
+                                        std::uint64_t transfer) noexcept override {
     return transfer < regions.size() ? regions[transfer] : std::span<std::byte>();
   }
-  void on_bulk_received(int /*peer*/, std::uint64_t transfer) noexcept override {
+  void on_bulk_received(peer_id /*peer*/, std::uint64_t transfer) noexcept override {
     transfers.push_back(transfer);
   }
-  void on_committed(int /*peer*/, std::size_t /*count*/) noexcept override {}
-  void on_bulk_refused(int /*peer*/, std::uint64_t /*transfer*/) noexcept override {}
-  void on_bulk_sent(int /*peer*/, std::uint64_t /*transfer*/) noexcept override {}
-  void on_failure(int /*peer*/, std::string_view /*cause*/) noexcept override {}
+  void on_committed(peer_id /*peer*/, std::size_t /*count*/) noexcept override {}
+  void on_bulk_refused(peer_id /*peer*/, std::uint64_t /*transfer*/) noexcept override {}
+  void on_bulk_sent(peer_id /*peer*/, std::uint64_t /*transfer*/) noexcept override {}
+  void on_failure(peer_id /*peer*/, std::string_view /*cause*/) noexcept override {}
 
   /// Hands `data` to an inbox as one read would: in place as far as that goes, then the rest.
   bool feed(inbox& to, bytes data) {

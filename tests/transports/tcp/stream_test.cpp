@@ -78,7 +78,7 @@ class stream_model {
 
   std::minstd_rand random_;
   outbox out_;
-  inbox in_{1};
+  inbox in_{peer_id{1}};
   recording_sink sink_;
   std::deque<std::vector<std::byte>> kept_;
   std::vector<std::string> frames_;
@@ -103,7 +103,7 @@ struct record {
 bool accepts(std::initializer_list<record> records) {
   recording_sink sink;
   sink.regions.emplace_back(16);
-  inbox in(1);
+  inbox in(peer_id{1});
   return std::ranges::all_of(
       records, [&](const record& one) { return sink.feed(in, std::as_bytes(std::span(&one, 1))); });
 }

@@ -13,14 +13,14 @@
 #include <string>
 #include <string_view>
 
-#include "diagnosis/snapshot.hpp"
+#include "process/job_map.hpp"
 #include "support/unique_fd.hpp"
-#include "transport/network.hpp"
 
-namespace onward::detail::diagnosis {
+namespace onward::detail::control {
 
-/// These change with the layout of snapshots, so that other versions are turned away.
-enum class caller : char { rank = 'r', user = 'u' };
+/// These change with the layout of snapshots, so that other versions are turned away. A user sends
+/// no message, and gets two: an empty one at once, and then the job's status.
+enum class caller : char { rank = 'R', user = 'U' };
 
 /// The first byte of a rank's message.
 enum class request : char {
@@ -28,14 +28,8 @@ enum class request : char {
   observe = 'o',  ///< Answer with a snapshot.
   flush = 'f',    ///< A report is coming: flush the program's output.
   halt = 'h',     ///< The same, and the job is about to be ended.
-};
-
-/// A user sends no message, and gets two: an empty one at once, and then this.
-struct job_status {
-  int size = 0;
-  survey ranks;  // Those that answered.
-
-  static auto fields(auto& s) { return std::tie(s.size, s.ranks); }
+  hold = 'w',     ///< No answer: the caller only waits for the connection to end.
+  expel = 'x',    ///< The caller counts this rank as failed. The rest is the cause.
 };
 
 inline constexpr std::uint32_t max_message_size = 1U << 30U;
@@ -59,4 +53,4 @@ unique_fd connect_to(const socket_name& name);
 /// The process at the other end of a Unix socket, if it belongs to this user.
 std::optional<pid_t> own_process_behind(int socket) noexcept;
 
-}  // namespace onward::detail::diagnosis
+}  // namespace onward::detail::control

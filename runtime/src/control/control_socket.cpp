@@ -1,4 +1,4 @@
-#include "diagnosis/control_socket.hpp"
+#include "control/control_socket.hpp"
 
 #include <sodium.h>
 #include <sys/socket.h>
@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <charconv>
 
-namespace onward::detail::diagnosis {
+namespace onward::detail::control {
 namespace {
 
 constexpr std::string_view name_prefix = "onward-control/";
@@ -71,4 +71,4 @@ std::optional<pid_t> own_process_behind(int socket) noexcept {
   return peer.uid == ::geteuid() ? std::optional(peer.pid) : std::nullopt;
 }
 
-}  // namespace onward::detail::diagnosis
+}  // namespace onward::detail::control

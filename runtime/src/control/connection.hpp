@@ -8,6 +8,7 @@
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <utility>
 
 #include <asio/awaitable.hpp>
@@ -15,10 +16,10 @@
 #include <asio/steady_timer.hpp>
 #include <asio/use_awaitable.hpp>
 
-#include "diagnosis/control_socket.hpp"
+#include "control/control_socket.hpp"
 #include "process/handshake.hpp"
 
-namespace onward::detail::diagnosis {
+namespace onward::detail::control {
 
 /// One call on the control plane. Every step throws once the deadline has passed, so neither a
 /// stopped rank nor a stranger can hold it for long.
@@ -68,7 +69,8 @@ class connection {
     co_return message;
   }
 
-  asio::awaitable<void> authenticate(net::handshake proof) {
+  /// Returns the rank at the other end.
+  asio::awaitable<int> authenticate(net::handshake proof) {
     auto progress = net::handshake::progress::waiting;
     while (progress == net::handshake::progress::waiting) {
       co_await write(proof.output());
@@ -76,8 +78,11 @@ class connection {
       co_await read(wanted);
       progress = proof.received(wanted.size());
     }
-    if (progress != net::handshake::progress::proven) throw std::runtime_error("not of this job");
+    if (progress != net::handshake::progress::proven) {
+      throw std::system_error(std::make_error_code(std::errc::permission_denied));
+    }
     co_await write(proof.output());
+    co_return proof.peer();
   }
 
  private:
@@ -86,11 +91,11 @@ class connection {
   static std::size_t transferred(ssize_t result) {
     if (result > 0) return static_cast<std::size_t>(result);
     if (result < 0 && (errno == EAGAIN || errno == EINTR)) return 0;
-    throw std::runtime_error("the connection has ended");
+    throw std::system_error(result < 0 ? errno : ECONNRESET, std::generic_category());
   }
 
   std::shared_ptr<descriptor> socket_;  // The deadline's handler may run after this is gone.
   asio::steady_timer deadline_;
 };
 
-}  // namespace onward::detail::diagnosis
+}  // namespace onward::detail::control

@@ -1,9 +1,10 @@
-#include "engine/helper_thread.hpp"
+#include "engine/progress_thread.hpp"
 
 #include <sys/eventfd.h>
 
 #include "engine/engine.hpp"
 #include "engine/waiter.hpp"
+#include "observe/counters.hpp"
 #include "support/notes.hpp"
 #include "support/threads.hpp"
 
@@ -20,32 +21,32 @@ constexpr std::size_t own_descriptors = 2;
 
 }  // namespace
 
-helper_thread::helper_thread(engine& owner, waiter& blocker, options chosen)
+progress_thread::progress_thread(engine& owner, waiter& blocker, options chosen)
     : engine_(owner),
       waiter_(blocker),
       options_(std::move(chosen)),
       bell_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       watched_{{bell_.get(), POLLIN, 0}, {options_.lifeline, POLLRDHUP, 0}} {
   if (!bell_) throw_system_failure("cannot make an eventfd");
-  if (options_.makes_progress) engine_.messages().on_burst_queued = [this] { hurry(); };
+  if (options_.makes_progress) engine_.on_burst_queued = [this] { hurry(); };
   thread_ = start_service_thread("onward-helper", [this] { run(); });
 }
 
-helper_thread::~helper_thread() {
+progress_thread::~progress_thread() {
   stopping_.store(true);
   ::eventfd_write(bell_.get(), 1);
   thread_.join();
-  engine_.messages().on_burst_queued = nullptr;
+  engine_.on_burst_queued = nullptr;
 }
 
 /// Sends are queued that only a poll will release, so the application's absence must be noticed
 /// within about a millisecond.
-void helper_thread::hurry() noexcept {
+void progress_thread::hurry() noexcept {
   if (hurried_looks_.load(std::memory_order_relaxed) > looks_after_a_burst / 2) return;
   if (hurried_looks_.exchange(looks_after_a_burst) <= 0) ::eventfd_write(bell_.get(), 1);
 }
 
-void helper_thread::run() noexcept {
+void progress_thread::run() noexcept {
   ownership& lock = engine_.lock();
   std::uint64_t visits = 0;
   std::uint64_t polls = 0;
@@ -64,6 +65,7 @@ void helper_thread::run() noexcept {
       if (!waiter_.has_sleepers()) {
         // An armed event loop may be busy with other work. Until a source stirs it stays armed.
         if (stirred || !waiter_.has_bells()) waiter_.rouse();
+        tally(counter::background_turns);
         serve();
       }
       lock.end_visit();
@@ -73,7 +75,7 @@ void helper_thread::run() noexcept {
 
 /// Polls until nothing moves for a while, and then leaves the sources armed; or until the
 /// application is back.
-void helper_thread::serve() noexcept {
+void progress_thread::serve() noexcept {
   using clock = std::chrono::steady_clock;
   constexpr std::chrono::microseconds lingering(30);
   clock::time_point until{};
@@ -88,7 +90,7 @@ void helper_thread::serve() noexcept {
 }
 
 /// Returns whether a source has something to do.
-bool helper_thread::rest() noexcept {
+bool progress_thread::rest() noexcept {
   const timespec* interval = waiter_.has_sleepers() ? &sleepy_interval : &usual_interval;
   if (hurried_looks_.load() > 0) {
     hurried_looks_.fetch_sub(1);

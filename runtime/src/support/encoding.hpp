@@ -1,6 +1,7 @@
 #pragma once
 
-// Records as bytes, for the control plane. Numbers are variable-length, seven bits to a byte.
+// Records as bytes, for notices and the control plane. Numbers are variable-length, seven bits to a
+// byte.
 
 #include <cstdint>
 #include <map>
@@ -11,7 +12,7 @@
 #include <type_traits>
 #include <vector>
 
-namespace onward::detail::diagnosis {
+namespace onward::detail {
 
 template <class T>
 concept scalar = std::is_integral_v<T> || std::is_enum_v<T>;
@@ -78,7 +79,7 @@ class decoder {
 
  private:
   std::string_view take(std::uint64_t size) {
-    if (size > rest_.size()) throw std::runtime_error("a diagnosis message is cut short");
+    if (size > rest_.size()) throw std::runtime_error("an encoded record is cut short");
     const std::string_view taken = rest_.substr(0, size);
     rest_.remove_prefix(size);
     return taken;
@@ -90,7 +91,7 @@ class decoder {
       bits |= std::uint64_t{byte & 0x7fU} << shift;
       if (byte < 0x80) return bits;
     }
-    throw std::runtime_error("a diagnosis message holds a number of over 64 bits");
+    throw std::runtime_error("an encoded record holds a number of over 64 bits");
   }
 
   std::string_view rest_;
@@ -111,4 +112,4 @@ T decode(std::string_view bytes) {
   return value;
 }
 
-}  // namespace onward::detail::diagnosis
+}  // namespace onward::detail

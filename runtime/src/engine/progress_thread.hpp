@@ -20,7 +20,7 @@ class waiter;
 ///
 /// The application never tells it anything, as that would cost the fast path. Instead it looks at
 /// the count of the application's polls now and then, and takes over if that stood still.
-class helper_thread {
+class progress_thread {
  public:
   struct options {
     bool makes_progress;
@@ -28,10 +28,10 @@ class helper_thread {
     std::function<void()> on_launcher_lost;
   };
 
-  helper_thread(engine& owner, waiter& blocker, options chosen);
-  ~helper_thread();
-  helper_thread(const helper_thread&) = delete;
-  helper_thread& operator=(const helper_thread&) = delete;
+  progress_thread(engine& owner, waiter& blocker, options chosen);
+  ~progress_thread();
+  progress_thread(const progress_thread&) = delete;
+  progress_thread& operator=(const progress_thread&) = delete;
 
  private:
   void run() noexcept;

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+// clang-format off
+#define ONWARD_COUNTERS(ROW)                                                                      \
+  ROW(eager_sends, "Messages that left whole, on credit.")                                        \
+  ROW(rendezvous_sends, "Messages that waited for their receive before their data left.")         \
+  ROW(bulk_sends, "Those of them whose data went straight into the receiver's buffer.")           \
+  ROW(backlogged_sends, "Messages that had to wait for room in their transport.")                 \
+  ROW(unexpected_messages, "Messages that arrived before their receive.")                         \
+  ROW(sleeps, "Waits that gave up their core.")                                                   \
+  ROW(background_turns, "Times that the progress thread took over from the application.")         \
+  ROW(board_collectives, "Collectives in shared memory.")                                         \
+  ROW(message_collectives, "Collectives by messages.")                                            \
+  ROW(reductions_by_halving, "Reductions by messages that halved their operands.")                \
+  ROW(reductions_in_shares, "Reductions in shared memory in which each rank combined a share.")   \
+  ROW(pipelined_broadcasts, "Broadcasts by messages that went in pieces.")                        \
+  ROW(tree_gathers, "Gathers and scatters through a tree.")                                       \
+  ROW(ring_allgathers, "Allgathers round a ring.")                                                \
+  ROW(alltoalls_in_hops, "Alltoalls whose blocks were forwarded in hops.")                        \
+  ROW(direct_accesses, "One-sided accesses by loads and stores.")                                 \
+  ROW(message_accesses, "One-sided accesses and synchronisations by messages.")
+// clang-format on
+
+namespace onward::detail {
+
+enum class counter : std::uint8_t {
+#define ONWARD_ROW(name, help) name,
+  ONWARD_COUNTERS(ONWARD_ROW)
+#undef ONWARD_ROW
+      count
+};
+
+[[gnu::visibility("hidden")]] extern constinit std::array<std::atomic<std::uint64_t>,
+                                                          static_cast<std::size_t>(counter::count)>
+    counter_values;
+
+/// Needs the engine's lock, and so is a plain increment. The atomic is for readers.
+inline void tally(counter which) noexcept {
+  std::atomic<std::uint64_t>& value = counter_values[static_cast<std::size_t>(which)];
+  value.store(value.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+}
+
+}  // namespace onward::detail

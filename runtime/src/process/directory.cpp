@@ -1,0 +1,57 @@
+#include "process/directory.hpp"
+
+#include <cassert>
+#include <cstring>
+
+#include <fmt/format.h>
+
+#include "process/handshake.hpp"
+
+namespace onward::detail {
+
+void directory::set_job(job_map own) {
+  assert(others_.empty() && std::ssize(own.host_of) == own.size);
+  job_ = std::move(own);
+  const job_secret digest = net::derive_secret(job_.secret, net::service::name);
+  std::memcpy(&job_id_, digest.data(), sizeof job_id_);
+}
+
+process_name directory::name_of(peer_id peer) const noexcept {
+  assert(index_of(peer) >= 0 && index_of(peer) < size());
+  return in_job(peer) ? process_name{job_id_, index_of(peer)} : others_[index_of(peer) - job_.size];
+}
+
+std::optional<peer_id> directory::find(const process_name& name) const noexcept {
+  if (name.job == job_id_ && name.rank >= 0 && name.rank < job_.size) {
+    return static_cast<peer_id>(name.rank);
+  }
+  const auto found = ids_.find(name);
+  return found != ids_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+peer_id directory::add(const process_name& name) {
+  if (const std::optional<peer_id> known = find(name)) return *known;
+  const peer_id fresh{size()};
+  others_.push_back(name);
+  ids_.emplace(name, fresh);
+  return fresh;
+}
+
+int directory::host_of(peer_id peer) const noexcept {
+  const int index = index_of(peer);
+  return in_job(peer) ? job_.host_of[index]
+                      : static_cast<int>(job_.host_names.size()) + index - job_.size;
+}
+
+std::string directory::describe(peer_id peer) const {
+  const process_name name = name_of(peer);
+  return in_job(peer) ? fmt::format("rank {} on {}", name.rank, job_.host_names[host_of(peer)])
+                      : fmt::format("rank {} of job {:016x}", name.rank, name.job);
+}
+
+std::string directory::address_of(peer_id peer, std::string_view key) const {
+  assert(in_job(peer));
+  return addresses_.get(index_of(peer), key);
+}
+
+}  // namespace onward::detail

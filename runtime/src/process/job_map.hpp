@@ -1,0 +1,25 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace onward::detail {
+
+/// Known to the job's ranks alone: they learn it through the launcher.
+using job_secret = std::array<std::byte, 32>;
+
+/// The job that the launcher started this process in. It never changes, so any thread may read it.
+/// Ranks are on one host if they share a kernel, a network namespace and a name.
+struct job_map {
+  int rank = 0;
+  int size = 1;
+  job_secret secret{};
+  std::vector<int> host_of =
+      {};  // For each rank. Hosts are numbered in the order of their first ranks.
+  std::vector<std::string> host_names = {};
+  bool crowded = false;  // This host's ranks outnumber the cores that they may use.
+};
+
+}  // namespace onward::detail
