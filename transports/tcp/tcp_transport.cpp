@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <cstring>
 #include <exception>
 #include <utility>
 
@@ -36,6 +37,31 @@ io_request request_for(const connection& link, iovec* vectors, std::size_t count
   return request;
 }
 
+// EFAULT says that the kernel could not reach a page of the program's, and has moved nothing. That
+// is no fault of the peer's. These two repeat the request through scratch memory, so that the page
+// is touched by a plain copy: it runs the program's fault handler, or else ends this rank.
+
+void read_into_scratch(io_request& request) noexcept {
+  msghdr& message = request.message;
+  message.msg_iov += std::exchange(message.msg_iovlen, 1) - 1;
+  perform_directly(direction::in, request);
+}
+
+/// `scratch` has scratch_part bytes. Returns how many it offered.
+std::size_t write_from_copy(io_request& request, std::byte* scratch) noexcept {
+  msghdr& message = request.message;
+  std::size_t copied = 0;
+  for (const iovec& piece : std::span(message.msg_iov, message.msg_iovlen)) {
+    const std::size_t size = std::min(piece.iov_len, scratch_part - copied);
+    std::memcpy(scratch + copied, piece.iov_base, size);
+    copied += size;
+  }
+  *message.msg_iov = {scratch, copied};
+  message.msg_iovlen = 1;
+  perform_directly(direction::out, request);
+  return copied;
+}
+
 template <class Step>
 void in_batches(std::span<connection* const> links, Step step) {
   for (std::size_t at = 0; at < links.size(); at += batch_size) {
@@ -57,7 +83,7 @@ tcp_transport::tcp_transport(directory& peers)
     : peers_(peers),
       silence_limit_(net::silence_limit()),
       switchboard_(peers, net::service::data),
-      scratch_(mapping::anonymous(batch_size * scratch_part)),
+      scratch_(mapping::anonymous((batch_size + 1) * scratch_part)),
       driver_(make_driver()) {
   if (!scratch_ || !driver_->watch(switchboard_slot, switchboard_.descriptor(), POLLIN) ||
       !driver_->watch(alarm_slot, alarm_.descriptor(), POLLIN)) {
@@ -166,6 +192,7 @@ void tcp_transport::read(std::span<connection* const> links) noexcept {
 
   for (std::size_t index = 0; index < count; ++index) {
     connection& link = *readers[index];
+    if (requests[index].result == -EFAULT && link.socket) read_into_scratch(requests[index]);
     if (requests[index].result == -EAGAIN) {
       link.drained = true;
     } else if (link.socket) {
@@ -247,12 +274,15 @@ void tcp_transport::write(std::span<connection* const> links) noexcept {
 
   for (std::size_t index = 0; index < count; ++index) {
     connection& link = *writers[index];
+    std::size_t offered = link.out.size();
+    if (requests[index].result == -EFAULT) {
+      offered = write_from_copy(requests[index], scratch_.data() + batch_size * scratch_part);
+    }
     const ssize_t result = requests[index].result;
     if (result < 0 && result != -EAGAIN) {
       fail(link, lost_connection(result));
       continue;
     }
-    const std::size_t offered = link.out.size();
     const std::size_t taken = std::max<ssize_t>(result, 0);
     link.out.advance(taken);
     happened_ |= taken != 0;

@@ -70,7 +70,7 @@ class tcp_transport final : public transport, net::switchboard::client {
   std::chrono::seconds silence_limit_;
   net::switchboard switchboard_;
   net::alarm alarm_;
-  mapping scratch_;  // Where input lands first: a part for each read of a batch.
+  mapping scratch_;  // A part for each read of a batch to land in, and one for a write.
   std::vector<std::unique_ptr<connection>> connections_;
   std::unordered_map<peer_id, connection*> by_peer_;
   std::unique_ptr<io_driver> driver_;
