@@ -1,6 +1,7 @@
 # One suite, on the native API, for every transport.
-add_executable(transport_suite suite/suite.cpp suite/completion.cpp suite/load.cpp
-                               suite/messages.cpp suite/processes.cpp suite/sockets.cpp)
+add_executable(transport_suite suite/suite.cpp suite/completion.cpp suite/faults.cpp
+                               suite/load.cpp suite/messages.cpp suite/processes.cpp
+                               suite/sockets.cpp)
 target_link_libraries(transport_suite PRIVATE onward Threads::Threads)
 if(ONWARD_SANITIZE)
   target_compile_definitions(transport_suite PRIVATE SUITE_SANITIZED)
@@ -33,7 +34,8 @@ target_link_libraries(tcp_test PRIVATE onward_parts GTest::gtest_main)
 add_test(NAME transports.tcp_parts COMMAND tcp_test)
 set_tests_properties(transports.tcp_parts PROPERTIES TIMEOUT 120)
 
-add_executable(shm_test shm/bulk_test.cpp shm/parts_test.cpp)
+add_executable(shm_test shm/attach_test.cpp shm/blocks_test.cpp shm/bulk_test.cpp
+                        shm/parts_test.cpp)
 target_link_libraries(shm_test PRIVATE onward_parts GTest::gmock GTest::gtest_main)
 add_test(NAME transports.shm_parts COMMAND shm_test)
 set_tests_properties(transports.shm_parts PROPERTIES TIMEOUT 120)
@@ -59,7 +61,7 @@ add_network_test(footprint auto slow footprint)
 
 foreach(scenario attach_is_used attach_refused attach_half_refused attach_recalled attach_in_pieces
                  no_membarrier own_namespaces tiny_dev_shm killed_at_start one_core few_descriptors
-                 tight_limits settings)
+                 tight_limits blocks_are_reused settings)
   add_test(NAME transports.host.${scenario}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/shm/host-faults ${PROJECT_BINARY_DIR} ${scenario})
   set_tests_properties(transports.host.${scenario} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

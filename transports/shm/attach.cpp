@@ -6,49 +6,77 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
+
+#include "observe/thresholds.hpp"
 
 namespace onward::detail::shm {
 namespace {
 
-/// In the order of the protocol's data frames, and for the same reason.
-bool copy_from_the_end(decltype(::process_vm_readv)* copy, pid_t other, std::uint64_t address,
-                       std::span<std::byte> local) noexcept {
-  constexpr std::size_t piece = std::size_t{256} << 10U;
-  for (std::size_t left = local.size(); left != 0;) {
-    const std::size_t size = std::min(left, piece);
-    left -= size;
-    const iovec here{local.data() + left, size};
-    const iovec there{reinterpret_cast<void*>(address + left), size};
-    if (copy(other, &here, 1, &there, 1, 0) != static_cast<ssize_t>(size)) return false;
+using process_copier = decltype(::process_vm_readv)*;
+
+/// One system call, for the guard and then the data. A write puts the same nonce there again.
+attach_result copy_guarded(process_copier copy, const process_identity& other,
+                           std::uint64_t address, std::span<std::byte> local) noexcept {
+  std::uint64_t nonce = other.nonce;
+  const iovec here[] = {{&nonce, sizeof nonce}, {local.data(), local.size()}};
+  const iovec there[] = {{reinterpret_cast<void*>(other.guard_address), sizeof nonce},
+                         {reinterpret_cast<void*>(address), local.size()}};
+  const ssize_t count = copy(other.pid, here, 2, there, 2, 0);
+  if (count < static_cast<ssize_t>(sizeof nonce) || nonce != other.nonce) {
+    return attach_result::refused;
   }
-  return true;
+  return count - sizeof nonce == local.size() ? attach_result::copied : attach_result::bad_page;
+}
+
+/// A program has most likely just written the end, and will read the front first.
+attach_result copy_from_the_end(process_copier copy, const process_identity& other,
+                                std::uint64_t address, std::span<std::byte> local) noexcept {
+  attach_result result = attach_result::copied;
+  for (std::size_t left = local.size(); left != 0 && result == attach_result::copied;) {
+    const std::size_t size = std::min(left, threshold::attach_piece);
+    left -= size;
+    result = copy_guarded(copy, other, address + left, local.subspan(left, size));
+  }
+  return result;
+}
+
+/// An address between 32 and 64 TiB, where Linux puts neither programs nor their mappings.
+void* secluded_address(std::uint64_t random) noexcept {
+  constexpr std::uint64_t start = std::uint64_t{1} << 45U;
+  constexpr std::uint64_t largest_page = std::uint64_t{64} << 10U;
+  return reinterpret_cast<void*>(start + random % start / largest_page * largest_page);
 }
 
 }  // namespace
 
-process_identity offer_attach() noexcept {
-  static std::uint64_t nonce = 0;
-  if (::getrandom(&nonce, sizeof nonce, 0) != sizeof nonce) return {};
+attach_offer::attach_offer() noexcept {
+  struct {
+    std::uint64_t place;
+    std::uint64_t nonce;
+  } random{};
+  if (::getrandom(&random, sizeof random, 0) != sizeof random) return;
+  guard_ = mapping::anonymous(sizeof random.nonce, secluded_address(random.place));
+  // A child that this process forks could come to have its number.
+  if (!guard_ || ::madvise(guard_.data(), guard_.size(), MADV_DONTFORK) != 0) return;
+  std::memcpy(guard_.data(), &random.nonce, sizeof random.nonce);
   if (const pid_t parent = ::getppid(); parent > 1) ::prctl(PR_SET_PTRACER, parent, 0, 0, 0);
-  return {::getpid(), reinterpret_cast<std::uintptr_t>(&nonce), nonce};
+  identity_ = {::getpid(), reinterpret_cast<std::uintptr_t>(guard_.data()), random.nonce};
 }
 
 bool can_attach(const process_identity& other) noexcept {
-  std::uint64_t found = 0;
-  const iovec here{&found, sizeof found};
-  const iovec there{reinterpret_cast<void*>(other.nonce_address), sizeof found};
-  return other.pid != 0 && ::process_vm_readv(other.pid, &here, 1, &there, 1, 0) == sizeof found &&
-         found == other.nonce;
+  return other.pid != 0 && copy_guarded(::process_vm_readv, other, 0, {}) == attach_result::copied;
 }
 
-bool write_to_process(const process_identity& other, std::uint64_t address, bytes data) noexcept {
-  return copy_from_the_end(::process_vm_writev, other.pid, address,
+attach_result write_to_process(const process_identity& other, std::uint64_t address,
+                               bytes data) noexcept {
+  return copy_from_the_end(::process_vm_writev, other, address,
                            {const_cast<std::byte*>(data.data()), data.size()});
 }
 
-bool read_from_process(const process_identity& other, std::uint64_t address,
-                       std::span<std::byte> to) noexcept {
-  return copy_from_the_end(::process_vm_readv, other.pid, address, to);
+attach_result read_from_process(const process_identity& other, std::uint64_t address,
+                                std::span<std::byte> to) noexcept {
+  return copy_from_the_end(::process_vm_readv, other, address, to);
 }
 
 }  // namespace onward::detail::shm

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cassert>
 #include <chrono>
 #include <cstddef>
+
+#include "observe/thresholds.hpp"
 
 namespace onward::detail::shm {
 
@@ -17,12 +20,11 @@ class attach_trial {
  public:
   using time_point = std::chrono::steady_clock::time_point;
 
-  /// A shorter message would land in its sender's cache, which costs the receiver more than
-  /// the second copy does.
-  static constexpr std::size_t least_size = std::size_t{1} << 20U;
+  static constexpr std::size_t least_size = threshold::attach_on_trial;
 
   /// Returns whether this transfer, of at least least_size, should go by attach.
   bool begin(std::size_t size, time_point now) noexcept {
+    assert(size >= least_size);
     if (open_++ == 0) {
       class_ = std::min<std::size_t>(std::bit_width(size / least_size), records_.size()) - 1;
       attaching_ = records_[class_].choose();
@@ -33,6 +35,7 @@ class attach_trial {
     return attaching_;
   }
   void end(time_point now) noexcept {
+    assert(open_ != 0);
     if (--open_ != 0) return;
     const std::chrono::duration<double> took = now - since_;
     records_[class_].note(attaching_, took.count() / static_cast<double>(bytes_));
@@ -48,9 +51,11 @@ class attach_trial {
       const unsigned turn = turns_++;
       if (turn < opening_turns) return turn % 2 != 0;
       // Attach wins a near tie: it leaves the caches to the program, which no timing here sees.
-      return (by_attach_ < 1.25 * by_ring_) != (turn % turns_between_retrials == 0);
+      const bool attach_wins = by_attach_ < 1.25 * by_ring_;
+      return turn % turns_between_retrials == 0 ? !attach_wins : attach_wins;
     }
-    /// A late or interrupted peer only ever adds time, so bad news is believed slowly.
+    /// A late or interrupted peer only ever adds time. So a lower cost is taken as it is, and a
+    /// higher one raises the estimate by at most a quarter.
     void note(bool attached, double cost) noexcept {
       double& known = attached ? by_attach_ : by_ring_;
       known = known == 0 ? cost : std::min(cost, known * 1.25);

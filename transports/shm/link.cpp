@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 
+#include "observe/counters.hpp"
 #include "support/notes.hpp"
 #include "support/threads.hpp"
 
@@ -17,7 +18,10 @@ constexpr std::uint64_t on_trial = 4;
 }  // namespace
 
 shm_transport::link::link(shm_transport& owner, peer_id peer)
-    : board_(&owner.segment_->board(owner.local_rank(peer))), owner_(owner), peer_(peer) {
+    : record_(&owner.segment_->record(owner.local_rank(peer))),
+      owner_(owner),
+      may_attach_(owner.attach_ != attach_policy::never),
+      peer_(peer) {
   const segment& shared = *owner.segment_;
   const int self = owner.local_rank(owner.peers_.self());
   const int other = owner.local_rank(peer);
@@ -29,29 +33,29 @@ shm_transport::link::link(shm_transport& owner, peer_id peer)
   max_body = ring_view::max_body(shared.ring_data_size());
   chunk_size = max_body / 2;
   short_limit = ring_writer::max_short_body + 1;
-  const std::uint32_t place = board_->writers.fetch_add(1, std::memory_order_relaxed);
+  const std::uint32_t place = record_->writers.fetch_add(1, std::memory_order_relaxed);
   shared.writer_entry(other, place).store(self + 1, std::memory_order_release);
 }
 
 bool shm_transport::link::try_send_short(std::uint64_t first, std::uint64_t second,
                                          std::uint64_t third, const void* body,
                                          std::size_t size) noexcept {
-  if (pair_.frame.held()) owner_.baton_passed_ = true;
+  if (pair_.head.held()) owner_.baton_passed_ = true;
   if (full_ || !ring_.try_write_short({first, second, third}, body, size)) return false;
-  owner_.wake(*board_, for_frames);
+  owner_.wake(*record_, for_frames);
   return true;
 }
 
 send_result shm_transport::link::try_send(bytes head, const frame_body& body,
                                           urgency /*when*/) noexcept {
-  if (pair_.frame.held()) owner_.baton_passed_ = true;
-  const bool written = ring_.try_write(head, body);
-  if (written == full_) [[unlikely]] {
-    full_ = !written;
-    owner_.rings_full_ += full_ ? 1 : -1;
+  if (pair_.head.held()) owner_.baton_passed_ = true;
+  const bool full = !ring_.try_write(head, body);
+  if (full != full_) [[unlikely]] {
+    full_ = full;
+    owner_.rings_full_ += full ? 1 : -1;
   }
-  if (!written) return send_result::full;
-  owner_.wake(*board_, for_frames);
+  if (full) return send_result::full;
+  owner_.wake(*record_, for_frames);
   return send_result::committed;
 }
 
@@ -61,13 +65,15 @@ std::optional<region_token> shm_transport::link::expose(std::uint64_t /*transfer
   const auto address = reinterpret_cast<std::uintptr_t>(destination.data());
   const bool always = owner_.attach_ == attach_policy::always;
   if (on_service_thread()) {
-    // This rank's core is computing, so the sender should do the work that one lap cannot hold.
-    if (!always && destination.size() <= 4 * max_body) return std::nullopt;
+    // This rank's core is computing. If the message does not fit the ring at once, the sender
+    // should do all the copying.
+    if (!always && destination.size() <= owner_.segment_->ring_data_size()) return std::nullopt;
     return region_token{address, by_attach};
   }
   if (always) return region_token{address, by_attach | receiver_helps};
   if (destination.size() < attach_trial::least_size) return std::nullopt;
   const bool attach = trial_.begin(destination.size(), std::chrono::steady_clock::now());
+  tally(attach ? counter::trials_by_attach : counter::trials_by_ring);
   return region_token{address, attach ? on_trial | by_attach | receiver_helps : on_trial};
 }
 
@@ -83,7 +89,8 @@ bool shm_transport::link::start_bulk(std::uint64_t local, std::uint64_t remote,
   const bool shared = (flags & receiver_helps) != 0 && peer_pulls_ &&
                       try_tell({bulk_note::step::pull, local, remote, address, source.size() / 2});
   const std::size_t half = shared ? source.size() / 2 : 0;
-  // If this fails, frames write all the bytes afresh. They come after the receiver's own read.
+  // If this fails, the whole message goes as frames. They follow the note in the ring, so the
+  // receiver has finished its own read before they overwrite it.
   if (!push(destination + half, source.subspan(half))) return false;
   if (shared) {
     offered_.push_back({local, remote, destination, source.first(half)});
@@ -93,7 +100,8 @@ bool shm_transport::link::start_bulk(std::uint64_t local, std::uint64_t remote,
   return true;
 }
 
-/// The receiver may yet read its half from the source. The frames come after that, and replace it.
+/// The receiver may yet read its half from a source that has changed meanwhile. That does no harm:
+/// the frames follow the note in the ring, and so overwrite whatever it read.
 bool shm_transport::link::recall_bulk(std::uint64_t local) noexcept {
   return std::erase_if(offered_, [&](const auto& half) { return half.local == local; }) != 0 ||
          owner_.untold_.erase_if([&](const untold_note& untold) {
@@ -112,6 +120,7 @@ void shm_transport::link::on_note(const bulk_note& note) noexcept {
     case bulk_note::step::pull:
       return pull(note);
     case bulk_note::step::pulled:
+    case bulk_note::step::missed:
     case bulk_note::step::declined:
       return settle(note);
     case bulk_note::step::arrived:
@@ -124,24 +133,33 @@ bool shm_transport::link::try_tell(const bulk_note& note) noexcept {
          send_result::committed;
 }
 
+/// Asked afresh for each transfer, since the peer may die and permission may be withdrawn.
 bool shm_transport::link::attachable() noexcept {
-  if (!attachable_) {
-    attachable_ = owner_.attach_ != attach_policy::never && can_attach(board_->process);
-  }
-  return *attachable_;
+  may_attach_ = may_attach_ && can_attach(record_->process);
+  return may_attach_;
 }
 
-/// Permission can be withdrawn at any time, and some memory can never be attached.
+/// A page that the kernel cannot reach is no failure of either rank. The message then goes as
+/// frames, whose copies fault in the rank that owns the page, as any other access would.
 bool shm_transport::link::push(std::uint64_t destination, bytes data) noexcept {
-  attachable_ = attachable() && write_to_process(board_->process, destination, data);
-  return *attachable_;
+  const attach_result result = write_to_process(record_->process, destination, data);
+  if (result == attach_result::refused) may_attach_ = false;
+  if (result == attach_result::copied) tally(counter::attach_copies);
+  return result == attach_result::copied;
 }
 
 void shm_transport::link::pull(const bulk_note& request) noexcept {
   const std::span<std::byte> whole = owner_.sink_->bulk_destination(peer_, request.receiving);
-  const bool done = request.size <= whole.size() && attachable() &&
-                    read_from_process(board_->process, request.address, whole.first(request.size));
-  const auto answer = done ? bulk_note::step::pulled : bulk_note::step::declined;
+  attach_result result = attach_result::bad_page;  // If the receive has failed meanwhile.
+  if (!attachable()) {
+    result = attach_result::refused;
+  } else if (request.size <= whole.size()) {
+    result = read_from_process(record_->process, request.address, whole.first(request.size));
+  }
+  if (result == attach_result::copied) tally(counter::attach_copies);
+  const auto answer = result == attach_result::copied     ? bulk_note::step::pulled
+                      : result == attach_result::bad_page ? bulk_note::step::missed
+                                                          : bulk_note::step::declined;
   owner_.untold_.push({this, {answer, request.sending, request.receiving}});
 }
 
@@ -151,9 +169,10 @@ void shm_transport::link::settle(const bulk_note& answer) noexcept {
   if (found == offered_.end()) return;
   const offered_half half = *found;
   offered_.erase(found);
-  if (answer.what == bulk_note::step::declined) {
-    peer_pulls_ = false;
-    if (!push(half.destination, half.data)) return owner_.sink_->on_bulk_refused(peer_, half.local);
+  if (answer.what == bulk_note::step::declined) peer_pulls_ = false;
+  if (answer.what != bulk_note::step::pulled &&
+      !(attachable() && push(half.destination, half.data))) {
+    return owner_.sink_->on_bulk_refused(peer_, half.local);
   }
   owner_.untold_.push({this, {bulk_note::step::arrived, half.local, half.remote}});
 }

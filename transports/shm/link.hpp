@@ -50,16 +50,16 @@ class shm_transport::link final : public channel {
     bytes data;
   };
 
-  bool attachable() noexcept;
+  [[nodiscard]] bool attachable() noexcept;
   bool push(std::uint64_t destination, bytes data) noexcept;
   void pull(const bulk_note& request) noexcept;
   void settle(const bulk_note& answer) noexcept;
 
   ring_writer ring_;
-  rank_board* board_;
+  rank_record* record_;
   shm_transport& owner_;
   bool full_ = false;
-  std::optional<bool> attachable_;
+  bool may_attach_;  // Until the kernel refuses, or the peer is gone.
   bool peer_pulls_ = true;
   peer_id peer_;
   pair_memory pair_;

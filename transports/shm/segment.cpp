@@ -2,11 +2,14 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 #include <algorithm>
+#include <cassert>
 #include <cerrno>
 
+#include "observe/thresholds.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail::shm {
@@ -23,14 +26,13 @@ std::uint64_t pairs(int ranks) noexcept {
 
 }  // namespace
 
-/// Rings shrink as ranks multiply, since every pair may come to use one.
 std::uint32_t segment::data_size_for(int ranks) noexcept {
-  const std::uint32_t kibibytes = ranks <= 16 ? 256 : ranks <= 64 ? 64 : 32;
-  return kibibytes * 1024;
+  if (ranks <= threshold::large_ring_ranks) return threshold::large_ring;
+  return ranks <= threshold::medium_ring_ranks ? threshold::medium_ring : threshold::small_ring;
 }
 
 std::uint64_t segment::front_size(int ranks) noexcept {
-  return whole_pages(sizeof(header) + static_cast<std::uint64_t>(ranks) * sizeof(rank_board) +
+  return whole_pages(sizeof(header) + static_cast<std::uint64_t>(ranks) * sizeof(rank_record) +
                      pairs(ranks) * sizeof(std::uint32_t));
 }
 
@@ -44,23 +46,21 @@ std::uint64_t segment::pair_offset(int ranks, int lower, int higher) noexcept {
          index * whole_pages(pair_memory::footprint(data_size_for(ranks)));
 }
 
-unique_fd segment::create(int ranks, bool senders_fence) {
-  // Offsets are so plentiful that no block ever needs the place of an earlier one.
+unique_fd segment::create(int ranks, fenced_by wake_ups) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);
   const std::uint64_t size = std::min<std::uint64_t>(limit.rlim_cur, std::uint64_t{1} << 60U);
-  const std::uint64_t blocks_begin = pair_offset(ranks, 0, ranks);
-  if (size < blocks_begin) {
+  const std::uint64_t least = bitmap_offset(ranks) + whole_pages(1);
+  if (size < least) {
     errno = EFBIG;
-    throw_system_failure("shared memory needs a file of " + std::to_string(blocks_begin / 1024) +
-                         " KiB");
+    throw_system_failure("shared memory needs a file of " + std::to_string(least / 1024) + " KiB");
   }
   unique_fd file(::memfd_create("onward", MFD_CLOEXEC));
   if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
     throw_system_failure("cannot create shared memory");
   }
-  const header first{blocks_begin, size, senders_fence};
-  if (::pwrite(file.get(), &first, sizeof first, 0) != sizeof first) {
+  if (::pwrite(file.get(), &wake_ups, sizeof wake_ups, offsetof(header, wake_ups)) !=
+      sizeof wake_ups) {
     throw_system_failure("cannot create shared memory");
   }
   return file;
@@ -72,8 +72,30 @@ segment::segment(unique_fd file, int ranks)
       front_(mapping::shared(file_.get(), 0, front_size(ranks))) {
   if (!front_) throw_system_failure("cannot map shared memory");
   header_ = reinterpret_cast<header*>(front_.data());
-  boards_ = reinterpret_cast<rank_board*>(header_ + 1);
-  writer_lists_ = reinterpret_cast<std::atomic<std::uint32_t>*>(boards_ + ranks);
+  records_ = reinterpret_cast<rank_record*>(header_ + 1);
+  writer_lists_ = reinterpret_cast<std::atomic<std::uint32_t>*>(records_ + ranks);
+  lay_out_blocks();
+}
+
+/// A unit is a page if the file is small. In a file of no limit it is far more than most blocks
+/// need, which wastes only offsets.
+void segment::lay_out_blocks() {
+  constexpr std::uint64_t most_units = std::uint64_t{1} << 22U;
+  struct stat status {};
+  if (::fstat(file_.get(), &status) != 0) throw_system_failure("cannot map shared memory");
+  const std::uint64_t room = status.st_size - bitmap_offset(ranks_);
+  unit_size_ = whole_pages((room + most_units - 1) / most_units);
+  const std::uint64_t bitmap_size =
+      whole_pages(block_allocator::words_for(room / unit_size_) * sizeof(block_allocator::word));
+  bitmap_ = map(bitmap_offset(ranks_), bitmap_size);
+  if (!bitmap_) throw_system_failure("cannot map shared memory");
+  blocks_begin_ = bitmap_offset(ranks_) + bitmap_size;
+  blocks_ = {reinterpret_cast<block_allocator::word*>(bitmap_.data()),
+             (room - bitmap_size) / unit_size_};
+}
+
+std::size_t segment::units_for(std::size_t size) const noexcept {
+  return size == 0 ? 1 : (size - 1) / unit_size_ + 1;
 }
 
 mapping segment::map_ring(int writer, int reader) const noexcept {
@@ -90,18 +112,22 @@ std::optional<std::uint64_t> segment::allocate(std::size_t size) noexcept {
   // The file reserves nothing, so refuse here what could only end with the kernel killing a rank.
   struct sysinfo host {};
   if (::sysinfo(&host) == 0 && size / host.mem_unit > host.totalram + host.totalswap) return {};
-  const std::uint64_t length = whole_pages(std::max<std::size_t>(size, 1));
-  const std::uint64_t block = header_->blocks_end.fetch_add(length, std::memory_order_relaxed);
-  return block + length <= header_->file_size ? std::optional(block) : std::nullopt;
+  const std::optional<std::size_t> first = blocks_.take(units_for(size));
+  return first ? std::optional(blocks_begin_ + *first * unit_size_) : std::nullopt;
 }
 
 mapping segment::map(std::uint64_t block, std::size_t size) const noexcept {
   return mapping::shared(file_.get(), block, size);
 }
 
-void segment::release(std::uint64_t block, std::size_t size) const noexcept {
-  ::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(block),
-              static_cast<off_t>(whole_pages(size)));
+void segment::release(std::uint64_t block, std::size_t size) noexcept {
+  assert(block >= blocks_begin_ && (block - blocks_begin_) % unit_size_ == 0);
+  const std::size_t count = units_for(size);
+  // Only the hole makes the units zeros again, so without it they stay taken.
+  if (::fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  static_cast<off_t>(block), static_cast<off_t>(count * unit_size_)) == 0) {
+    blocks_.give_back((block - blocks_begin_) / unit_size_, count);
+  }
 }
 
 }  // namespace onward::detail::shm

@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "observe/settings.hpp"
+#include "observe/thresholds.hpp"
 #include "shm/link.hpp"
 #include "shm/shm.hpp"
 #include "support/membarrier.hpp"
@@ -44,7 +45,8 @@ void shm_transport::join() {
       peers_.address_of(members_[i], "shm")
           .copy(reinterpret_cast<char*>(&cards[i]), sizeof cards[i]);
     }
-    file = segment::create(count, !std::ranges::all_of(cards, &calling_card::has_membarrier));
+    const bool all_have_it = std::ranges::all_of(cards, &calling_card::has_membarrier);
+    file = segment::create(count, all_have_it ? fenced_by::sleeper : fenced_by::wakers);
     for (std::size_t i = 1; i != cards.size(); ++i) {
       bell_.send_descriptor(cards[i].bell, file.get(), map.secret);
     }
@@ -52,10 +54,10 @@ void shm_transport::join() {
     file = bell_.receive_descriptor(map.secret);
   }
   segment_.emplace(std::move(file), count);
-  senders_fence_ = segment_->senders_fence();
-  board_ = &segment_->board(local_rank(peers_.self()));
-  board_->bell = bell_.address();
-  if (attach_ != attach_policy::never) board_->process = offer_attach();
+  wake_ups_ = segment_->wake_ups();
+  record_ = &segment_->record(local_rank(peers_.self()));
+  record_->bell = bell_.address();
+  if (attach_ != attach_policy::never) record_->process = offer_.emplace().identity();
   links_.resize(members_.size());
 }
 
@@ -74,13 +76,13 @@ shm_transport::link& shm_transport::link_to(peer_id peer) {
   return *found;
 }
 
-/// An answer takes at least this long, and a look at the baton meanwhile would take the line back
-/// from the peer that is about to write it.
+/// Pauses after the baton has been passed. No answer can come so soon, and a look at the baton
+/// meanwhile would take its line away from the peer that is about to write it.
 void shm_transport::leave_baton_alone() noexcept {
-  constexpr int pauses = 2;
   baton_passed_ = false;
   const auto has_work = [](const inlet& from) { return from.ring.ring_has_frame(); };
-  for (int i = 0; i != pauses && std::ranges::none_of(inlets_, has_work); ++i) relax();
+  for (int i = 0; i != threshold::baton_pauses && std::ranges::none_of(inlets_, has_work); ++i)
+    relax();
 }
 
 bool shm_transport::poll() noexcept {
@@ -92,7 +94,7 @@ bool shm_transport::poll() noexcept {
       moved = true;
     }
   }
-  if (board_->writers.load(std::memory_order_relaxed) != writers_known_ || !untold_.empty())
+  if (record_->writers.load(std::memory_order_relaxed) != writers_known_ || !untold_.empty())
       [[unlikely]] {
     moved |= poll_rare_events();
   }
@@ -119,9 +121,10 @@ void shm_transport::drain(inlet& from, const slot* frame) noexcept {
 bool shm_transport::poll_rare_events() noexcept {
   bool moved = false;
   const int self = local_rank(peers_.self());
-  for (; writers_known_ != board_->writers.load(std::memory_order_relaxed); ++writers_known_) {
+  for (; writers_known_ != record_->writers.load(std::memory_order_relaxed); ++writers_known_) {
     const auto entry = segment_->writer_entry(self, writers_known_).load(std::memory_order_acquire);
-    if (entry == 0) break;  // Its first frame, which follows, will wake this rank.
+    // That writer has not filled its entry in yet. It will wake this rank with its first frame.
+    if (entry == 0) break;
     admit(static_cast<int>(entry) - 1);
     moved = true;
   }
@@ -147,32 +150,24 @@ void shm_transport::admit(int writer) noexcept {
     mapping memory = segment_->map_ring(writer, local_rank(peers_.self()));
     if (!memory) throw_system_failure("cannot map a ring in shared memory");
     const ring_reader ring(memory.data(), segment_->ring_data_size(), partner.shared_with_peer());
-    inlets_.push_back({ring, &segment_->board(writer), &partner, peer, std::move(memory)});
+    inlets_.push_back({ring, &segment_->record(writer), &partner, peer, std::move(memory)});
   } catch (const std::exception&) {
     sink_->on_failure(peer, "its ring cannot be mapped here; raise ulimit -v");
   }
 }
 
-/// A waker stores, then loads the flag; a sleeper stores the flag, then loads. Each needs a full
-/// fence in between, or both may miss the other. membarrier runs one on every core that is in a
-/// rank at that moment, so that the waker's path needs none of its own.
 void shm_transport::arm() noexcept {
   const bool needs_room = rings_full_ != 0 || !untold_.empty();
-  board_->asleep.exchange(needs_room ? for_frames | for_room : for_frames);
-  if (!senders_fence_) membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED);
+  record_->asleep.raise(needs_room ? for_frames | for_room : for_frames, wake_ups_);
 }
 
 void shm_transport::disarm() noexcept {
-  // Not a plain store, which would hide what wakers published by fence() from the next arm().
-  board_->asleep.exchange(0, std::memory_order_relaxed);
+  record_->asleep.lower();
   bell_.silence();
 }
 
-/// An update of the word that the sleeper exchanges orders the two as a pair of fences would.
-void shm_transport::fence(rank_board& other) noexcept { other.asleep.fetch_or(0); }
-
-void shm_transport::ring_bell(rank_board& other) const noexcept {
-  if (other.asleep.exchange(0) != 0) bell_.ring(other.bell);
+void shm_transport::ring_bell(rank_record& other) const noexcept {
+  if (other.asleep.take_down()) bell_.ring(other.bell);
 }
 
 }  // namespace onward::detail::shm

@@ -19,7 +19,8 @@ struct bulk_note {
   enum class step : std::uint8_t {
     pull,      ///< To the receiver: read the first `size` bytes from `address` yourself.
     pulled,    ///< To the sender: they are in place,
-    declined,  ///< or the kernel refused.
+    missed,    ///< or the kernel could not reach a page of them,
+    declined,  ///< or it forbids this receiver to attach.
     arrived,   ///< To the receiver: all the data is in place.
   };
 
@@ -61,7 +62,9 @@ class shm_transport final : public transport, public host_memory {
   void release(std::uint64_t block, std::size_t size) noexcept override {
     segment_->release(block, size);
   }
-  void wake(peer_id peer) noexcept override { wake(segment_->board(local_rank(peer)), for_frames); }
+  void wake(peer_id peer) noexcept override {
+    wake(segment_->record(local_rank(peer)), for_frames);
+  }
 
  private:
   class link;
@@ -69,7 +72,7 @@ class shm_transport final : public transport, public host_memory {
 
   struct inlet {
     ring_reader ring;
-    rank_board* writer;
+    rank_record* writer;
     link* partner;
     peer_id peer;
     mapping memory;
@@ -79,19 +82,13 @@ class shm_transport final : public transport, public host_memory {
     bulk_note note;
   };
 
-  /// Call after a store that the rank may be waiting for. The fence that belongs between that
-  /// store and this load is paid by the sleeper, in arm().
-  void wake(rank_board& other, wake_reason reason) const noexcept {
-    if (senders_fence_) [[unlikely]] {
-      fence(other);
-    }
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    if ((other.asleep.load(std::memory_order_relaxed) & reason) != 0) [[unlikely]] {
+  /// Call after a store that the rank may be waiting for.
+  void wake(rank_record& other, wake_reason reason) const noexcept {
+    if (other.asleep.is_raised(reason, wake_ups_)) [[unlikely]] {
       ring_bell(other);
     }
   }
-  static void fence(rank_board& other) noexcept;
-  void ring_bell(rank_board& other) const noexcept;
+  void ring_bell(rank_record& other) const noexcept;
 
   [[nodiscard]] int local_rank(peer_id peer) const noexcept;
   link& link_to(peer_id peer);
@@ -102,10 +99,10 @@ class shm_transport final : public transport, public host_memory {
   bool poll_rare_events() noexcept;
 
   std::vector<inlet> inlets_;
-  rank_board* board_ = nullptr;
+  rank_record* record_ = nullptr;
   std::uint32_t writers_known_ = 0;
   int rings_full_ = 0;
-  bool senders_fence_ = false;
+  fenced_by wake_ups_ = fenced_by::sleeper;
   bool baton_passed_ = false;  // To any peer, since the last poll.
   attach_policy attach_;
   fifo<untold_note> untold_;
@@ -113,6 +110,7 @@ class shm_transport final : public transport, public host_memory {
   directory& peers_;
   std::vector<peer_id> members_;  // The ranks of this host, in order.
   doorbell bell_;
+  std::optional<attach_offer> offer_;
   std::optional<segment> segment_;
   std::vector<std::unique_ptr<link>> links_;
 };

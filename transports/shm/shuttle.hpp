@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 
@@ -10,9 +11,12 @@ namespace onward::detail::shm {
 /// Memory for bodies that goes back and forth between two processes with their frames.
 ///
 /// Reading a body moves its cache lines to the reader's core. A ring's writer must fetch them back
-/// for its next lap; here the reader keeps them, and writes its answer into them. Each side notes
-/// which of the 64 parts it holds, so nothing is shared but the bytes. Where traffic goes one way
-/// the writer soon holds none, and uses the ring.
+/// for its next lap; here the reader keeps them, and writes its answer into them. Where traffic
+/// goes one way the writer soon holds none, and uses the ring.
+///
+/// - Each of the 64 parts is held by one side, or is on its way in exactly one frame.
+/// - Each side notes privately which parts it holds. A part changes sides only with a frame, whose
+///   flag orders the two sides' accesses, so the shuttle needs no atomic of its own.
 class shuttle {
  public:
   /// Names the first part of a body, counting from 1.
@@ -31,7 +35,9 @@ class shuttle {
   place give(std::uint32_t size) noexcept {
     if (held_ == 0) return nowhere;
     const unsigned count = parts_for(size);
-    std::uint64_t starts = held_;  // Of runs of `known` parts.
+    assert(count < parts);
+    // A bit of `starts` is set if `known` parts in a row are held from there on.
+    std::uint64_t starts = held_;
     for (unsigned known = 1; known < count;) {
       const unsigned step = std::min(known, count - known);
       starts &= starts >> step;
@@ -43,7 +49,10 @@ class shuttle {
     return first;
   }
   /// Keeps the room of a body that has been read.
-  void keep(place first, std::uint32_t size) noexcept { held_ |= run(first, parts_for(size)); }
+  void keep(place first, std::uint32_t size) noexcept {
+    assert((held_ & run(first, parts_for(size))) == 0);
+    held_ |= run(first, parts_for(size));
+  }
 
   [[nodiscard]] std::byte* at(place first) const noexcept {
     return memory_ + (std::size_t{first - 1U} << part_shift_);

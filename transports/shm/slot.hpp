@@ -3,11 +3,12 @@
 // The cache line that carries a frame: its flag, its head and, if there is room, its body.
 
 #include <array>
-#include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 
 #include "shm/shuttle.hpp"
+#include "support/ordering.hpp"
 #include "transport/transport.hpp"
 
 namespace onward::detail::shm {
@@ -22,7 +23,8 @@ struct frame_flag {
   shuttle::place place = shuttle::nowhere;
 
   static constexpr std::uint32_t max_body_size = (1U << 18U) - 1;
-  static constexpr std::uint32_t spare_bit = 0x80;  // Above every place.
+  /// In the baton: its lower side wrote this. The bit lies above every place.
+  static constexpr std::uint32_t lower_mark = 0x80;
 
   [[nodiscard]] constexpr std::uint64_t word() const noexcept {
     return std::uint64_t{number} << 32U | body_size << 14U | head_size << 8U | place;
@@ -30,21 +32,31 @@ struct frame_flag {
   static constexpr frame_flag from(std::uint64_t word) noexcept {
     const auto low = static_cast<std::uint32_t>(word);
     return {static_cast<std::uint32_t>(word >> 32U), low >> 8U & 0x3fU, low >> 14U,
-            static_cast<shuttle::place>(low % spare_bit)};
+            static_cast<shuttle::place>(low % lower_mark)};
   }
 };
 static_assert(max_head_size <= 0x3fU);
 
 struct alignas(line_size) slot {
-  std::atomic<std::uint64_t> flag;
+  ordering::atomic<std::uint64_t> flag;
   std::array<std::byte, line_size - 8> payload;
+
+  /// Whether the body goes in the slot, after the head.
+  static constexpr bool holds(std::size_t head_size, std::size_t body_size) noexcept {
+    return head_size + body_size <= sizeof payload;
+  }
 };
 static_assert(sizeof(slot::payload) >= max_head_size);
 
 /// One slot that goes back and forth between two processes: whoever read it last may write it.
 ///
-/// An answer then goes in the line that brought the question, which its core already has. A frame
-/// here takes no number from the ring; it comes just before the ring's frame of the same number.
+/// An answer then goes in the line that brought the question, which its core already has.
+///
+/// - At most one side holds the baton, and only that side writes the line. While a frame is in it,
+///   neither holds it.
+/// - A frame here bears the number of its writer's next frame in the ring, without using it up, and
+///   is read just before that one.
+/// - The flag says which side wrote it, so that a side never takes its own frame for an answer.
 class baton {
  public:
   /// Nobody holds this one, and it never has a frame.
@@ -52,25 +64,29 @@ class baton {
   /// `line` begins as zeros. The lower side holds it first.
   baton(slot& line, bool lower) noexcept
       : line_(&line),
-        own_mark_(lower ? frame_flag::spare_bit : 0),
+        own_mark_(lower ? frame_flag::lower_mark : 0),
         at_(lower ? holder::self : holder::peer) {}
 
   [[nodiscard]] bool held() const noexcept { return at_ == holder::self; }
   [[nodiscard]] bool is(const slot& other) const noexcept { return &other == line_; }
   [[nodiscard]] slot& line() const noexcept { return *line_; }
 
-  /// Requires held(). Publishes the frame, and so gives the line away.
+  /// Publishes the frame, and so gives the line away.
   void pass(frame_flag flag) noexcept {
+    assert(held());
     at_ = holder::peer;
     line_->flag.store(flag.word() | own_mark_, std::memory_order_release);
   }
   [[nodiscard]] bool has_frame(std::uint32_t number) const noexcept {
     if (at_ != holder::peer) return false;
     const std::uint64_t word = line_->flag.load(std::memory_order_acquire);
-    return (word & frame_flag::spare_bit) != own_mark_ && frame_flag::from(word).number == number;
+    return (word & frame_flag::lower_mark) != own_mark_ && frame_flag::from(word).number == number;
   }
   /// Once its frame has been read.
-  void keep() noexcept { at_ = holder::self; }
+  void keep() noexcept {
+    assert(at_ == holder::peer);
+    at_ = holder::self;
+  }
 
  private:
   enum class holder : std::uint8_t { nobody, self, peer };

@@ -12,6 +12,12 @@
   ROW(bulk_sends, "Those of them whose data went straight into the receiver's buffer.")           \
   ROW(backlogged_sends, "Messages that had to wait for room in their transport.")                 \
   ROW(unexpected_messages, "Messages that arrived before their receive.")                         \
+  ROW(baton_frames, "Frames in shared memory that went in their pair's baton.")                   \
+  ROW(shuttle_bodies, "Bodies of frames that went in their pair's shuttle.")                      \
+  ROW(ring_bodies, "Bodies too long for a slot that went in the ring instead.")                   \
+  ROW(trials_by_attach, "Long receives for which timing chose cross-memory attach.")              \
+  ROW(trials_by_ring, "Long receives for which timing chose the ring.")                           \
+  ROW(attach_copies, "Messages, or halves of them, copied here by cross-memory attach.")          \
   ROW(sleeps, "Waits that gave up their core.")                                                   \
   ROW(background_turns, "Times that the progress thread took over from the application.")         \
   ROW(board_collectives, "Collectives in shared memory.")                                         \

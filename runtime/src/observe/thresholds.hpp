@@ -9,6 +9,29 @@ namespace onward::detail::threshold {
 
 inline constexpr std::size_t kib = 1024;
 
+// Messages in shared memory.
+
+/// The bytes for bodies in each ring, and in each shuttle. They shrink as a host's ranks multiply,
+/// since every pair may come to use them.
+inline constexpr int large_ring_ranks = 16;
+inline constexpr std::size_t large_ring = 256 * kib;
+inline constexpr int medium_ring_ranks = 64;
+inline constexpr std::size_t medium_ring = 64 * kib;
+inline constexpr std::size_t small_ring = 32 * kib;
+/// A writer asks for all the cache lines of a body up to this size before it copies,
+inline constexpr std::size_t body_write_ahead = 2 * kib;
+/// and up to this size for those of a later body too.
+inline constexpr std::size_t streamed_body = 256;
+/// A reader asks for so much of a body before it matches the frame.
+inline constexpr std::size_t body_read_ahead = kib;
+/// A rank that has passed a baton pauses so many times before it looks for the answer.
+inline constexpr int baton_pauses = 2;
+/// From this size, cross-memory attach is timed against the ring. The half of a shorter message
+/// that the sender writes would stay in its cache, which costs the receiver more than a copy does.
+inline constexpr std::size_t attach_on_trial = 1024 * kib;
+/// Cross-memory attach copies so much in one system call.
+inline constexpr std::size_t attach_piece = 256 * kib;
+
 // Collectives by messages.
 
 /// A reduction of this many bytes halves its operands, rather than sending them whole.

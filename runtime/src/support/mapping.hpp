@@ -26,8 +26,9 @@ class mapping {
   static mapping shared(int fd, std::uint64_t offset, std::size_t size) noexcept {
     return {MAP_SHARED, fd, offset, size};
   }
-  static mapping anonymous(std::size_t size) noexcept {
-    return {MAP_PRIVATE | MAP_ANONYMOUS, -1, 0, size};
+  /// It lies at `wish` if that place is free.
+  static mapping anonymous(std::size_t size, void* wish = nullptr) noexcept {
+    return {MAP_PRIVATE | MAP_ANONYMOUS, -1, 0, size, wish};
   }
 
   explicit operator bool() const noexcept { return data_ != nullptr; }
@@ -35,8 +36,9 @@ class mapping {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
  private:
-  mapping(int flags, int fd, std::uint64_t offset, std::size_t size) noexcept {
-    void* at = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset));
+  mapping(int flags, int fd, std::uint64_t offset, std::size_t size,
+          void* wish = nullptr) noexcept {
+    void* at = ::mmap(wish, size, PROT_READ | PROT_WRITE, flags, fd, static_cast<off_t>(offset));
     if (at == MAP_FAILED) return;
     data_ = static_cast<std::byte*>(at);
     size_ = size;

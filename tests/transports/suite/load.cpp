@@ -5,6 +5,9 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <utility>
+
+#include <onward/window.hpp>
 
 #include "suite.hpp"
 
@@ -170,6 +173,22 @@ void vast_message(rank_context& me, std::size_t size) {
   }
 }
 
+/// For a `ulimit -f` of 64 MiB, which a few of these windows would use up.
+void windows_in_turn(rank_context& me) {
+  for (int turn = 0; turn != 40; ++turn) {
+    const bool too_large = turn == 1;
+    const std::size_t size = (too_large ? 40 : 8) * mib;
+    onward::window shared;
+    onward::routine opening = shared.allocate_shared(me.world, size);
+    opening.wait();
+    CHECK(opening.failed() == too_large);
+    if (too_large) continue;
+    CHECK(std::exchange(shared.address(me.rank)[size - 1], std::byte{1}) == std::byte{0});
+    onward::routine closing = shared.close();
+    complete(closing);
+  }
+}
+
 constexpr test_case load_table[] = {
     {"matched_passes_unmatched", 2, matched_passes_unmatched, "ONWARD_EAGER_MEMORY=1M"},
     {"sends_before_receives", 2, sends_before_receives},
@@ -177,6 +196,7 @@ constexpr test_case load_table[] = {
     {"reverse_30000", 2, [](rank_context& me) { reverse(me, 30'000); }},
     {"too_many_unmatched", 2, too_many_unmatched, "ONWARD_MAX_UNMATCHED=1000",
      "raise ONWARD_MAX_UNMATCHED"},
+    {"shm_windows_in_turn", 2, windows_in_turn},
     {"large_flood", 8, [](rank_context& me) { flood(me, 1024 * mib); }},
     {"large_reverse_100000", 2, [](rank_context& me) { reverse(me, 100'000); }},
     {"large_2_gib", 2, [](rank_context& me) { vast_message(me, 2048 * mib + 100); }},

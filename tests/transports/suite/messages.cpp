@@ -287,7 +287,6 @@ void write_barrier(rank_context& me) {
   void* pages = ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   const std::span in(static_cast<std::byte*>(pages), size);
 
-  // A refusal ends a rank's use of attach, so each rank receives once.
   for (const int receiver : {0, 1}) {
     if (me.rank != receiver) {
       me.send(payload(size, receiver), receiver);

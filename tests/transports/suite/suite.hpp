@@ -98,6 +98,7 @@ std::span<const test_case> message_cases();
 std::span<const test_case> completion_cases();
 std::span<const test_case> load_cases();
 std::span<const test_case> process_cases();
+std::span<const test_case> fault_cases();
 std::span<const test_case> socket_cases();
 
 /// Ends the job.
