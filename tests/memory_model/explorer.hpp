@@ -1,119 +1,87 @@
 #pragma once
 
 // An exhaustive search of the runs of a few small threads under C++'s release and acquire rules.
+// The threads call the product's own code, which the headers in replaced/ connect to this search.
 //
-// Each location keeps every value that it has held. Each thread has a view: for each location, the
+// Each atomic keeps every value that it has held. Each thread has a view: for each atomic, the
 // oldest value that it may still read. Release and acquire pass views from thread to thread. That
 // covers store buffers, and the reorderings that Arm allows and x86 hides. It leaves out loads that
-// read from later stores, and stores that take effect out of the order in which they ran.
+// read from later stores, and stores that take effect out of the order in which they ran. An access
+// that is sequentially consistent counts only as acquire and release.
 
 #include <atomic>
-#include <coroutine>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <utility>
+#include <span>
+#include <string_view>
 #include <vector>
 
 namespace onward::memory_model {
 
-/// Locations are numbers below this. All start as 0.
-inline constexpr int location_count = 8;
-
-/// One access, for a thread to co_await. The result is the value that it read.
-struct access {
-  enum class kind : std::uint8_t {
-    load,
-    await,
-    store,
-    exchange,
-    fetch_or,
-    lock,
-    touch,
-    fence,
-    membarrier
-  };
-
-  kind what{};
-  int location = 0;
-  int value = 0;
-  std::memory_order order = std::memory_order_relaxed;
-};
-
-constexpr access load(int location, std::memory_order order) {
-  return {access::kind::load, location, 0, order};
-}
-/// A spin or a sleep: a load that waits until it can read at least `value`.
-constexpr access await(int location, int value, std::memory_order order) {
-  return {access::kind::await, location, value, order};
-}
-constexpr access store(int location, int value, std::memory_order order) {
-  return {access::kind::store, location, value, order};
-}
-constexpr access exchange(int location, int value, std::memory_order order) {
-  return {access::kind::exchange, location, value, order};
-}
-constexpr access fetch_or(int location, int bits, std::memory_order order) {
-  return {access::kind::fetch_or, location, bits, order};
-}
-constexpr access lock(int mutex) {
-  return {access::kind::lock, mutex, 1, std::memory_order_acquire};
-}
-constexpr access unlock(int mutex) { return store(mutex, 0, std::memory_order_release); }
-/// A use of ordinary memory, which is a data race unless every earlier one happens before it.
-constexpr access touch(int location) { return {access::kind::touch, location}; }
-/// std::atomic_thread_fence(std::memory_order_seq_cst).
-constexpr access fence() { return {access::kind::fence}; }
-/// The system call: a fence here, one on every other thread wherever it is, and another here.
-constexpr access membarrier() { return {access::kind::membarrier}; }
-
-/// A coroutine that awaits accesses. It may depend on nothing but their results.
-class thread {
- public:
-  struct promise_type {
-    access next;
-    int result = 0;
-
-    struct awaiter : std::suspend_always {
-      const int* result;
-      int await_resume() const noexcept { return *result; }
-    };
-    awaiter await_transform(access wanted) noexcept {
-      next = wanted;
-      return {{}, &result};
-    }
-    thread get_return_object() noexcept { return thread(handle::from_promise(*this)); }
-    std::suspend_never initial_suspend() noexcept { return {}; }
-    std::suspend_always final_suspend() noexcept { return {}; }
-    void return_void() noexcept {}
-    void unhandled_exception() { throw; }
-  };
-  using handle = std::coroutine_handle<promise_type>;
-
-  thread(thread&& other) noexcept : body_(std::exchange(other.body_, {})) {}
-  ~thread() {
-    if (body_) body_.destroy();
-  }
-
-  [[nodiscard]] bool done() const noexcept { return body_.done(); }
-  [[nodiscard]] const access& next() const noexcept { return body_.promise().next; }
-  void resume(int result) {
-    body_.promise().result = result;
-    body_.resume();
-  }
-
- private:
-  explicit thread(handle body) noexcept : body_(body) {}
-
-  handle body_;
+/// What is explored. The threads may be abandoned at any access, so their stacks must own nothing.
+struct program {
+  /// Before each run, makes the shared objects afresh, at the same addresses. Atomics act at once.
+  std::function<void()> reset;
+  std::vector<std::function<void()>> threads;
+  /// Whole cache lines. One that changes counts as written by the thread that was running.
+  std::span<const std::byte> watched = {};
+  /// A thread_local variable of the product's. Each thread gets its own, which starts as 0.
+  unsigned* thread_local_word = nullptr;
 };
 
 enum class verdict : std::uint8_t {
   sound,
   data_race,
-  stuck,  ///< In some run a thread waits for ever: a lost wake-up.
+  stuck,  ///< In some run a thread waits for ever.
+  wrong,  ///< In some run a require() fails.
 };
 
-verdict explore(const std::vector<std::function<thread()>>& threads);
+enum class access : std::uint8_t { load, store, update, light_fence, membarrier };
+
+/// A negative control: in the product's function of this name, atomic accesses of this kind are
+/// relaxed, or fences left out. It is an error if that changes nothing.
+struct weakening {
+  std::string_view function;
+  access what = access::load;
+};
+
+verdict explore(const program& subject, weakening control = {});
+
+// For the threads.
+
+/// A spin or a sleep, which ends with an attempt that succeeds. One that fails must change nothing
+/// that matters. The thread is stuck if it fails on values that stay the latest.
+void spin_until(bool (*attempt)(const void*), const void* context);
+template <class Attempt>
+void until(const Attempt& attempt) {
+  spin_until([](const void* self) { return (*static_cast<const Attempt*>(self))(); }, &attempt);
+}
+/// Uses of ordinary memory. Two that overlap are a data race, unless both read or one happens
+/// before the other.
+void reads(const void* start, std::size_t size);
+void writes(const void* start, std::size_t size);
+void require(bool condition);
+
+// For the replaced headers.
+
+struct atomic_access {
+  const void* address;
+  std::uint64_t initial_value;
+  std::memory_order order;
+  const char* function;
+};
+
+/// False during program::reset.
+bool exploring() noexcept;
+std::uint64_t load(const atomic_access& where);
+void store(const atomic_access& where, std::uint64_t value);
+/// Replaces the value by change(value, operand), and returns the old one.
+std::uint64_t update(const atomic_access& where,
+                     std::uint64_t (*change)(std::uint64_t, std::uint64_t), std::uint64_t operand);
+bool compare_exchange(const atomic_access& where, std::uint64_t& expected, std::uint64_t desired);
+/// A membarrier and a light fence order each other as two full fences would. So do two membarriers,
+/// but two light fences do not.
+void fence(access kind, const char* function);
 
 }  // namespace onward::memory_model

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <utility>
@@ -8,6 +9,7 @@
 #include <onward/process_group.hpp>
 
 #include "support/mapping.hpp"
+#include "support/ordering.hpp"
 #include "support/processor.hpp"
 #include "transport/host_memory.hpp"
 
@@ -23,6 +25,10 @@ namespace onward::detail {
 /// Where all ranks write and each byte has one reader, large payloads are traded instead: each pair
 /// of ranks has two cells, and a rank writes the one that it last read. Those cache lines are with
 /// it already, which makes an exchange a fifth faster.
+///
+/// - A payload is written before its stamp is stored, and read only after that stamp is loaded.
+/// - A slot is written again only when every rank has finished the round that last used it.
+/// - A traded round needs no such wait, as the last reader of each cell is its next writer.
 class board {
  public:
   /// Every rank may read every slot, which stops being cheap somewhere beyond this.
@@ -30,7 +36,7 @@ class board {
   /// The most that one rank can write in one round.
   static constexpr std::size_t max_payload = std::size_t{64} * 1024;
 
-  using word = std::atomic<std::uint64_t>;
+  using word = ordering::atomic<std::uint64_t>;
 
   /// The most that one rank can write for each other rank in one round, among two ranks or more.
   static std::size_t max_part(int ranks) noexcept { return max_payload / (ranks - 1) / 64 * 64; }
@@ -73,6 +79,7 @@ class board {
 
   /// Begins the next round. Stamps carry `signature`, so ranks that disagree never see each other.
   void open_round(std::size_t payload_size, std::uint32_t signature, bool tradable) noexcept {
+    assert(payload_size <= max_payload);
     ++round_;
     stamp_ = round_ << 32U | signature;
     in_bulk_ = payload_size > sizeof(slot::payload);
@@ -102,12 +109,14 @@ class board {
 
   /// Among more than two ranks, a tradable round uses part_of() instead.
   [[nodiscard]] std::byte* payload_of(int rank) const noexcept {
+    assert(!traded_ || size() == 2);
     if (!in_bulk_) return slot_of(rank, round_).payload;
     if (traded_) return cells_ + (swapped_ ? rank ^ 1 : rank) * max_payload;
     return bulk_ + (rank * bulk_depth + round_ % bulk_depth) * max_payload;
   }
   /// Where `from` puts its `length` bytes for `to`.
   [[nodiscard]] std::byte* part_of(int from, int to, std::size_t length) const noexcept {
+    assert(from != to && length <= cell_size_);
     if (traded_ && swapped_) std::swap(from, to);
     const int index = to < from ? to : to - 1;
     return traded_ ? cells_ + from * max_payload + index * cell_size_
@@ -118,6 +127,7 @@ class board {
   }
   [[nodiscard]] std::uint64_t stamp() const noexcept { return stamp_; }
   void post() noexcept {
+    assert(has_room());
     slot_of(rank_, round_).stamp.store(stamp_, std::memory_order_release);
     prefetch_to_write(&slot_of(rank_, round_ + 1));
   }

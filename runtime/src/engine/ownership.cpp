@@ -40,11 +40,13 @@ bool ownership::try_visit() noexcept {
     }
   }
   ++engine_depth;
+  assert(!visited_);
   visited_ = true;
   return true;
 }
 
 void ownership::end_visit() noexcept {
+  assert(visited_ && engine_depth != 0);
   visited_ = false;
   --engine_depth;
   contended_.store(false, std::memory_order_release);

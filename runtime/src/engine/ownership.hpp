@@ -1,8 +1,9 @@
 #pragma once
 
-#include <atomic>
+#include <cassert>
 #include <cstdint>
-#include <mutex>
+
+#include "support/ordering.hpp"
 
 namespace onward::detail {
 
@@ -25,6 +26,11 @@ class sleepers {
 /// process by membarrier, and loads `visits_`. One of them sees the other: the visitor gives up, or
 /// the application waits for the mutex. With concurrent threads, or without membarrier, everybody
 /// takes the mutex.
+///
+/// - `visits_` is odd exactly while an application thread is inside, or is on its way in.
+/// - `contended_` is set only by the holder of the mutex, and stays set while a visitor is inside.
+/// - The plain members belong to whoever is inside, but for `unbiased_`, which never changes once a
+///   second thread exists.
 class ownership {
  public:
   /// Both are called before a second thread exists.
@@ -35,7 +41,7 @@ class ownership {
     if (engine_depth++ != 0) return;
     if (!unbiased_) [[likely]] {
       count_visit(std::memory_order_relaxed);
-      std::atomic_signal_fence(std::memory_order_seq_cst);
+      ordering::light_fence();
       if (!contended_.load(std::memory_order_acquire)) [[likely]] {
         return;
       }
@@ -46,7 +52,9 @@ class ownership {
   /// For a thread that has changed nothing, and so need wake no other.
   void leave_unchanged() noexcept { leave(false); }
   void leave(bool changed) noexcept {
+    assert(engine_depth != 0);
     if (--engine_depth != 0) return;
+    assert(!visited_ && visits_.load(std::memory_order_relaxed) % 2 != 0);
     if (careful_) [[unlikely]] {
       return leave_carefully(changed);
     }
@@ -61,8 +69,9 @@ class ownership {
       return false;
     }
     const std::uint64_t before = visits_.load(std::memory_order_relaxed);
+    assert(before % 2 == 0);
     visits_.store(before + 1, std::memory_order_relaxed);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    ordering::light_fence();
     const bool done = !contended_.load(std::memory_order_acquire) && !careful_ && step();
     visits_.store(before + 2, std::memory_order_release);
     return done;
@@ -80,6 +89,7 @@ class ownership {
 
   /// Whom the next application thread that changes anything must wake; or null. Needs the lock.
   void set_sleepers(sleepers* asleep) noexcept {
+    assert(engine_depth != 0);
     sleepers_ = asleep;
     careful_ = unbiased_ || asleep != nullptr;
   }
@@ -97,14 +107,14 @@ class ownership {
   void enter_contended() noexcept;
   void leave_carefully(bool changed) noexcept;
 
-  std::atomic<std::uint64_t> visits_ = 0;
-  std::atomic<bool> contended_ = false;
+  ordering::atomic<std::uint64_t> visits_ = 0;
+  ordering::atomic<bool> contended_ = false;
   bool unbiased_ = false;
   bool careful_ = false;  // Leaving takes more than a store.
   bool visited_ = false;
-  std::atomic<int> waiting_ = 0;
+  ordering::atomic<int> waiting_ = 0;
   sleepers* sleepers_ = nullptr;
-  std::mutex mutex_;
+  ordering::mutex mutex_;
 };
 
 }  // namespace onward::detail
