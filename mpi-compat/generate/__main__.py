@@ -34,6 +34,7 @@ def main() -> None:
         private = arguments.private / abi
         functions = whole.functions_of(abi)
         write(public / "mpi.h", headers.mpi_h(whole, abi, spec))
+        write(public / "mpi-ext.h", (spec / "mpi-ext.h").read_text())
         write(private / "symbols.h", headers.symbols_h(whole, abi))
         write(private / "entries.hpp", entries.declarations(functions))
         for family in {function.row.family for function in whole.functions}:

@@ -77,7 +77,7 @@ def _body_call(function: Function) -> list[str]:
 def _statements(function: Function) -> list[str]:
     if function.row.has("returns"):
         return _body_call(function)
-    handled = function.row.options.get("errors") != "returned"
+    handled = not function.row.has("tool")
     # A program may free what a failed call was to make.
     clear = [f"if ({p.name} != nullptr) *{p.name} = {p.kind.null};" for p in function.parameters
              if p.kind.null and p.direction == "out" and not p.array]

@@ -9,7 +9,8 @@ from kinds import KINDS, Kind
 
 ABIS = ("mpich", "openmpi", "abi")
 SHAPES = ("nonblocking", "persistent", "split")
-FLAGS = ("site", "width", "collective", "hot", "variadic", "c_only", "removed", "extension")
+FLAGS = ("site", "width", "collective", "hot", "variadic", "c_only", "tool", "removed",
+         "extension")
 SETTINGS = SHAPES + ("body", "returns", "errors", "abis", "prefix")
 
 
@@ -139,6 +140,8 @@ def _row(text: str, family: str, kinds: dict[str, Kind]) -> Row:
         if option not in (SETTINGS if value else FLAGS):
             raise TableError(f"'{word}' is no option")
         options[option] = value
+    if "tool" in options:
+        options["c_only"] = ""
     parameters = tuple(_parameter(part.strip(), kinds) for part in found[2].split(",") if part)
     return Row(found[1], family, parameters, options)
 

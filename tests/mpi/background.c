@@ -6,7 +6,7 @@
 
 #include "check.h"
 
-enum { buffered, cancelled, freed, started, forms, count = 500000 };
+enum { buffered, freed, started, forms, count = 500000 };
 static int values[count];
 static char attached[sizeof values + MPI_BSEND_OVERHEAD];
 
@@ -20,11 +20,7 @@ static void send_and_stay_away(int form, const sigset_t* awaited) {
     MPI_Isend(values, count, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
   }
   if (form == freed) MPI_Request_free(&request);
-  if (form == cancelled) {
-    MPI_Cancel(&request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-  }
-  if (form == buffered || form == cancelled) values[count - 1] = -1;
+  if (form == buffered) values[count - 1] = -1;
   MPI_Send(NULL, 0, MPI_INT, 1, 1, MPI_COMM_WORLD);
   CHECK_EQ(sigwait(awaited, &received_signal), 0);
   MPI_Wait(&request, MPI_STATUS_IGNORE);

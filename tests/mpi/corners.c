@@ -136,6 +136,28 @@ static void hints_in_use(void) {
   check_hint(used, "mpi_real2_supported", "true");
 }
 
+static void adjacent_regions(void) {
+  int memory[5] = {0};
+  MPI_Aint address = 0;
+  MPI_Win window;
+  MPI_Win_create_dynamic(MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+  MPI_Win_set_errhandler(window, MPI_ERRORS_RETURN);
+  for (int i = 0; i < 5; ++i) {
+    if (i != 3) MPI_Win_attach(window, &memory[i], sizeof(int));
+  }
+  MPI_Get_address(memory, &address);
+  MPI_Bcast(&address, 1, MPI_AINT, 1, MPI_COMM_WORLD);
+  const int values[2][5] = {{1, 2, 3}, {9, 9, 9, 9, 9}};
+  for (int over_gap = 0; over_gap < 2 && world_rank == 0; ++over_gap) {
+    const int count = over_gap ? 5 : 3;
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+    MPI_Put(values[over_gap], count, MPI_INT, 1, address, count, MPI_INT, window);
+    CHECK_ERROR(MPI_Win_unlock(1, window), over_gap ? MPI_ERR_RMA_RANGE : MPI_SUCCESS);
+  }
+  MPI_Win_free(&window);
+  if (world_rank == 1) CHECK(memcmp(memory, values[0], sizeof memory) == 0);
+}
+
 static void removing_errors(void) {
   int error_class = 0, code = 0, again = 0;
   MPI_Add_error_class(&error_class);
@@ -184,6 +206,7 @@ int main(void) {
   if (world_rank == 1) balanced_dimensions();
   what_mpich_allows();
   hints_in_use();
+  adjacent_regions();
   removing_errors();
   unusual_numbers();
   return test_end();

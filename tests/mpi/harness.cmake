@@ -1,6 +1,6 @@
 set(ONWARD_MPI_TEST_DIR ${CMAKE_CURRENT_LIST_DIR})
 
-# onward_add_mpi_test(NAME RANKS n... [PORTABLE] [SOURCES file...] [ARGS word...]
+# onward_add_mpi_test(NAME RANKS n... [PORTABLE] [SOURCES file...] [ARGS word...] [LAUNCH flag...]
 #                     [ENVIRONMENT name=value...] [LABELS label...] [TIMEOUT seconds])
 #
 # Builds NAME.c, a plain MPI program that includes check.h, as the target mpi_NAME_ABI for each ABI.
@@ -9,7 +9,7 @@ set(ONWARD_MPI_TEST_DIR ${CMAKE_CURRENT_LIST_DIR})
 # A PORTABLE test relies on the standard alone, so the same binary also runs on
 # real MPICH, if scripts/install-peers has installed that.
 function(onward_add_mpi_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PORTABLE" "TIMEOUT" "RANKS;SOURCES;ARGS;ENVIRONMENT;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PORTABLE" "TIMEOUT" "RANKS;SOURCES;ARGS;LAUNCH;ENVIRONMENT;LABELS")
   if(NOT arg_SOURCES)
     set(arg_SOURCES ${name}.c)
   endif()
@@ -43,7 +43,7 @@ function(onward_add_mpi_test name)
     foreach(run IN LISTS runs)
       string(REGEX MATCH "^([a-z]+)\\.(.*)" matched ${run})
       set(test mpi.${name}.${abi}.${run})
-      add_test(NAME ${test} COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec -n ${CMAKE_MATCH_2}
+      add_test(NAME ${test} COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec ${arg_LAUNCH} -n ${CMAKE_MATCH_2}
                                     $<TARGET_FILE:${target}> ${arg_ARGS})
       set_tests_properties(${test} PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${labels}"
                            ENVIRONMENT "ONWARD_TRANSPORTS=${CMAKE_MATCH_1};${arg_ENVIRONMENT}")

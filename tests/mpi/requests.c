@@ -125,23 +125,22 @@ static void cancelled_receives(void) {
   MPI_Barrier(MPI_COMM_WORLD);
 }
 
-/* The wait returns with no receive posted. Then either the message is gone or it arrives whole. */
-static void cancelled_send(void) {
-  enum { count = 300000 };
-  static int values[count];
-  int cancelled = 0, theirs_cancelled = 0;
-  MPI_Request send;
-  for (int i = 0; i < count; ++i) values[i] = i;
-  MPI_Issend(values, count, MPI_INT, next, 0, MPI_COMM_WORLD, &send);
-  MPI_Cancel(&send);
-  MPI_Wait(&send, statuses);
-  MPI_Test_cancelled(statuses, &cancelled);
-  memset(values, 0, sizeof values);
-  MPI_Sendrecv(&cancelled, 1, MPI_INT, next, 1, &theirs_cancelled, 1, MPI_INT, previous, 1,
-               MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  if (theirs_cancelled) return;
-  MPI_Recv(values, count, MPI_INT, previous, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-  for (int i = 0; i < count; ++i) CHECK_EQ(values[i], i);
+/* With no receive posted, a synchronous send can only end as cancelled, and leaves no message. */
+static void cancelled_sends(void) {
+  static int values[300000];
+  for (int round = 0; round < 4; ++round) {
+    int cancelled = 0, left = 1;
+    MPI_Request send;
+    MPI_Issend(values, round % 2 ? 300000 : 1, MPI_INT, round < 2 ? next : world_rank, 0,
+               MPI_COMM_WORLD, &send);
+    MPI_Cancel(&send);
+    MPI_Wait(&send, statuses);
+    MPI_Test_cancelled(statuses, &cancelled);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &left, MPI_STATUS_IGNORE);
+    CHECK(cancelled && !left);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
 }
 
 /* They still arrive, also when the sender goes straight into MPI_Finalize. */
@@ -169,7 +168,7 @@ int main(void) {
   every_completion();
   persistent_requests();
   cancelled_receives();
-  if (on_onward()) cancelled_send(); /* MPICH's wait is not local here. */
+  if (on_onward()) cancelled_sends(); /* MPICH's wait is not local here. */
   freed_sends();
   if (!on_onward()) MPI_Barrier(MPI_COMM_WORLD); /* MPICH hangs in MPI_Finalize without it. */
   return test_end();

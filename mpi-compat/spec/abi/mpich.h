@@ -1,7 +1,7 @@
 /* The binary interface of MPICH, Intel MPI, MVAPICH and Cray MPICH. */
 #define ONWARD_MPI_ABI_MPICH 1
-#define MPI_VERSION 3
-#define MPI_SUBVERSION 1
+#define MPI_VERSION 5
+#define MPI_SUBVERSION 0
 
 typedef long MPI_Aint;
 typedef long long MPI_Count;

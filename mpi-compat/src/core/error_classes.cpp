@@ -90,6 +90,10 @@ constexpr std::array error_classes{
     ONWARD_CLASS(MPI_T_ERR_PVAR_NO_ATOMIC, "the variable cannot be read and reset at once"),
     ONWARD_CLASS(MPI_T_ERR_PVAR_NO_STARTSTOP, "the variable cannot be started or stopped"),
     ONWARD_CLASS(MPI_T_ERR_PVAR_NO_WRITE, "the variable cannot be written"),
+    ONWARD_CLASS(MPIX_ERR_PROC_FAILED, "a process has failed"),
+    ONWARD_CLASS(MPIX_ERR_PROC_FAILED_PENDING,
+                 "a process has failed, and the request is still pending"),
+    ONWARD_CLASS(MPIX_ERR_REVOKED, "the communicator was revoked"),
     ONWARD_CLASS(MPI_ERR_LASTCODE, "the last predefined code"),
 };
 #undef ONWARD_CLASS

@@ -24,7 +24,9 @@ errhandler_object* file_default = nullptr;  // Holds a reference.
 int class_of(std::error_code code) noexcept {
   if (code.category() == std::generic_category()) return file_error_class(code.value());
   if (code == errc::truncated) return MPI_ERR_TRUNCATE;
-  if (code == errc::peer_failed) return MPI_ERR_PROC_ABORTED;
+  if (code == errc::peer_failed)
+    return outlives_ranks ? MPIX_ERR_PROC_FAILED : MPI_ERR_PROC_ABORTED;
+  if (code == errc::revoked) return MPIX_ERR_REVOKED;
   if (code == errc::invalid_argument) return MPI_ERR_ARG;
   if (code == errc::out_of_resources) return MPI_ERR_NO_MEM;
   if (code == errc::internal) return MPI_ERR_INTERN;

@@ -42,6 +42,7 @@ void begin_session(int level) {
   concurrent = level == MPI_THREAD_MULTIPLE;
   running_job = new (job_storage.data()) job(job_options{.concurrent_threads = concurrent});
   rank_in_job = running_job->world().rank();
+  outlives_ranks = running_job->outlives_ranks();
 
   define_predefined_errhandlers();
   define_predefined_communicators(*running_job);

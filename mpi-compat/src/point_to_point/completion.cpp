@@ -6,16 +6,27 @@
 
 #include "core/entry.hpp"
 #include "core/errors.hpp"
+#include "core/session.hpp"
 #include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {
 namespace {
 
 /// The request that does a handle's work, or null if the handle is null or inactive.
-[[gnu::always_inline]] inline request_slot* work_of(MPI_Request handle) {
+[[gnu::always_inline]] inline request_slot* current_work(MPI_Request handle) {
   if (handle == MPI_REQUEST_NULL) return nullptr;
   request_slot& slot = request_of(handle);
   return slot.form == request::form_t::persistent ? slot.extension->active : &slot;
+}
+
+/// The same, at a call's first look.
+[[gnu::always_inline]] inline request_slot* work_of(MPI_Request handle) {
+  request_slot* const work = current_work(handle);
+  // It fails again at once, unless the program has acknowledged the failure by now.
+  if (outlives_ranks && work != nullptr && is_interrupted(*work)) [[unlikely]] {
+    renew(*work).start();
+  }
+  return work;
 }
 
 void set_empty_status(MPI_Status* status) noexcept {
@@ -26,6 +37,11 @@ void set_empty_status(MPI_Status* status) noexcept {
 /// Fills the status of a request that is done, and throws if it failed.
 void report_outcome(request_slot& work, MPI_Status* status) try {
   if (work.form == request::form_t::extended) return work.extension->conclude(status);
+  if (is_interrupted(work)) {
+    fail(MPIX_ERR_PROC_FAILED_PENDING,
+         "a rank that this receive may be waiting for has failed; call MPIX_Comm_failure_ack, and "
+         "wait again");
+  }
   if (work.pending != nullptr && work.pending->error_code() == errc::cancelled) {
     return set_status(status, 0, MPI_ANY_SOURCE, MPI_ANY_TAG, true);
   }
@@ -52,6 +68,7 @@ void report_and_end(request_slot& work, MPI_Status* status) {
 
 [[gnu::noinline]] void finish_in_general(MPI_Request& handle, request_slot& work,
                                          MPI_Status* status) {
+  if (is_interrupted(work)) return report_outcome(work, status);
   if (request_slot& named = request_of(handle); &named == &work) {
     handle = MPI_REQUEST_NULL;
   } else {
@@ -63,8 +80,7 @@ void report_and_end(request_slot& work, MPI_Status* status) {
     recycle(work);
     throw;
   }
-  const bool still_sending = work.form == request::form_t::send && work.pending == nullptr;
-  still_sending ? orphan(work) : recycle(work);
+  recycle(work);
 }
 
 /// Ends a request that is done. If it failed, it is ended all the same, and then this throws.
@@ -74,8 +90,7 @@ void report_and_end(request_slot& work, MPI_Status* status) {
   if (plain && work.form == request::form_t::receive && !work.receive.failed()) {
     set_status(status, work.receive.result());
   } else if (plain && (work.form == request::form_t::sent ||
-                       (work.form == request::form_t::send && work.pending != nullptr &&
-                        !work.send.failed()))) {
+                       (work.form == request::form_t::send && !work.send.failed()))) {
     set_status(status, 0);
   } else {
     return finish_in_general(handle, work, status);
@@ -107,6 +122,10 @@ class batch {
     } catch (const request_failure& what) {
       record(what, status);
     }
+  }
+
+  void leave_pending() noexcept {
+    if (MPI_Status* status = next_status()) status->MPI_ERROR = MPI_ERR_PENDING;
   }
 
   /// Like add(), but the request stays as it is.
@@ -216,6 +235,27 @@ scan_result wait_for_any(std::span<MPI_Request> handles, call_site site) {
   return {wait_any(awaited, site), true};
 }
 
+/// Where ranks recover, a live peer may never answer once something has failed. So this returns at
+/// the first failure, and leaves the other requests pending.
+[[gnu::noinline]] void wait_for_all_or_a_failure(std::span<MPI_Request> handles,
+                                                 MPI_Status* statuses, call_site site) {
+  std::vector<request_slot*> works;
+  std::vector<operation*> awaited;
+  for (MPI_Request handle : handles) {
+    works.push_back(work_of(handle));
+    awaited.push_back(works.back() != nullptr ? works.back()->pending : nullptr);
+  }
+  for (std::size_t i = 0; (i = wait_any(awaited, site)) != awaited.size(); awaited[i] = nullptr) {
+    if (awaited[i]->failed() && awaited[i]->error_code() != errc::cancelled) break;
+  }
+  batch finished(statuses);
+  for (std::size_t i = 0; i < handles.size(); ++i) {
+    works[i] == nullptr || works[i]->done() ? finished.add(handles[i], works[i])
+                                            : finished.leave_pending();
+  }
+  finished.close();
+}
+
 /// Whether a call ends the requests that it finds done, or only looks at them.
 enum class request_use : std::uint8_t { finish, inspect };
 
@@ -223,7 +263,7 @@ void report_one_of(std::span<MPI_Request> handles, scan_result found, request_us
                    MPI_Status* status) {
   index = found.first_done ? static_cast<int>(*found.first_done) : MPI_UNDEFINED;
   if (found.first_done) {
-    request_slot& work = *work_of(handles[index]);
+    request_slot& work = *current_work(handles[index]);
     use == request_use::finish ? finish(handles[index], work, status)
                                : report_outcome(work, status);
   } else if (!found.any_active) {
@@ -257,7 +297,7 @@ void test_every(std::span<MPI_Request> handles, request_use use, int& flag, MPI_
   flag = 1;
   batch finished(statuses);
   for (MPI_Request& handle : handles) {
-    request_slot* work = work_of(handle);
+    request_slot* work = current_work(handle);
     use == request_use::finish ? finished.add(handle, work) : finished.inspect(work);
   }
   finished.close();
@@ -300,6 +340,9 @@ void mpi_request_get_status(MPI_Request handle, int& flag, MPI_Status* status) {
 // requests while the late ones are still on their way.
 [[gnu::always_inline]] inline void mpi_waitall(call_site site, int count, MPI_Request handles[],
                                                MPI_Status* statuses) {
+  if (outlives_ranks) [[unlikely]] {
+    return wait_for_all_or_a_failure(request_array(handles, count), statuses, site);
+  }
   batch finished(statuses);
   std::span<MPI_Request> left = finished.add_succeeded(request_array(handles, count));
   while (!left.empty()) {

@@ -4,6 +4,7 @@
 
 #include "core/comm.hpp"
 #include "core/entry.hpp"
+#include "core/session.hpp"
 #include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {
@@ -87,7 +88,7 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
   }
   slot.form = request::form_t::send;
   slot.pending = &slot.send;
-  slot.payload = e.data;
+
   slot.scope.fill(e.comm);
   if (e.data.shape != nullptr) slot.type.fill(e.type);
   return slot;
@@ -96,9 +97,11 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
 /// Starts the receive that the caller has just constructed in `slot`.
 [[gnu::always_inline]] inline request_slot& start_receive_in(request_slot& slot, comm_object& comm,
                                                              const datatype_object& type,
-                                                             const mutable_buffer& data) noexcept {
+                                                             const mutable_buffer& data,
+                                                             bool resumable = false) noexcept {
   slot.form = request::form_t::receive;
   slot.pending = &slot.receive;
+  slot.resumable = resumable;
   slot.scope.fill(comm);
   if (data.shape != nullptr) slot.type.fill(type);
   slot.receive.start();
@@ -109,7 +112,12 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
   if (e.nobody) return finished_with(0, MPI_PROC_NULL, MPI_ANY_TAG);
   request_slot& slot = new_request();
   new (&slot.receive) receive_operation(e.comm.native.receive(e.data, e.rank, e.tag, site));
-  return start_receive_in(slot, e.comm, e.type, e.data);
+  const bool resumable = e.rank == any_source && outlives_ranks;
+  if (resumable) [[unlikely]] {
+    slot.wildcard_buffer = e.data;
+    slot.wildcard_tag = e.tag;
+  }
+  return start_receive_in(slot, e.comm, e.type, e.data, resumable);
 }
 
 /// Sends from a copy, which counts against the buffer of MPI_Buffer_attach.

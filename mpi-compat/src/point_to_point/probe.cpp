@@ -30,7 +30,7 @@ class message_object final : public object {
   probe_operation probe = c.native.probe(filter.rank, filter.tag, mode, site);
   if (flag == nullptr) {
     probe.wait();
-  } else if (!probe.try_now()) {
+  } else if (!probe.try_now() && !probe.failed()) {
     *flag = 0;
     if (message != nullptr) *message = MPI_MESSAGE_NULL;
     return;

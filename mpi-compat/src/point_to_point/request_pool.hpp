@@ -26,6 +26,8 @@ struct request_extension : counted {
   /// Of a persistent request: starts the work.
   virtual request_slot* launch(annotated* /*scope*/) { return nullptr; }
 
+  virtual request_body* body() noexcept { return nullptr; }
+
   /// Of a persistent request: its current work, or null while it is inactive.
   request_slot* active = nullptr;
 };
@@ -47,10 +49,13 @@ struct request {
   /// What completion waits for, or null.
   operation* pending = nullptr;
   form_t form = form_t::sent;
+  bool resumable = false;
   ref<annotated> scope;
   ref<const datatype_object> type;  // Only if the buffer points to its layout.
   ref<request_extension> extension;
-  const_buffer payload;  // Of a send, in case it is cancelled.
+  /// Of a receive from any source, in a job that outlives its ranks: what to post again.
+  mutable_buffer wildcard_buffer;
+  int wildcard_tag = 0;
   union {
     send_operation send;
     receive_operation receive;
@@ -105,6 +110,15 @@ inline MPI_Request handle_of_request(const request_slot& slot) noexcept {
   const critical_section guard;
   requests.give_back(slot);
 }
+
+/// Whether it is a receive from any source that a failure has ended, but that counts as pending.
+inline bool is_interrupted(const request_slot& slot) noexcept {
+  return slot.resumable && slot.form == request::form_t::receive && slot.receive.done() &&
+         slot.receive.error_code() == errc::peer_failed &&
+         slot.receive.result().source == any_source;
+}
+/// Makes the receive of an interrupted request anew, for the caller to start or cancel.
+receive_operation& renew(request_slot& slot);
 
 /// Takes away the handle of a request that may be pending, and recycles it some time after it is
 /// done. As nobody could learn of its failure, that is fatal.

@@ -1,11 +1,11 @@
 // The life of a request, apart from its completion: making, starting, cancelling and freeing.
 
-#include <algorithm>
 #include <exception>
-#include <vector>
 
+#include "core/comm.hpp"
 #include "core/entry.hpp"
 #include "core/errors.hpp"
+#include "core/session.hpp"
 #include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {
@@ -61,6 +61,7 @@ class body_runner final : public request_extension {
     if (failure_) std::rethrow_exception(failure_);
   }
 
+  request_body* body() noexcept override { return body_.get(); }
   void cancel() override {
     if (work_ != nullptr && !work_->done()) body_->cancel();
   }
@@ -73,10 +74,6 @@ class body_runner final : public request_extension {
   std::exception_ptr failure_;
 };
 
-struct cancelled_send_copy final : request_extension {
-  std::vector<std::byte> bytes;
-};
-
 request_slot* first_orphan = nullptr;  // Linked through next_free.
 std::size_t orphans_until_sweep = 0;
 
@@ -85,31 +82,16 @@ void bury(request_slot& slot) {
     if (slot.form == request::form_t::extended) {
       slot.extension->conclude(MPI_STATUS_IGNORE);
     } else if (slot.form != request::form_t::sent) {
-      const operation& work = slot.form == request::form_t::send
-                                  ? static_cast<const operation&>(slot.send)
-                                  : slot.receive;
-      if (work.failed() && work.error_code() != errc::cancelled) throw_error_of(work);
+      const operation& work = *slot.pending;
+      const bool expected = work.error_code() == errc::cancelled ||
+                            (outlives_ranks && (work.error_code() == errc::peer_failed ||
+                                                work.error_code() == errc::revoked));
+      if (work.failed() && !expected) throw_error_of(work);
     }
   } catch (const std::exception&) {
     die(current_failure(), "MPI_Request_free");
   }
   recycle(slot);
-}
-
-bool orphan_is_done(const request_slot& slot) noexcept {
-  return slot.form == request::form_t::send ? slot.send.done() : slot.done();
-}
-
-/// MPI wants the wait after a cancel to be local, and taking a message back is not. So the send
-/// goes on, from a copy, and the request is complete at once.
-void detach_send(request_slot& slot) {
-  const auto copied = make_ref<cancelled_send_copy>();
-  copied->bytes.resize(slot.payload.size);
-  const mutable_buffer to{copied->bytes.data(), copied->bytes.size()};
-  if (to.size != 0) copy(slot.payload, to);
-  slot.extension = copied;
-  while (!slot.send.continue_from(to)) the_job().poll();
-  if (!slot.send.done()) slot.pending = nullptr;
 }
 
 request_slot& inactive_request(MPI_Request handle) {
@@ -137,7 +119,7 @@ void start_persistent(MPI_Request handle) {
 
 void orphan(request_slot& slot) {
   request_slot* finished = nullptr;
-  if (orphan_is_done(slot)) return bury(slot);
+  if (slot.done()) return bury(slot);
   {
     const critical_section guard;
     slot.live = 0;
@@ -147,7 +129,7 @@ void orphan(request_slot& slot) {
     orphans_until_sweep = 0;
     for (request_slot** link = &first_orphan; *link != nullptr;) {
       request_slot& candidate = **link;
-      if (orphan_is_done(candidate)) {
+      if (candidate.done()) {
         *link = std::exchange(candidate.next_free, finished);
         finished = &candidate;
       } else {
@@ -157,6 +139,14 @@ void orphan(request_slot& slot) {
     }
   }
   while (finished != nullptr) bury(*std::exchange(finished, finished->next_free));
+}
+
+receive_operation& renew(request_slot& slot) {
+  const communicator& comm = static_cast<comm_object&>(*slot.scope).native;
+  const call_site site = slot.receive.site();
+  slot.receive.~receive_operation();
+  return *new (&slot.receive)
+      receive_operation(comm.receive(slot.wildcard_buffer, any_source, slot.wildcard_tag, site));
 }
 
 request_slot& finished_with(std::size_t bytes, int source, int tag) {
@@ -204,9 +194,8 @@ void mpi_cancel(MPI_Request& handle) {
   if (slot->form == request::form_t::persistent) slot = slot->extension->active;
   if (slot == nullptr) fail(MPI_ERR_REQUEST, "the persistent request is not active");
   if (slot->form == request::form_t::extended) return slot->extension->cancel();
-  if (slot->done()) return;
-  if (slot->form == request::form_t::send) return detach_send(*slot);
-  if (slot->form == request::form_t::receive) slot->receive.cancel();
+  if (is_interrupted(*slot)) renew(*slot);
+  if (slot->pending != nullptr) slot->pending->cancel();
 }
 
 void mpi_request_free(MPI_Request& handle) {

@@ -29,6 +29,8 @@ class ONWARD_API job {
   [[nodiscard]] const communicator& self() const noexcept;
   /// Which program of `mpiexec a : b` this rank runs, from 0. Empty if no launcher says.
   [[nodiscard]] std::optional<int> program_index() const noexcept;
+  /// Whether the launcher lets the job go on after a rank has failed.
+  [[nodiscard]] bool outlives_ranks() const noexcept;
 
   /// Advances every pending operation as far as it can go without waiting. A rank that keeps
   /// polling in vain yields its core when ranks outnumber cores.

@@ -45,6 +45,7 @@ enum class operation_kind : std::uint8_t {
   routine,
   condition,
   outside,
+  event,
   composite
 };
 

@@ -163,7 +163,9 @@ void communicator_table::break_up(communicator_state& comm, const closure& how, 
   comm.culprit = how.culprit;
   closing.emplace_back(collective_context(comm.context), how);
   if (how.failure == errc::revoked || is_private(comm.context)) {
-    closing.emplace_back(comm.context, how);
+    for (const std::uint64_t bit : {std::uint64_t{0}, partition_offer_bit, partition_data_bit}) {
+      closing.emplace_back(comm.context | bit, how);
+    }
   }
   if (comm.local_half) break_up(state_of(comm.local_half), how, closing);
 }

@@ -150,7 +150,7 @@ class snapshot_builder {
   }
 
   void add_communicator(std::uint64_t context, bool with_members) {
-    context &= ~collective_bit;
+    context = communicator_context(context);
     const auto comm = table_.find(context);
     if (!comm) return;
     const std::span<const int> members = comm->addressed().members();
@@ -186,6 +186,7 @@ class snapshot_builder {
         break;
       case operation_kind::routine:
       case operation_kind::composite:
+      case operation_kind::event:
         break;
       case operation_kind::outside:
         facts.moving = true;

@@ -28,6 +28,9 @@ std::string describe_collective(const snapshot& rank, const collective_call& cal
 
 /// Tags within a collective mean nothing to the user.
 std::string tag_and_size(const envelope& message, const char* bound) {
+  if ((message.context & partition_data_bit) != 0) return ", of a partition (MPI_Pready)";
+  if ((message.context & partition_offer_bit) != 0)
+    return ", partitioned, " + name_tag(message.tag);
   return (is_collective(message.context) ? ", within a collective" : ", " + name_tag(message.tag)) +
          ", " + bound + counted(message.size, "byte");
 }
@@ -61,7 +64,8 @@ std::string describe_window_step(const pending_operation& op, const std::string&
 }  // namespace
 
 bool has_internal_tags(std::uint64_t context) noexcept {
-  return is_collective(context) || is_window_traffic(context);
+  return is_collective(context) || is_window_traffic(context) ||
+         (context & partition_data_bit) != 0;
 }
 
 std::string name_ranks(std::span<const int> ranks) {
@@ -98,7 +102,7 @@ std::string name_duration(std::uint64_t milliseconds) {
 }
 
 std::string name_communicator(const snapshot& rank, std::uint64_t context) {
-  context &= ~collective_bit;
+  context = communicator_context(context);
   if (context == world_context) return "the world communicator";
   if (context == self_context) return "the self communicator";
   std::string text = "communicator " + to_string(number_of(context));
@@ -153,6 +157,8 @@ std::string describe(const snapshot& rank, const pending_operation& op, const st
       return "probe for a message from " + peer + ", " + name_tag(message.tag) + rest;
     case operation_kind::condition:
       return "a signal from " + peer + and_more(message);
+    case operation_kind::event:
+      return "an event that this rank must set itself (MPI_Grequest_complete)" + and_more(message);
     case operation_kind::routine:
     case operation_kind::composite:
       return "an operation of several steps" + and_more(message);

@@ -234,6 +234,7 @@ const communicator& job::self() const noexcept { return state_->communicators().
 std::optional<int> job::program_index() const noexcept {
   return state_->launcher().program_index();
 }
+bool job::outlives_ranks() const noexcept { return state_->outlives_ranks(); }
 void job::poll() noexcept { state_->engine().poll_for_caller(); }
 void job::finish(call_site site) { state_->finish(site); }
 void job::abort(int status, std::string_view reason) noexcept { state_->abort(status, reason); }

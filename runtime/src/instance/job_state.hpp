@@ -23,6 +23,7 @@ class job::state {
  public:
   explicit state(job_options options);
 
+  [[nodiscard]] bool outlives_ranks() const noexcept { return outlives_ranks_; }
   void finish(call_site site);
   [[noreturn]] void abort(int status, std::string_view reason) noexcept;
 

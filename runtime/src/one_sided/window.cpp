@@ -201,10 +201,15 @@ std::optional<mutable_buffer> window_state::locate(std::ptrdiff_t offset, std::s
   if (!fits(offset, size, shape, dynamic ? PTRDIFF_MAX : parts[comm.rank()].size)) return {};
   bool inside = true;
   const auto check = [&](layout::run piece) {
-    const auto start = static_cast<std::uintptr_t>(offset + piece.offset);
-    auto region = attached.upper_bound(start);
-    inside = inside && region != attached.begin() &&
-             start + piece.size <= std::prev(region)->first + std::prev(region)->second;
+    // A piece may run on through regions that lie end to end.
+    auto reached = static_cast<std::uintptr_t>(offset + piece.offset);
+    const std::uintptr_t end = reached + piece.size;
+    auto region = attached.upper_bound(reached);
+    if (region != attached.begin()) --region;
+    for (; reached < end && region != attached.end() && region->first <= reached; ++region) {
+      reached = std::max(reached, region->first + region->second);
+    }
+    inside = inside && reached >= end;
   };
   if (dynamic && size != 0) {
     if (shape != nullptr) {
