@@ -11,12 +11,12 @@ endif()
 target_compile_definitions(onward_simulator PUBLIC SIMULATOR_THINNING=${thinning})
 
 add_executable(simulator_tests board_test.cpp collectives_test.cpp deadlock_test.cpp
-                               protocol_test.cpp report_test.cpp)
+                               failure_test.cpp protocol_test.cpp report_test.cpp)
 target_link_libraries(simulator_tests PRIVATE onward_simulator GTest::gtest_main)
 # The tests' own code is not worth the time that full optimisation takes.
 target_compile_options(simulator_tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
-foreach(suite protocol collectives board placement deadlock report)
+foreach(suite protocol collectives board placement failure deadlock report)
   add_test(NAME simulator.${suite} COMMAND simulator_tests --gtest_filter=${suite}.*)
   set_tests_properties(simulator.${suite} PROPERTIES TIMEOUT 600)
 endforeach()

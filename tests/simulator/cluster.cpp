@@ -71,6 +71,11 @@ void cluster::freeze(int rank) noexcept { members_[rank]->frozen = true; }
 void cluster::thaw(int rank) noexcept { members_[rank]->frozen = false; }
 bool cluster::frozen(int rank) const noexcept { return members_[rank]->frozen; }
 
+void cluster::find_dead(int watcher, int dead) {
+  const detail::engine::guard held(engine(watcher));
+  table(watcher).news().declare_failed(detail::peer_id{dead}, "its process has ended");
+}
+
 bool cluster::take_turn(member& rank) {
   if (rank.frozen) return false;
   bool moved = false;

@@ -32,6 +32,9 @@ class cluster {
   void thaw(int rank) noexcept;
   [[nodiscard]] bool frozen(int rank) const noexcept;
 
+  /// What the control plane of `watcher` does when the rank that it watches has gone.
+  void find_dead(int watcher, int dead);
+
   /// A rank's own code, called after each turn of its engine. Returns whether it did anything.
   std::function<bool(int rank)> application;
 

@@ -1,6 +1,7 @@
 #include "simulator/fake_fabric.hpp"
 
 #include <algorithm>
+#include <array>
 #include <list>
 #include <map>
 
@@ -22,6 +23,8 @@ fake_options fake_options::random(dice& choose) {
   o.max_connect_delay = choose.one_of({0, 5, 30});
   o.expose_chance = choose.one_of({0, 50, 100});
   o.bulk_chance = choose.one_of({50, 100});
+  o.short_limit = choose.one_of<std::size_t>({0, 33});
+  o.severing_is_heard = choose.percent(50);
   return o;
 }
 
@@ -35,9 +38,13 @@ class fake_fabric::link final : public detail::channel {
         connected_at_(owner.schedule(owner.options_.max_connect_delay)) {
     max_body = owner.options_.max_body;
     chunk_size = owner.options_.chunk_size;
+    short_limit = owner.options_.short_limit;
   }
 
   send_result try_send(bytes head, const frame_body& body, detail::urgency when) noexcept override;
+  bool try_send_short(std::uint64_t first, std::uint64_t second, std::uint64_t third,
+                      const void* body, std::size_t size) noexcept override;
+  void sever() noexcept override;
   std::optional<region_token> expose(std::uint64_t transfer,
                                      std::span<std::byte> destination) noexcept override;
   void conceal(std::uint64_t transfer, const region_token& token) noexcept override;
@@ -61,6 +68,7 @@ class fake_fabric::link final : public detail::channel {
     bulk_wire_.clear();
   }
 
+  bool severed = false;
   bool listed_for_sender = false;
   bool listed_for_receiver = false;
 
@@ -142,8 +150,12 @@ class fake_fabric::node final : public detail::transport {
 
  private:
   bool report_deaths() {
-    const auto known = std::ranges::find_if(
-        deaths, [&](const auto& death) { return death.second <= fabric_.now_; });
+    const auto known = std::ranges::find_if(deaths, [&](const auto& death) {
+      if (death.second > fabric_.now_ || !links_.contains(death.first)) return false;
+      // A peer that closes a link in good order is heard out first.
+      const link& inbound = fabric_.nodes_[death.first]->link_to(rank);
+      return !inbound.severed || !inbound.has_undelivered();
+    });
     if (known == deaths.end()) return false;
     const int peer = known->first;
     deaths.erase(known);
@@ -185,6 +197,32 @@ send_result fake_fabric::link::try_send(bytes head, const frame_body& body,
   return options.lies ? send_result::committed : send_result::queued;
 }
 
+bool fake_fabric::link::try_send_short(std::uint64_t first, std::uint64_t second,
+                                       std::uint64_t third, const void* body,
+                                       std::size_t size) noexcept {
+  fabric_.require(size < short_limit, "a short body is shorter than short_limit");
+  const bool connected = fabric_.now_ >= connected_at_ && !fabric_.connections_held_;
+  if (dead_ || !connected || !queue_.empty() || !has_room()) return false;
+  const std::array words{first, second, third};
+  const bytes head = std::as_bytes(std::span(words));
+  put_on_wire({{head.begin(), head.end()}, {{body, size}, 0, size}});
+  return true;
+}
+
+void fake_fabric::link::sever() noexcept {
+  severed = dead_ = true;
+  queue_.clear();
+  bulk_queue_.clear();
+  // What the peer has queued is dropped only once it learns, so that it is never reported sent.
+  link& inbound = to_.link_to(from_.rank);
+  inbound.dead_ = true;
+  inbound.wire_.clear();
+  inbound.bulk_wire_.clear();
+  if (fabric_.options_.severing_is_heard) {
+    to_.deaths.emplace(from_.rank, fabric_.schedule(fabric_.options_.max_delay));
+  }
+}
+
 void fake_fabric::link::put_on_wire(frame sent) {
   sent.read_source();
   sent.due = fabric_.schedule(fabric_.options_.max_delay);
@@ -215,6 +253,7 @@ bool fake_fabric::link::start_bulk(std::uint64_t local, std::uint64_t remote,
 }
 
 bool fake_fabric::link::commit(detail::frame_sink& sink) {
+  if (dead_) return false;
   std::size_t count = 0;
   for (; !queue_.empty() && has_room(); ++count) {
     put_on_wire(std::move(queue_.front()));
@@ -280,6 +319,13 @@ detail::network& fake_fabric::join(const detail::directory& peers) {
 void fake_fabric::kill(int rank) {
   for (const auto& survivor : nodes_) {
     if (survivor->rank != rank) survivor->deaths[rank] = schedule(4 * options_.max_delay);
+  }
+}
+
+void fake_fabric::cut(int one, int other) {
+  for (const auto& [here, there] : {std::pair(one, other), std::pair(other, one)}) {
+    nodes_[here]->link_to(there).cut();
+    nodes_[here]->deaths[there] = schedule(4 * options_.max_delay);
   }
 }
 

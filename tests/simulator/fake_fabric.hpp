@@ -15,12 +15,15 @@ namespace onward::simulator {
 struct fake_options {
   std::size_t max_body = 256;
   std::size_t chunk_size = 128;
+  std::size_t short_limit = 0;
   std::size_t wire_frames = 4;   ///< Committed frames that one direction of a link holds.
   std::size_t queue_frames = 0;  ///< Frames that may be queued behind those, uncommitted.
   int max_delay = 2;
   int max_connect_delay = 0;
   int expose_chance = 0;  ///< That a receiver agrees to a bulk transfer.
   int bulk_chance = 0;    ///< That the sender then agrees too; and again, that it stays so.
+  /// A rank learns that a peer has severed their link, as on TCP and unlike in shared memory.
+  bool severing_is_heard = false;
   /// Calls a queued frame committed: the fault that the freeze rule exists to catch.
   bool lies = false;
 
@@ -39,8 +42,10 @@ class fake_fabric final : public fabric {
   bool tick() override { return now_++ < last_due_; }
   [[nodiscard]] std::vector<std::string> complaints() const override { return complaints_; }
 
-  /// Each rank learns of the death at its own time. Freeze the victim too.
+  /// Only ranks that talk to the victim learn of it, each at its own time. Freeze the victim too.
   void kill(int rank);
+  /// The same for the two ends of one link, which both live on.
+  void cut(int one, int other);
   /// Keeps a connection from coming up, which the channel gives as its stall reason.
   void hold_connections(bool held) noexcept { connections_held_ = held; }
 

@@ -158,6 +158,7 @@ TEST(protocol, every_waiter_learns_of_a_rank_killed_at_any_step) {
     for (int steps = b.choose.below(60); steps != 0; --steps) b.job.step();
     b.job.freeze(2);
     b.wires.kill(2);
+    b.job.find_dead(1, 2);
     b.job.settle();
     for (const operation* op : survivors) {
       ASSERT_TRUE(op->done());
