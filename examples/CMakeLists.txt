@@ -9,7 +9,7 @@ if(NOT TARGET onward::onward)
   find_package(onward REQUIRED)
 endif()
 
-set(examples halo_exchange key_value_service sample_sort work_queue)
+set(examples halo_exchange key_value_service resilient_solver sample_sort work_queue)
 
 find_path(ASIO_INCLUDE_DIR asio.hpp)
 if(ASIO_INCLUDE_DIR)

@@ -14,7 +14,7 @@ add_library(onward SHARED)
 add_library(onward::onward ALIAS onward)
 add_library(onward_parts STATIC EXCLUDE_FROM_ALL)
 target_link_libraries(onward_parts PUBLIC onward_internal)
-set_target_properties(onward PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+set_target_properties(onward PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1)
 target_compile_features(onward PUBLIC cxx_std_20)
 target_include_directories(onward PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -28,8 +28,10 @@ function(onward_add_part target)
 endfunction()
 
 # Each folder includes only those before it.
-foreach(folder support observe memory process transport engine protocol communicator collectives
-               one_sided files tasks control diagnosis instance)
+set(ONWARD_LAYERS support observe memory process transport engine protocol communicator collectives
+                  one_sided files tasks control diagnosis instance)
+set(ONWARD_LAYERS ${ONWARD_LAYERS} PARENT_SCOPE)
+foreach(folder IN LISTS ONWARD_LAYERS)
   add_subdirectory(src/${folder})
 endforeach()
 
