@@ -11,13 +11,10 @@
 #include "diagnosis/capture.hpp"
 #include "simulator/seeds.hpp"
 #include "simulator/trial.hpp"
+#include "simulator/words.hpp"
 
 namespace onward::simulator {
 namespace {
-
-using words = std::vector<std::uint32_t>;
-
-mutable_buffer view(words& data) { return {data.data(), data.size() * sizeof(std::uint32_t)}; }
 
 /// Word `index` of the block that `from` has for `to`.
 std::uint32_t word(int from, int to, std::size_t index) {

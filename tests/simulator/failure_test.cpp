@@ -12,12 +12,12 @@
 #include "simulator/seeds.hpp"
 #include "simulator/sharing_fabric.hpp"
 #include "simulator/trial.hpp"
+#include "simulator/words.hpp"
 
 namespace onward::simulator {
 namespace {
 
 using detail::peer_id;
-using words = std::vector<std::uint32_t>;
 
 enum class call_kind : std::uint8_t {
   barrier,
@@ -51,8 +51,6 @@ struct fault {
   int rank;
   int other;  // The far end of a link to cut; or `rank`, to kill it.
 };
-
-mutable_buffer view(words& data) { return {data.data(), data.size() * sizeof(std::uint32_t)}; }
 
 /// What one rank puts into one collective, and what it must get if that succeeds. No two calls
 /// share data, so what is left of an earlier one cannot pass for a result.

@@ -35,8 +35,8 @@ concept result_for = receivable<Out> && std::same_as<plain_element<In>, plain_el
 
 /// One block for each rank, of any sizes.
 template <class T>
-concept blocks = std::ranges::range<T> && lasting<T> && !sendable<T> &&
-                 lasting_data<std::ranges::range_reference_t<T>>;
+concept block_list = std::ranges::range<T> && lasting<T> && !sendable<T> &&
+                     lasting_data<std::ranges::range_reference_t<T>>;
 
 template <class T>
 constexpr std::optional<scalar_type> scalar_of() noexcept {
@@ -147,25 +147,25 @@ routine alltoall(const communicator& comm, In&& all_in, Out&& all_out,
 
 // The same four with a range of ranges, whose blocks may differ in size.
 
-template <detail::lasting_data In, detail::blocks Out>
+template <detail::lasting_data In, detail::block_list Out>
 routine gather(const communicator& comm, In&& mine, Out&& all, int root,
                call_site site = call_site::here()) {
   return gather(comm, buffer(mine), detail::buffers_of<mutable_buffer>(all), root, site);
 }
 
-template <detail::blocks In, receivable Out>
+template <detail::block_list In, receivable Out>
 routine scatter(const communicator& comm, In&& all, Out&& mine, int root,
                 call_site site = call_site::here()) {
   return scatter(comm, detail::buffers_of<const_buffer>(all), buffer(mine), root, site);
 }
 
-template <detail::lasting_data In, detail::blocks Out>
+template <detail::lasting_data In, detail::block_list Out>
 routine allgather(const communicator& comm, In&& mine, Out&& all,
                   call_site site = call_site::here()) {
   return allgather(comm, buffer(mine), detail::buffers_of<mutable_buffer>(all), site);
 }
 
-template <detail::blocks In, detail::blocks Out>
+template <detail::block_list In, detail::block_list Out>
 routine alltoall(const communicator& comm, In&& all_in, Out&& all_out,
                  call_site site = call_site::here()) {
   return alltoall(comm, detail::buffers_of<const_buffer>(all_in),

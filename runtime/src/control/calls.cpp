@@ -1,5 +1,7 @@
 #include "control/calls.hpp"
 
+#include <algorithm>
+
 #include <asio/co_spawn.hpp>
 
 #include "observe/settings.hpp"

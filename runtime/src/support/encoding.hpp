@@ -57,7 +57,7 @@ class encoder {
 /// Trusts no length: every item that it makes has used up at least one byte.
 class decoder {
  public:
-  explicit decoder(std::string_view bytes) noexcept : rest_(bytes) {}
+  explicit decoder(std::string_view text) noexcept : rest_(text) {}
 
   template <scalar T>
   void get(T& value) {
@@ -106,9 +106,9 @@ std::string encode(const T& value) {
 
 /// Throws std::runtime_error for bytes that encode() did not make.
 template <class T>
-T decode(std::string_view bytes) {
+T decode(std::string_view text) {
   T value{};
-  decoder(bytes).get(value);
+  decoder(text).get(value);
   return value;
 }
 
