@@ -19,6 +19,7 @@
 
 #include "transport/event_source.hpp"
 #include "transport/host_memory.hpp"
+#include "transport/remote_memory.hpp"
 
 namespace onward::detail {
 
@@ -163,6 +164,7 @@ class transport : public event_source {
   /// Why it has no path to a peer that it serves; empty if it has one. Both ends agree.
   [[nodiscard]] virtual std::string obstacle(peer_id /*peer*/) { return {}; }
   [[nodiscard]] virtual host_memory* shared_memory() noexcept { return nullptr; }
+  [[nodiscard]] virtual remote_memory* remote() noexcept { return nullptr; }
 
   /// Called once, before the first poll.
   void attach(frame_sink& sink) noexcept { sink_ = &sink; }
