@@ -35,12 +35,12 @@ struct cluster::member {
 };
 
 cluster::cluster(int size, fabric& wires, std::uint64_t seed, const detail::protocol_limits& limits,
-                 int hosts)
+                 int hosts, int absent)
     : fabric_(wires), dice_(seed) {
   detail::job_map map;
-  map.size = size;
-  const int ranks_per_host = (size + hosts - 1) / hosts;
-  for (int rank = 0; rank < size; ++rank) map.host_of.push_back(rank / ranks_per_host);
+  map.size = size + absent;
+  const int ranks_per_host = (map.size + hosts - 1) / hosts;
+  for (int rank = 0; rank < map.size; ++rank) map.host_of.push_back(rank / ranks_per_host);
   for (int host = 0; host <= map.host_of.back(); ++host) {
     map.host_names.push_back("host" + std::to_string(host));
   }

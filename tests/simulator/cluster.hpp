@@ -17,9 +17,10 @@ namespace onward::simulator {
 /// destroyed; abandon() sees to that after a run that got stuck.
 class cluster {
  public:
-  /// `wires` outlives the cluster. Ranks are dealt to `hosts` hosts in blocks.
+  /// `wires` outlives the cluster. Ranks are dealt to `hosts` hosts in blocks. The job
+  /// has `absent` more ranks, which never run.
   cluster(int size, fabric& wires, std::uint64_t seed, const detail::protocol_limits& limits = {},
-          int hosts = 1);
+          int hosts = 1, int absent = 0);
   ~cluster();
 
   [[nodiscard]] int size() const noexcept { return static_cast<int>(members_.size()); }

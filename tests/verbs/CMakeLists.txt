@@ -1,7 +1,8 @@
 # The fake device takes the place of libibverbs.so.1, for whatever links it or has its directory in
 # LD_LIBRARY_PATH.
 set(fake_directory ${PROJECT_BINARY_DIR}/tests/fake-verbs)
-add_library(fake_verbs SHARED fake/device.cpp fake/entry_points.cpp fake/file_medium.cpp)
+add_library(fake_verbs SHARED fake/device.cpp fake/entry_points.cpp fake/file_medium.cpp
+                              fake/profiles.cpp)
 target_include_directories(fake_verbs PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
 target_include_directories(fake_verbs SYSTEM PUBLIC ${ONWARD_RDMA_INCLUDE_DIR})
 set_target_properties(fake_verbs PROPERTIES OUTPUT_NAME ibverbs SOVERSION 1
@@ -17,7 +18,8 @@ target_link_libraries(verbs_rig PUBLIC fake_verbs onward_simulator GTest::gtest)
 # Nothing calls it by name: it is there for dlopen to find.
 target_link_options(verbs_rig PUBLIC LINKER:--no-as-needed)
 
-add_executable(verbs_tests cache_test.cpp fabric_test.cpp faults_test.cpp)
+add_executable(verbs_tests access_test.cpp cache_test.cpp fabric_test.cpp faults_test.cpp
+                           paths_test.cpp random_test.cpp scale_test.cpp)
 target_link_libraries(verbs_tests PRIVATE verbs_rig fake_manager GTest::gtest_main)
 target_compile_options(verbs_tests PRIVATE -O0)  # Not worth the time that optimising takes.
 
@@ -46,7 +48,16 @@ function(add_fake_device_suite name settings labels exceptions)
 endfunction()
 
 set(heavy "|flood|reverse_|sends_before|all_to_all_16")
-add_fake_device_suite(roomy "" "" "")
+add_fake_device_suite(roomy "FAKE_VERBS_PROFILE=mlx5" "" "")
 add_fake_device_suite(inline_0 "FAKE_VERBS_INLINE=0;FAKE_VERBS_DEPTH=2" slow "|reverse_")
-add_fake_device_suite(inline_1 "ONWARD_VERBS_MAX_INLINE=1;FAKE_VERBS_DEPTH=4" slow ${heavy})
-add_fake_device_suite(inline_7 "ONWARD_VERBS_MAX_INLINE=7" slow ${heavy})
+add_fake_device_suite(inline_1 "FAKE_VERBS_PROFILE=mlx4;ONWARD_VERBS_MAX_INLINE=1;FAKE_VERBS_DEPTH=4" slow ${heavy})
+add_fake_device_suite(inline_7 "FAKE_VERBS_PROFILE=mlx5_roce;ONWARD_VERBS_MAX_INLINE=7" slow ${heavy})
+
+# Ports that are up, and reach no other.
+add_test(NAME verbs.apart
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-fake-device ${fake_directory}
+                 ${PROJECT_SOURCE_DIR}/tests/transports/run-suite
+                 ${PROJECT_BINARY_DIR}/bin/mpiexec $<TARGET_FILE:transport_suite> "^all_to_all$")
+set_tests_properties(verbs.apart PROPERTIES TIMEOUT 400
+                     ENVIRONMENT "SUITE_TIMEOUT=300;FAKE_VERBS_APART=1;ONWARD_TRANSPORTS=verbs,tcp"
+                     PASS_REGULAR_EXPRESSION "using TCP instead of verbs.*1 of 1 cases passed")

@@ -44,7 +44,7 @@ class bare_cache : public testing::Test, private fake::medium {
   fake::device device{{}, 1, *this};
 
  private:
-  ibv_wc_status carry(fake::device&, const ibv_ah_attr&, const fake::packet&) override {
+  ibv_wc_status carry(fake::device&, const ibv_ah_attr&, fake::packet&) override {
     return IBV_WC_RETRY_EXC_ERR;
   }
   void on_breach(const std::string& what) override { ADD_FAILURE() << what; }

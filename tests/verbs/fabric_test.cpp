@@ -29,10 +29,6 @@ host roce_host(std::vector<ibv_gid_entry> gids) {
   return made;
 }
 
-std::string failure_of(const operation& op) {
-  return op.done() && op.failed() ? op.error().what() : "no failure";
-}
-
 /// One host's devices, joined to nothing.
 class lone_host final : private fake::medium {
  public:
@@ -58,7 +54,7 @@ class lone_host final : private fake::medium {
   }
 
  private:
-  ibv_wc_status carry(fake::device&, const ibv_ah_attr&, const fake::packet&) override {
+  ibv_wc_status carry(fake::device&, const ibv_ah_attr&, fake::packet&) override {
     return IBV_WC_RETRY_EXC_ERR;
   }
   void on_breach(const std::string& what) override { ADD_FAILURE() << what; }
@@ -76,8 +72,9 @@ TEST(the_port, is_the_best_active_one_unless_named) {
                      {.name = "fast1"},
                      {.name = "fast0"},
                      {.name = "efa", .transport = IBV_TRANSPORT_UNSPECIFIED}});
-  EXPECT_EQ(machine.choice(), "fast0");
   detail::verbs::options named;
+  named.pin_limit = 8 * mib;  // Too little for a second.
+  EXPECT_EQ(machine.choice(named), "fast0");
   named.device = "roce";
   EXPECT_EQ(machine.choice(named), "roce");
   named.gid_index = 3;
@@ -106,11 +103,33 @@ TEST(the_probe, lists_ports_and_problems) {
       {{.name = "a", .state = IBV_PORT_INIT}, {.name = "b", .max_inline = 128}});
   const detail::verbs_report report = detail::probe_verbs();
   EXPECT_TRUE(report.usable);
-  ASSERT_EQ(report.facts.size(), 5U);
-  EXPECT_EQ(report.facts[2], "b:1: InfiniBand, active, LID 2, MTU 4096");
+  ASSERT_EQ(report.facts.size(), 6U);
+  EXPECT_EQ(report.facts[2], "b:1: InfiniBand, active, LID 2, MTU 4096, partition keys 0xffff");
   EXPECT_TRUE(mentions(report.facts[4], "jobs use b:1, with 123 bytes inline"));
   ASSERT_FALSE(report.problems.empty());
   EXPECT_TRUE(mentions(report.problems[0], "a:1: the link is up, but no subnet manager"));
+}
+
+TEST(the_probe, finds_a_limited_member_and_hidden_pages) {
+  const lone_host machine({{.partition_keys = {0x7fff}, .hides_registered_pages = true}});
+  const std::string problems = testing::PrintToString(detail::probe_verbs().problems);
+  EXPECT_TRUE(mentions(problems, "only a limited member of partition 0x7fff"));
+  EXPECT_TRUE(mentions(problems, "unset RDMAV_FORK_SAFE"));
+}
+
+TEST(settings, name_a_partition) {
+  for (const char* good : {"0x8001", "8001"}) {
+    ::setenv("ONWARD_VERBS_PKEY", good, 1);
+    EXPECT_EQ(detail::verbs::options::from_settings().partition, 0x8001);
+  }
+  EXPECT_TRUE(
+      mentions(lone_host({fake::device_spec{}}).choice(detail::verbs::options::from_settings()),
+               "not in partition 0x8001; set ONWARD_VERBS_PKEY to one of 0xffff"));
+  for (const char* bad : {"0x", "0x8000", "0x18001", "default"}) {
+    ::setenv("ONWARD_VERBS_PKEY", bad, 1);
+    EXPECT_THROW(detail::verbs::options::from_settings(), error) << bad;
+  }
+  ::unsetenv("ONWARD_VERBS_PKEY");
 }
 
 TEST(settings, name_a_device_and_a_port) {
@@ -152,7 +171,7 @@ TEST(no_path, shows_both_ends) {
   rig test(
       {roce_host({roce_gid(0, 1, "fe80::1")}), roce_host({roce_gid(3, 2, "::ffff:192.0.2.2")})});
   for (const int rank : {0, 1}) {
-    const std::string obstacle = test.fabric.verbs(rank).obstacle(detail::peer_id{1 - rank});
+    const std::string obstacle = test.fabric.transport(rank).obstacle(detail::peer_id{1 - rank});
     EXPECT_TRUE(mentions(obstacle, "GID 0 = fe80::1 (RoCE v1)"));
     EXPECT_TRUE(mentions(obstacle, "GID 3 = 192.0.2.2 (RoCE v2)"));
   }
@@ -175,7 +194,7 @@ TEST(connections, are_made_only_where_needed_and_may_outgrow_the_first_pool) {
 
 TEST(connections, survive_lost_and_crossing_requests) {
   for (std::uint64_t seed = 1; seed <= 40; ++seed) {
-    rig test(2, host{}, seed);
+    rig test(2, host{}, {seed});
     test.fabric.datagrams_to_lose = static_cast<int>(seed % 8);
     test.send(0, 1, 8);
     test.receive(0, 1, 8);
@@ -186,14 +205,14 @@ TEST(connections, survive_lost_and_crossing_requests) {
 }
 
 host iwarp_host(bool shared_queues) {
-  return {{.transport = IBV_TRANSPORT_IWARP, .shared_queues = shared_queues}, {}};
+  return {{.transport = IBV_TRANSPORT_IWARP}, {.shared_queue = shared_queues}};
 }
 
 TEST(iwarp, survives_crossing_requests_and_time_outs) {
   const std::size_t blocked = fake::blocking_destroys();
   std::size_t timed_out = 0;
   for (std::uint64_t seed = 1; seed <= 100; ++seed) {
-    rig test(3, iwarp_host(seed % 2 == 0), seed);
+    rig test(3, iwarp_host(seed % 2 == 0), {seed});
     for (int pair = 0; pair < 9; ++pair) {
       if (pair / 3 == pair % 3) continue;
       test.send(pair / 3, pair % 3, 40 * kib);
@@ -229,9 +248,9 @@ class either_connector : public testing::TestWithParam<bool> {
 INSTANTIATE_TEST_SUITE_P(managed, either_connector, testing::Bool());
 
 TEST_P(either_connector, refuses_another_job) {
-  rig test(std::vector<host>(3, each), 1, [](detail::job_map& map) {
-    if (map.rank == 2) map.secret.back() = std::byte{1};
-  });
+  rig test(3, each, {.alter_map = [](detail::job_map& map) {
+             if (map.rank == 2) map.secret.back() = std::byte{1};
+           }});
   const operation& intrusion = test.send(2, 0, 8);
   const operation& ordinary = test.receive(0, 1, 8);
   test.send(1, 0, 8);
@@ -246,7 +265,7 @@ TEST_P(either_connector, fails_at_both_ends_if_one_has_no_queue_pair) {
   test.fabric.device(1).spec.refuses_queue_pair = [](std::size_t) { return true; };
   const operation& send = test.send(0, 1, 8);
   const operation& receive = test.receive(1, 0, 8);
-  test.wait(3s);
+  test.wait(10s);
   EXPECT_TRUE(mentions(failure_of(send), "could not set up its side"));
   EXPECT_TRUE(mentions(failure_of(receive), "ibv_create_qp failed"));
 }

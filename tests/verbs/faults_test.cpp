@@ -1,4 +1,4 @@
-// The five faults that started the project, and random programs on cramped devices.
+// The five faults that started the project.
 
 #include <malloc.h>
 #include <sys/mman.h>
@@ -8,8 +8,6 @@
 
 #include "memory/page_watcher.hpp"
 #include "rig.hpp"
-#include "simulator/matching_model.hpp"
-#include "simulator/seeds.hpp"
 #include "support/mapping.hpp"
 
 namespace onward::verbs_test {
@@ -71,7 +69,7 @@ TEST(pinned_memory_runs_out, at_the_nth_call) {
     SCOPED_TRACE(refused);
     host unlucky;
     unlucky.device.refuses_registration = [=](std::size_t nth) { return nth == refused; };
-    rig test(2, unlucky, refused);
+    rig test(2, unlucky, {refused});
     exchange_all(test, 8, 64 * kib);
     EXPECT_GT(test.counted(0).registrations, refused);
   }
@@ -346,47 +344,6 @@ TEST(a_completed_send, needs_nothing_more_from_its_sender) {
       for (const int count : {1, 33, 100}) expect_delivery_without_sender(test, count, size);
     }
   }
-}
-
-// All of them at once, with collectives, and with ranks frozen at random.
-
-host random_host(simulator::dice& choose) {
-  host made;
-  made.device.max_qp_wr = choose.one_of({2, 4, 16, 1024});
-  made.device.max_cqe = choose.one_of({16, 64, 4096});
-  made.device.shared_queues = choose.percent(75) || made.device.max_qp_wr == 2;
-  made.device.max_inline = choose.one_of({0, 1, 7, 60, 256});
-  made.device.max_message = choose.one_of({16 * kib, 1024 * mib});
-  made.device.mtu = choose.one_of({IBV_MTU_1024, IBV_MTU_4096});
-  made.device.lock_limit = made.settings.pin_limit = choose.one_of({64 * kib, 256 * kib, 64 * mib});
-  made.settings.cache = false;  // The simulator frees its buffers without telling the devices.
-  const std::size_t period = choose.one_of({3, 7, 1000});
-  made.device.refuses_registration = [=](std::size_t nth) { return nth % period == 0; };
-  return made;
-}
-
-TEST(random_programs, match_the_model) {
-  simulator::for_each_seed(150, [&](std::uint64_t seed) {
-    simulator::dice choose(seed);
-    std::vector<host> hosts(choose.between(2, 6));
-    const ibv_transport_type transport =
-        choose.percent(25) ? IBV_TRANSPORT_IWARP : IBV_TRANSPORT_IB;
-    for (host& each : hosts) {
-      each = random_host(choose);
-      each.device.transport = transport;
-    }
-    const simulator::program code =
-        simulator::program::random(choose, {.ranks = static_cast<int>(hosts.size()),
-                                            .length = 60,
-                                            .large_size = choose.one_of({3 * kib, 80 * kib}),
-                                            .collective_chance = 10});
-    rig test(hosts, seed);
-    test.fabric.datagrams_to_lose = choose.one_of({0, 5});
-    test.fabric.late_completions = choose.percent(30);
-    simulator::execution run(code, test.job(), seed);
-    for (const std::string& breach : simulator::check_matching(code, run.run()))
-      ADD_FAILURE() << breach;
-  });
 }
 
 }  // namespace

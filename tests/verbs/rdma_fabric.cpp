@@ -12,23 +12,32 @@ namespace onward::verbs_test {
 /// One rank's network: the transport, behind a model of the engine's way of sleeping.
 class rdma_fabric::node final : public detail::transport {
  public:
-  node(rdma_fabric& fabric, int rank, int ranks)
-      : peers({.rank = rank, .size = ranks, .host_of = std::vector<int>(ranks)},
-              {[&fabric, rank](std::string_view, std::string_view address) {
-                 fabric.addresses_[rank] = address;
-               },
-               [&fabric](int owner, std::string_view) { return fabric.addresses_[owner]; }}),
+  node(rdma_fabric& fabric, detail::job_map map)
+      : peers(std::move(map), {[this](std::string_view key, std::string_view address) {
+                                 fabric_.addresses_[{peers.job().rank, std::string(key)}] = address;
+                               },
+                               [this](int owner, std::string_view key) {
+                                 return fabric_.addresses_.at({owner, std::string(key)});
+                               }}),
         fabric_(fabric) {}
 
   std::string obstacle(detail::peer_id peer) override { return inner->obstacle(peer); }
   [[nodiscard]] std::string_view name() const noexcept override { return inner->name(); }
   [[nodiscard]] int descriptor() const noexcept override { return inner->descriptor(); }
   detail::channel& channel_to(detail::peer_id peer) override { return inner->channel_to(peer); }
+  detail::channel* next_channel(detail::peer_id peer, const detail::channel& given_up) override {
+    return inner->next_channel(peer, given_up);
+  }
+  detail::remote_memory* remote() noexcept override { return inner->remote(); }
   void close() noexcept override { inner->close(); }
   [[nodiscard]] bool closed() const noexcept override { return inner->closed(); }
 
   bool poll() noexcept override {
     inner->attach(*sink_);
+    // A rank that was frozen gets its own time to find out about a path.
+    if (fabric_.now_ - std::exchange(last_poll_, fabric_.now_) > std::chrono::seconds(30)) {
+      fabric_.idle_seconds_ = 0;
+    }
     if (!fabric_.ranks_sleep) return inner->poll();
     while (asleep_since_ == awake || woken()) {
       if (std::exchange(asleep_since_, awake) != awake) inner->disarm();
@@ -44,6 +53,7 @@ class rdma_fabric::node final : public detail::transport {
   }
 
   detail::directory peers;
+  std::vector<fake::device*> devices;
   std::unique_ptr<detail::transport> inner;
   detail::network network{*this};
 
@@ -58,24 +68,51 @@ class rdma_fabric::node final : public detail::transport {
 
   rdma_fabric& fabric_;
   duration asleep_since_ = awake;
+  duration last_poll_{};
 };
 
-rdma_fabric::rdma_fabric(const std::vector<host>& hosts, std::uint64_t seed)
-    : dice_(seed), cut_(hosts.size()), notes_(hosts.size()), addresses_(hosts.size()) {
-  for (std::size_t rank = 0; rank < hosts.size(); ++rank) {
-    const auto lid = static_cast<std::uint16_t>(rank + 1);
-    devices_.push_back(
-        std::make_unique<fake::device>(hosts[rank].device, lid, static_cast<medium&>(*this)));
-    detail::verbs::options settings = hosts[rank].settings;
-    settings.clock = [this] { return now_; };
-    settings.note = [this, rank](std::string_view text) { notes_[rank].emplace_back(text); };
-    fake::plug_in({devices_.back().get()});
-    node& added = *nodes_.emplace_back(std::make_unique<node>(*this, rank, hosts.size()));
-    detail::opening opening = detail::open_verbs(added.peers, settings);
-    fake::plug_in({});
-    if (!opening.opened) throw std::runtime_error(opening.problem);
-    added.inner = std::move(opening.opened);
+rdma_fabric::rdma_fabric(const std::vector<host>& hosts, const job_shape& shape)
+    : dice_(shape.seed), notes_(hosts.size()), devices_(hosts.size()) {
+  if (shape.has_fallback) {
+    fallback_.emplace(shape.seed, simulator::fake_options{.max_body = 4096,
+                                                          .chunk_size = 4096,
+                                                          .queue_frames = 2,
+                                                          .max_connect_delay = 3,
+                                                          .expose_chance = 50,
+                                                          .bulk_chance = 100});
   }
+  detail::job_map map;
+  map.size = static_cast<int>(hosts.size()) + shape.absent_ranks;
+  for (int rank = 0; rank < map.size; ++rank) map.host_of.push_back(rank / shape.ranks_per_host);
+  for (map.rank = 0; map.rank < std::ssize(hosts); ++map.rank) {
+    detail::job_map own = map;
+    if (shape.alter_map) shape.alter_map(own);
+    open(hosts[map.rank], std::move(own));
+  }
+}
+
+void rdma_fabric::open(const host& wanted, detail::job_map map) {
+  const int rank = map.rank;
+  node& added = *nodes_.emplace_back(std::make_unique<node>(*this, std::move(map)));
+  const auto plug_in = [&](const fake::device_spec& spec, std::size_t slot) {
+    devices_.resize(std::max(devices_.size(), slot + 1));
+    devices_[slot] = std::make_unique<fake::device>(spec, slot + 1, static_cast<medium&>(*this));
+    added.devices.push_back(devices_[slot].get());
+  };
+  plug_in(wanted.device, rank);
+  for (const fake::device_spec& spec : wanted.more_devices) plug_in(spec, devices_.size());
+
+  detail::verbs::options settings = wanted.settings;
+  settings.clock = [this] { return now_; };
+  settings.note = [this, rank](std::string_view text) { notes_[rank].emplace_back(text); };
+  added.network.on_fallback = [this, rank](auto, auto, const std::string& cause) {
+    notes_[rank].push_back("fallback: " + cause);
+  };
+  fake::plug_in(added.devices);
+  detail::opening opening = detail::open_verbs(added.peers, settings);
+  fake::plug_in({});
+  if (!opening.opened) throw std::runtime_error(opening.problem);
+  added.inner = std::move(opening.opened);
 }
 
 rdma_fabric::~rdma_fabric() = default;
@@ -86,16 +123,17 @@ void rdma_fabric::tear_down() {
 }
 
 detail::network& rdma_fabric::join(const detail::directory& peers) {
-  detail::job_map map = peers.job();
-  node& joining = *nodes_[map.rank];
-  if (alter_map) alter_map(map);
-  joining.peers.set_job(std::move(map));
-  joining.inner->join();
-  return joining.network;
+  detail::network& joined = nodes_[peers.job().rank]->network;
+  if (fallback_) joined.add(*fallback_->join(peers).transports().front());
+  return joined;
 }
 
+std::vector<std::string> rdma_fabric::complaints() const {
+  return breaches_.empty() && fallback_ ? fallback_->complaints() : breaches_;
+}
+
+fake::device& rdma_fabric::device(int rank, std::size_t nth) { return *nodes_[rank]->devices[nth]; }
 detail::transport& rdma_fabric::transport(int rank) { return *nodes_[rank]; }
-detail::transport& rdma_fabric::verbs(int rank) { return *nodes_[rank]->inner; }
 
 bool rdma_fabric::drive(bool (fake::device::*stage)(std::uint64_t), int chance) {
   bool moved = false;
@@ -111,14 +149,16 @@ bool rdma_fabric::drive(bool (fake::device::*stage)(std::uint64_t), int chance) 
 bool rdma_fabric::tick() {
   using namespace std::chrono_literals;
   bool moved = drive(&fake::device::transmit, 70);
+  if (fallback_) moved |= fallback_->tick();
   if (!late_completions || dice_.percent(5)) moved |= drive(&fake::device::complete, 70);
-  if (dice_.percent(1) && moved) now_ += 20ms;
+  if (dice_.percent(1) && moved && traffic_takes_time) now_ += 20ms;
   if (moved || drive(&fake::device::transmit, 100)) return true;
   if (drive(&fake::device::complete, 100)) return true;
 
   // Only a timer makes up for a lost datagram. A few idle seconds are enough for every rank to
-  // try again; if all of those are lost as well, their target is frozen or cut off.
-  if (!datagram_lost_ || ++idle_seconds_ > 16) return false;
+  // try again, or to condemn a path; if all of those are lost as well, their target is frozen or
+  // cut off.
+  if (!datagram_lost_ || ++idle_seconds_ > (fallback_ ? 60 : 16)) return false;
   now_ += 1s;
   return true;
 }
@@ -132,14 +172,13 @@ fake::device* rdma_fabric::find_target(const fake::device& from, const ibv_ah_at
   for (const auto& each : devices_) {
     if (from.spec.ethernet ? std::ranges::any_of(each->spec.gids, is_target)
                            : each->lid == to.dlid) {
-      return cut_[from.lid - 1] || cut_[each->lid - 1] ? nullptr : each.get();
+      return from.spec.island == each->spec.island ? each.get() : nullptr;
     }
   }
   return nullptr;
 }
 
-ibv_wc_status rdma_fabric::carry(fake::device& from, const ibv_ah_attr& to,
-                                 const fake::packet& load) {
+ibv_wc_status rdma_fabric::carry(fake::device& from, const ibv_ah_attr& to, fake::packet& load) {
   const bool datagram = load.head.type == IBV_QPT_UD;
   if (datagram && datagrams_to_lose > 0 && dice_.percent(50)) {
     --datagrams_to_lose;
@@ -147,11 +186,11 @@ ibv_wc_status rdma_fabric::carry(fake::device& from, const ibv_ah_attr& to,
     idle_seconds_ = 0;
     return IBV_WC_SUCCESS;
   }
-  fake::device* target = find_target(from, to);
+  fake::device* target = drops && drops(from, to, load) ? nullptr : find_target(from, to);
   const ibv_wc_status status = target != nullptr ? target->receive(load) : IBV_WC_RETRY_EXC_ERR;
   if (status != IBV_WC_SUCCESS) {
     datagram_lost_ |= datagram;
-  } else if (!load.data.empty()) {
+  } else if (load.head.size != 0 && !(datagram && drops)) {
     idle_seconds_ = 0;
   }
   return status;

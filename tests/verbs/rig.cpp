@@ -37,11 +37,13 @@ testing::AssertionResult mentions(std::string_view text, std::string_view part) 
   return testing::AssertionFailure() << '"' << text << "\" lacks \"" << part << '"';
 }
 
-rig::rig(const std::vector<host>& hosts, std::uint64_t seed,
-         std::function<void(detail::job_map&)> alter_map)
-    : fabric(hosts, seed) {
-  fabric.alter_map = std::move(alter_map);
-  job_.emplace(static_cast<int>(hosts.size()), fabric, seed);
+std::string failure_of(const operation& op) {
+  return op.done() && op.failed() ? op.error().what() : "no failure";
+}
+
+rig::rig(const std::vector<host>& hosts, const job_shape& shape) : fabric(hosts, shape) {
+  job_.emplace(static_cast<int>(hosts.size()), fabric, shape.seed, detail::protocol_limits{}, 1,
+               shape.absent_ranks);
 }
 
 rig::~rig() {
@@ -101,6 +103,24 @@ testing::AssertionResult rig::transfer(int from, int to, std::size_t size) {
   send(from, to, size);
   receive(to, from, size);
   return finish();
+}
+
+void rig::all_to_all(std::size_t size, int tag) {
+  for (int from = 0; from < job_->size(); ++from) {
+    for (int to = 0; to < job_->size(); ++to) {
+      if (from == to) continue;
+      send(from, to, size, tag);
+      receive(to, from, size, tag);
+    }
+  }
+}
+
+bool rig::on_verbs(int rank, int peer) {
+  const auto carrier = [this](int from, int to) {
+    return job_->engine(from).messages().peers().find(detail::peer_id{to})->transport_name;
+  };
+  EXPECT_EQ(carrier(rank, peer), carrier(peer, rank)) << "the ends disagree";
+  return carrier(rank, peer) == "verbs";
 }
 
 void rig::wait(duration time) {

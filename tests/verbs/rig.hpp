@@ -18,13 +18,14 @@ void fill(std::span<std::byte> data, std::uint64_t seed);
 bool holds(std::span<const std::byte> data, std::uint64_t seed);
 testing::AssertionResult mentions(std::string_view text, std::string_view part);
 
+std::string failure_of(const operation& op);
+
 /// A job on fake devices, and its messages. The test fails if a device's rules are broken.
 class rig {
  public:
-  explicit rig(const std::vector<host>& hosts, std::uint64_t seed = 1,
-               std::function<void(detail::job_map&)> alter_map = {});
-  rig(int ranks, const host& each, std::uint64_t seed = 1)
-      : rig(std::vector<host>(static_cast<std::size_t>(ranks), each), seed) {}
+  explicit rig(const std::vector<host>& hosts, const job_shape& shape = {});
+  rig(int ranks, const host& each, const job_shape& shape = {})
+      : rig(std::vector<host>(static_cast<std::size_t>(ranks), each), shape) {}
   ~rig();
 
   /// These start an operation on memory of the caller's.
@@ -40,6 +41,11 @@ class rig {
   testing::AssertionResult transfer(int from, int to, std::size_t size);
   /// Lets this much time pass, a second at a time.
   void wait(duration time);
+
+  /// Starts a message from each of the ranks to each other one, and the receives for them.
+  void all_to_all(std::size_t size, int tag = 0);
+  /// Whether both ends of a pair have it on verbs, rather than both on the other transport.
+  bool on_verbs(int rank, int peer);
 
   simulator::cluster& job() { return *job_; }
   const fake::counts& counted(int rank) { return fabric.device(rank).counted; }

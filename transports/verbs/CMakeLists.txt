@@ -2,8 +2,9 @@
 find_path(ONWARD_RDMA_INCLUDE_DIR infiniband/verbs.h REQUIRED)
 
 add_library(onward_verbs OBJECT
-  adapter.cpp address.cpp buffer_pool.cpp connection.cpp datagram_connector.cpp library.cpp
-  managed_connector.cpp options.cpp pool_plan.cpp ports.cpp probe.cpp verbs.cpp)
+  access_queue.cpp adapter.cpp address.cpp buffer_pool.cpp bulk.cpp connection.cpp
+  connection_life.cpp datagram_connector.cpp library.cpp managed_connector.cpp options.cpp
+  pool_plan.cpp ports.cpp probe.cpp rail.cpp rail_connecting.cpp send_queue.cpp verbs.cpp)
 target_include_directories(onward_verbs PUBLIC ..)
 target_include_directories(onward_verbs SYSTEM PUBLIC ${ONWARD_RDMA_INCLUDE_DIR})
 onward_add_part(onward_verbs)

@@ -12,8 +12,9 @@ struct memory_region final : registration {
   owned<ibv_mr> handle;
 };
 
-/// How a cache registers memory in `domain`.
-registration_cache::registrar registrar_for(const library& api, ibv_pd* domain);
+/// How a cache registers memory in `domain`, with the `optional` access flags.
+registration_cache::registrar registrar_for(const library& api, ibv_pd* domain,
+                                            unsigned optional = 0);
 
 /// An open port, and what all connections through it share. Failures throw `unusable`.
 class adapter {
@@ -37,17 +38,27 @@ class adapter {
   [[nodiscard]] ibv_pd* domain() const noexcept { return domain_.get(); }
   [[nodiscard]] ibv_cq* sends() const noexcept { return sends_.get(); }
   [[nodiscard]] ibv_cq* receives() const noexcept { return receives_.get(); }
-  [[nodiscard]] ibv_srq* shared_queue() const noexcept { return shared_queue_.get(); }
   [[nodiscard]] int completion_descriptor() const noexcept { return channel_->fd; }
+  /// Why registrations cannot outlive their transfers in this process, with the cure; or null.
+  [[nodiscard]] const char* cache_obstacle() const noexcept { return cache_obstacle_; }
   buffer_pool& pool() noexcept { return *pool_; }
   registration_cache& cache() noexcept { return *cache_; }
+  /// Null if each connection has a receive queue of its own.
+  receive_queue* shared_receives() noexcept { return shared_ ? &*shared_ : nullptr; }
 
   owned<ibv_cq> create_completion_queue(std::size_t entries);
   queue_pair create_queue_pair();
-  /// Pins the receive buffers of the nth peer to connect, unless start-up has.
-  void provide_for(std::size_t nth_peer);
-  /// To the shared queue, or to `own` on a device that has none. Returns as ibv_post_recv does.
-  int post_receive(std::size_t buffer, ibv_qp* own) noexcept;
+
+  // The shares of the queue pairs and of the receive buffers.
+
+  /// Books a new connection, and returns its first window. Only a `needed` one may be prepaid.
+  window admit(bool needed);
+  void dismiss(window first) noexcept;
+  /// Pins the buffers that have been booked.
+  void provide();
+  /// Books and pins up to `wanted` more buffers for a window, and returns how many.
+  unsigned lend(unsigned wanted) noexcept;
+  void take_back(unsigned count) noexcept;
 
   /// Empty if refused. The first refusal earns a note.
   registration_cache::lease pin(std::span<const std::byte> memory, rights wanted) noexcept;
@@ -59,14 +70,18 @@ class adapter {
   void return_completion_entries(std::size_t count) noexcept { free_entries_ += count; }
   /// Unsignalled sends on an idle connection hold theirs for ever, so they may only have half.
   [[nodiscard]] bool completion_entries_scarce() const noexcept {
-    return free_entries_ <= send_entries_ / 2 + 1;
+    return free_entries_ <= plan_.send_entries / 2 + 1;
   }
 
   /// Reads and acknowledges the completion channel's events.
   void clear_completion_events() noexcept;
 
  private:
-  [[nodiscard]] registration_cache::limits cache_limits(bool fork_safe) const noexcept;
+  [[nodiscard]] registration_cache::limits cache_limits() const noexcept;
+  [[nodiscard]] const char* find_cache_obstacle(bool fork_safe) const;
+  void find_inline_limit();
+  queue_pair try_queue_pair() noexcept;
+  [[nodiscard]] bool fits(window first, std::size_t receives, std::size_t bytes) const noexcept;
 
   const library& api_;
   port port_;
@@ -79,9 +94,14 @@ class adapter {
   owned<ibv_cq> sends_;
   owned<ibv_cq> receives_;
   owned<ibv_srq> shared_queue_;
-  std::size_t send_entries_ = 0;
-  std::size_t free_entries_ = 0;
+  std::optional<receive_queue> shared_;
+  std::size_t free_entries_;
+  std::size_t connections_ = 0;
+  std::size_t prepaid_left_;
+  std::size_t booked_;  // Receive buffers, with the prepaid and the lent ones.
+  std::size_t lent_ = 0;
   std::uint32_t inline_request_;
+  const char* cache_obstacle_ = nullptr;
   bool noted_refusal_ = false;
 };
 

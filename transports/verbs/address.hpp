@@ -34,9 +34,14 @@ struct address {
     std::uint32_t setup_qp = 0;     // The datagram queue pair that takes connection requests.
     std::uint32_t buffer_size = 0;  // Of each receive buffer.
     std::uint16_t lid = 0;
+    std::uint16_t partition = 0;  // Its key.
     fabric kind = fabric::infiniband;
     std::uint8_t mtu = 0;  // An ibv_mtu.
-    std::uint32_t needs_grh = 0;
+    std::uint8_t needs_grh = 0;
+    std::uint8_t read_depth = 0;
+    std::uint16_t has_atomics = 0;
+    std::uint8_t rails = 1;  // These two are the rank's, and the same in all its addresses.
+    std::uint8_t nearest_rail = 0;
   } port;
   std::vector<gid> gids;
 
@@ -44,6 +49,14 @@ struct address {
   /// None for a rank that published no port.
   static std::optional<address> decode(std::string_view text);
 };
+
+/// The bit of a partition key that marks a full member.
+inline constexpr std::uint16_t full_member = 0x8000;
+
+/// Two limited members of one partition cannot.
+constexpr bool can_talk(std::uint16_t key, std::uint16_t other) noexcept {
+  return (key | full_member) == (other | full_member) && ((key | other) & full_member) != 0;
+}
 
 struct path {
   gid from;

@@ -4,22 +4,32 @@
 #include <string>
 #include <unordered_map>
 
-#include "adapter.hpp"
+#include "access_queue.hpp"
+#include "send_queue.hpp"
 #include "transport/transport.hpp"
 
 namespace onward::detail::verbs {
 
+inline constexpr const char* path_cure =
+    "set ONWARD_VERBS_DEVICE, ONWARD_VERBS_GID or ONWARD_VERBS_PKEY to one that joins the hosts";
+inline constexpr const char* mtu_cure = "lower ONWARD_VERBS_MTU";
+
 class connection;
 
-/// What a transport's connections have in common.
+/// What a port's connections have in common.
 struct connection_context {
+  explicit connection_context(adapter& opened) noexcept : device(opened) {}
+
   adapter& device;
-  const job_map* map = nullptr;
   frame_sink* sink = nullptr;
-  /// Connections that have something of their own to post, or a failure to report.
+  int rank = 0;
+  bool leaving = false;
+  std::uint64_t polls = 1;
+  /// Connections that have something of their own to post, or something to report.
   list<connection> unsettled;
   /// Offers carry this in the clear, so it is not the job's secret, which also guards TCP.
   job_secret password{};
+  work_chain chain;
 };
 
 /// One reliable queue pair: its flow control, and its bulk transfers.
@@ -27,11 +37,14 @@ struct connection_context {
 /// A send needs up to four things, which come back separately and are counted separately: a credit
 /// from the peer, a slot in the send queue, an entry in the completion queue, and a send buffer.
 /// Lacking any, the answer is `full`. Nothing is ever put aside and called sent.
-class connection final : public channel, public list_hook {
+///
+/// It opens once a full packet has crossed in each direction. Until then it has carried nothing, so
+/// a failure merely sends the pair on to another path.
+class connection final : public channel, public list_hook, public send_queue::listener {
  public:
   enum class phase : std::uint8_t {
     connecting,
-    accepted,  ///< This side is ready, but the peer's may not be until its first message comes.
+    accepted,  ///< This side's queue pair is ready.
     open,
     broken,  ///< The sink has yet to be told.
     dead,
@@ -40,25 +53,35 @@ class connection final : public channel, public list_hook {
   connection(connection_context& context, int peer, address remote, const path& route);
 
   send_result try_send(bytes head, const frame_body& body, urgency when) noexcept override;
+  bool try_send_short(std::uint64_t first, std::uint64_t second, std::uint64_t third,
+                      const void* body, std::size_t size) noexcept override;
   std::optional<region_token> expose(std::uint64_t transfer,
                                      std::span<std::byte> destination) noexcept override;
   void conceal(std::uint64_t transfer, const region_token& token) noexcept override;
   bool start_bulk(std::uint64_t local, std::uint64_t remote, const region_token& token,
                   bytes source) noexcept override;
   void sever() noexcept override;
+  bool abandon() noexcept override;
+  void peer_is_awake() noexcept override { peer_awake_ = true; }
   [[nodiscard]] std::string stall_reason() const override;
 
+  void start(remote_access& access) noexcept;
+
   [[nodiscard]] int peer() const noexcept { return peer_; }
+  [[nodiscard]] bool to_self() const noexcept { return peer_ == context_.rank; }
   [[nodiscard]] phase state() const noexcept { return phase_; }
   [[nodiscard]] const address& remote() const noexcept { return remote_; }
   [[nodiscard]] const path& route() const noexcept { return route_; }
+  [[nodiscard]] ibv_mtu mtu() const noexcept;
+  /// How many reads and atomics either side may have under way.
+  [[nodiscard]] std::uint8_t read_depth() const noexcept;
   /// Both ends, for a message.
   [[nodiscard]] std::string describe_route() const;
-  [[nodiscard]] ibv_qp* queue_pair() const noexcept { return queue_.handle.get(); }
+  [[nodiscard]] ibv_qp* queue_pair() const noexcept { return sends_.handle(); }
 
-  // Set-up, in this order. These throw `unusable`.
+  // Set-up, in this order. The first three throw `unusable`.
 
-  void claim_buffers(std::size_t nth_peer);
+  void book();
   /// Replaces any earlier one, which a failed attempt has left unusable.
   void create_queue_pair();
   /// Once the queue pair has left the reset state.
@@ -68,18 +91,32 @@ class connection final : public channel, public list_hook {
   /// The peer's queue pair is known to be ready.
   void greet() noexcept;
 
-  void on_receive(std::size_t buffer, std::size_t length) noexcept;
+  /// A step of the set-up has failed, and may be tried again unless that has happened too often.
+  void set_back(std::string cause) noexcept;
+  /// Whether the peer has shown, since the last call, that it is running.
+  bool take_sign_of_life() noexcept { return std::exchange(peer_awake_, false); }
+  /// Whether this side has got as far as its greeting. Before that, the peer cannot have opened.
+  [[nodiscard]] bool greeted() const noexcept { return greeting_ != errand::none; }
+  /// Accesses stop waiting for this connection, and go by messages until it opens. Returns
+  /// whether that is new.
+  bool turn_accesses_away() noexcept;
+
+  void on_receive(receive_buffer& buffer, const message_header& header,
+                  std::size_t length) noexcept;
   void on_send_completion(work_id id, ibv_wc_status status) noexcept;
   /// Posts what this connection itself owes the peer, and stays unsettled if some has to wait.
   void settle() noexcept;
-  /// Has the peer's adapter acknowledge something, unless it has since the last call.
-  void check_pulse() noexcept;
+  /// From a poll: settles, and tells the sink what it is owed. Returns whether there was any.
+  bool report() noexcept;
+  /// Every few seconds: gives up credits that are not in use, and makes sure that the peer lives.
+  void sweep() noexcept;
 
   void say_goodbye() noexcept;
   [[nodiscard]] bool closed() const noexcept;
 
-  void fail(std::string cause) noexcept;
-  void report_failure() noexcept;
+  void fail(std::string cause) noexcept override;
+  /// If it failed before it opened, the sink will hear of that again.
+  void repeat_report() noexcept;
 
  private:
   struct bulk_transfer {
@@ -89,43 +126,85 @@ class connection final : public channel, public list_hook {
     bytes unposted;
     registration_cache::lease source;
   };
-  enum class farewell : std::uint8_t { none, due, posted, over };
+  /// The progress of a message that is sent once.
+  enum class errand : std::uint8_t { none, due, posted, over };
 
-  [[nodiscard]] bool can_post() const noexcept {
-    return phase_ == phase::open && free_slots_ != 0 && device_.has_completion_entry();
+  /// The header of the next message, which returns all the credits that are owed.
+  message_header spend_credit(message_kind kind, std::size_t head_size) noexcept {
+    if (kind != message_kind::credits) --credits_;
+    return {kind, static_cast<std::uint8_t>(head_size),
+            static_cast<std::uint8_t>(std::exchange(credits_owed_, 0)),
+            static_cast<std::uint8_t>(credits_ == 0), context_.rank};
   }
-  bool post(ibv_send_wr& request, work_id id, bool signalled) noexcept;
-  bool post_message(message_kind kind, bytes head = {}, const frame_body& body = {}) noexcept;
-  bool post_bulk(bulk_transfer& transfer) noexcept;
-  bool post_owed() noexcept;
-  void repost(std::size_t buffer) noexcept;
-  void on_notice(bytes head) noexcept;
-  void unsettle() noexcept;
+
+  // connection.cpp
+  bool add_message(message_kind kind, bytes head = {}, const frame_body& body = {}) noexcept;
+  bool add_number(message_kind kind, std::uint64_t number) noexcept;
+  bool add_owed() noexcept;
+  void on_other_message(message_kind kind, bytes head) noexcept;
+  void widen() noexcept;
+  void narrow() noexcept;
+  void unsettle() noexcept {
+    if (!linked()) context_.unsettled.push_back(*this);
+  }
+
+  // bulk.cpp
+  bool add_bulk(bulk_transfer& transfer) noexcept;
+  void on_notice(std::uint64_t transfer) noexcept;
+  void on_notice_sent() noexcept;
+
+  // connection_life.cpp
+  bool add_greeting() noexcept;
+  void open_if_proven() noexcept;
+  void report_failure() noexcept;
+  /// What becomes of accesses once this has failed.
+  [[nodiscard]] remote_access::state fate_of_accesses() const noexcept {
+    return opened_ || to_self() ? remote_access::state::failed : remote_access::state::refused;
+  }
 
   connection_context& context_;
   adapter& device_;
   int peer_;
   phase phase_ = phase::connecting;
-  farewell farewell_ = farewell::none;
-  bool greeting_due_ = false;
+  errand greeting_ = errand::none;
+  errand farewell_ = errand::none;
+  bool heard_ = false;
+  bool opened_ = false;
+  bool used_ = false;  // It has taken a frame.
   bool peer_left_ = false;
+  bool peer_awake_ = false;
+  bool overdue_ = false;
   bool pulse_ = false;
+  bool sent_lately_ = false;
+  unsigned setbacks_ = 0;
+
+  // What the peer may send.
+  window first_;
   window granted_;
-  window peer_window_;
-  unsigned credits_ = 0;
+  unsigned widening_ = 0;  // Posted, but not yet granted.
   unsigned credits_owed_ = 0;
-  std::size_t free_slots_;
-  unsigned unsignalled_ = 0;
-  unsigned signal_interval_;
-  std::size_t first_buffer_ = 0;
+  bool promised_ = false;
+  receive_queue own_receives_;
+  receive_queue& receives_;
+
+  // What this side may send.
+  window peer_window_;
+  window kept_when_idle_;
+  unsigned credits_ = 0;
+  std::size_t queued_ = 0;  // Frames that the sink does not yet know to be committed.
+  // The latest polls after which the sends may be a burst, and are known not to be.
+  std::uint64_t burst_poll_ = 0;
+  std::uint64_t steady_poll_ = 0;
 
   std::deque<bulk_transfer> bulk_;
   std::size_t bulk_posted_ = 0;  // How many at the front only wait for their completion.
+  unsigned writes_under_way_ = 0;
   std::unordered_map<std::uint64_t, registration_cache::lease> exposed_;
+  access_queue accesses_;
   address remote_;
   path route_;
   std::string failure_;
-  adapter::queue_pair queue_;  // Last, so that it lets go of the memory above before that goes.
+  send_queue sends_;  // Last, so that it lets go of the memory above before that goes.
 };
 
 }  // namespace onward::detail::verbs

@@ -14,6 +14,8 @@ class switchboard {
  public:
   /// The connection to the rank that made this offer, new if need be. Null for a stranger.
   virtual connection* admit(const offer& theirs) noexcept = 0;
+  /// The connector is out of order for good. Open connections go on.
+  virtual void stop_connecting(const std::string& cause) noexcept = 0;
 
  protected:
   ~switchboard() = default;

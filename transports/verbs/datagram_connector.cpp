@@ -27,7 +27,7 @@ class datagram_connector final : public connector {
       : device_(device),
         api_(device.api()),
         board_(board),
-        depth_(std::min({std::clamp<std::size_t>(2 * device.plan().peers, 16, 256),
+        depth_(std::min({16 * device.plan().prepaid_peers,
                          static_cast<std::size_t>(device.where().limits.max_qp_wr),
                          static_cast<std::size_t>(device.where().limits.max_cqe / 2)})),
         slots_(api_, device.domain(), 2 * depth_ * setup_slot_size),
@@ -45,6 +45,7 @@ class datagram_connector final : public connector {
 
     ibv_qp_attr state{};
     state.port_num = device.where().number;
+    state.pkey_index = device.where().partition.index;
     state.qkey = setup_qkey;
     move(queue_.get(), IBV_QPS_INIT, state, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY);
     for (std::size_t slot = 0; slot < depth_; ++slot) check(post_receive(slot), "ibv_post_recv");
@@ -55,8 +56,15 @@ class datagram_connector final : public connector {
   void advertise(address& local) const override { local.port.setup_qp = queue_->qp_num; }
 
   void request(connection& to) override {
-    prepare(to);
-    send(to, offer::step::request);
+    try {
+      prepare(to);
+      if (!to.to_self()) return send(to, offer::step::request);
+      make_ready(to, to.make_offer(offer::step::acceptance));
+      to.greet();
+    } catch (const unusable& failure) {
+      if (to.to_self()) throw;
+      to.set_back(failure.what());
+    }
   }
 
   bool poll() noexcept override {
@@ -87,17 +95,22 @@ class datagram_connector final : public connector {
     ibv_ah_attr vector{};
     vector.port_num = local.number;
     vector.dlid = to.remote().port.lid;
+    vector.sl = device_.settings().service_level;
     if (local.kind == fabric::roce || (local.attributes.flags & IBV_QPF_GRH_REQUIRED) != 0 ||
         to.remote().port.needs_grh != 0) {
       vector.is_global = 1;
       std::ranges::copy(to.route().to.raw, vector.grh.dgid.raw);
       vector.grh.sgid_index = static_cast<std::uint8_t>(to.route().from.index);
       vector.grh.hop_limit = 64;
+      if (to.route().from.type == gid_type::roce_v2) {
+        vector.grh.traffic_class = device_.settings().traffic_class;
+      }
     }
     return vector;
   }
 
-  /// Makes the address handle first, so that any later failure can be told to the peer.
+  /// Makes the address handle first, so that any later failure can be told to the peer. On RoCE
+  /// this and the move to RTR wait for an answer to ARP, which may be lost.
   void prepare(connection& to) {
     if (!handles_.contains(to.peer())) {
       ibv_ah_attr vector = address_vector(to);
@@ -112,7 +125,8 @@ class datagram_connector final : public connector {
     to.create_queue_pair();
     ibv_qp_attr state{};
     state.port_num = device_.where().number;
-    state.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+    state.pkey_index = device_.where().partition.index;
+    state.qp_access_flags = device_.where().remote_access();
     move(to.queue_pair(), IBV_QPS_INIT, state,
          IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS);
     to.post_own_receives();
@@ -121,8 +135,7 @@ class datagram_connector final : public connector {
   void make_ready(connection& to, const offer& theirs) {
     ibv_qp_attr state{};
     state.ah_attr = address_vector(to);
-    state.path_mtu =
-        std::min(device_.where().attributes.active_mtu, static_cast<ibv_mtu>(to.remote().port.mtu));
+    state.path_mtu = to.mtu();
     state.dest_qp_num = theirs.queue_pair;
     // Different for each job, so that packets meant for an earlier one are out of sequence.
     std::memcpy(&state.sq_psn, theirs.secret.data(), sizeof state.sq_psn);
@@ -130,7 +143,7 @@ class datagram_connector final : public connector {
     state.min_rnr_timer = not_ready_delay;
     state.timeout = ack_timeout;
     state.retry_cnt = state.rnr_retry = retries;
-    // Nothing is ever read, so there are no read depths to agree on.
+    state.max_rd_atomic = state.max_dest_rd_atomic = to.read_depth();
     move(to.queue_pair(), IBV_QPS_RTR, state,
          IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
              IBV_QP_MIN_RNR_TIMER);
@@ -141,11 +154,15 @@ class datagram_connector final : public connector {
   }
 
   void on_completion(const ibv_wc& done) noexcept {
+    if (done.status != IBV_WC_SUCCESS) {
+      // The queue pair has left the ready state, and would flush whatever else was posted.
+      return board_.stop_connecting(std::string("a datagram ended with \"") +
+                                    api_.wc_status_str(done.status) + '"');
+    }
     if (done.wr_id >= depth_) {
       free_slots_.push_back(done.wr_id);
       return;
     }
-    if (done.status != IBV_WC_SUCCESS) return;  // Posting it again would only flush it again.
     offer theirs;
     std::memcpy(&theirs, slot_at(done.wr_id) + sizeof(ibv_grh), sizeof theirs);
     post_receive(done.wr_id);  // With fewer slots, more requests are repeated; none is lost.
@@ -155,15 +172,16 @@ class datagram_connector final : public connector {
 
   void on_offer(connection& from, const offer& theirs) noexcept {
     if (theirs.kind == offer::step::refusal) {
-      from.fail(refused_by_peer);
+      if (from.state() < connection::phase::open) from.fail(refused_by_peer);
       return;
     }
     try {
       prepare(from);
       if (from.state() == connection::phase::connecting) make_ready(from, theirs);
     } catch (const unusable& failure) {
-      from.fail(failure.what());
+      from.set_back(failure.what());
     }
+    if (from.state() == connection::phase::connecting) return;  // The offer will come again.
     if (from.state() >= connection::phase::broken) {
       if (handles_.contains(from.peer())) send(from, offer::step::refusal);
     } else if (theirs.kind == offer::step::request) {

@@ -31,12 +31,13 @@ const library& load_library() {
     object.bind(api.close_device, "ibv_close_device");
     object.bind(api.query_device, "ibv_query_device");
     object.bind(api.query_port, "ibv_query_port");
+    object.bind(api.query_pkey, "ibv_query_pkey");
     object.bind(api.query_gid_table, "_ibv_query_gid_table");
     object.bind(api.is_fork_initialized, "ibv_is_fork_initialized");
     object.bind(api.fork_init, "ibv_fork_init");
     object.bind(api.alloc_pd, "ibv_alloc_pd");
     object.bind(api.dealloc_pd, "ibv_dealloc_pd");
-    object.bind(api.reg_mr, "ibv_reg_mr");
+    object.bind(api.reg_mr, "ibv_reg_mr_iova2");
     object.bind(api.dereg_mr, "ibv_dereg_mr");
     object.bind(api.create_comp_channel, "ibv_create_comp_channel");
     object.bind(api.destroy_comp_channel, "ibv_destroy_comp_channel");

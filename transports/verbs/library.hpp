@@ -6,6 +6,7 @@
 #include <infiniband/verbs.h>
 
 #include <cerrno>
+#include <cstdlib>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -20,19 +21,36 @@ class unusable : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+template <class T, class Result>
+struct destroyer {
+  Result (*destroy)(T*) = nullptr;
+  void operator()(T* object) const noexcept { destroy(object); }
+};
+
+/// The owning type of every rdma-core object.
+template <class T, class Result = int>
+using owned = std::unique_ptr<T, destroyer<T, Result>>;
+
 struct library {
+  /// Null, with errno set, if it is refused. Optional flags that the kernel lacks are dropped.
+  owned<ibv_mr> register_memory(ibv_pd* domain, void* data, std::size_t size,
+                                unsigned access) const noexcept {
+    return {reg_mr(domain, data, size, reinterpret_cast<std::uintptr_t>(data), access), {dereg_mr}};
+  }
+
   decltype(&ibv_get_device_list) get_device_list;
   decltype(&ibv_free_device_list) free_device_list;
   decltype(&ibv_open_device) open_device;
   decltype(&ibv_close_device) close_device;
   decltype(&ibv_query_device) query_device;
   decltype(&ibv_query_port) query_port;
+  decltype(&ibv_query_pkey) query_pkey;
   decltype(&_ibv_query_gid_table) query_gid_table;
   decltype(&ibv_is_fork_initialized) is_fork_initialized;
   decltype(&ibv_fork_init) fork_init;
   decltype(&ibv_alloc_pd) alloc_pd;
   decltype(&ibv_dealloc_pd) dealloc_pd;
-  decltype(&ibv_reg_mr) reg_mr;
+  decltype(&ibv_reg_mr_iova2) reg_mr;
   decltype(&ibv_dereg_mr) dereg_mr;
   decltype(&ibv_create_comp_channel) create_comp_channel;
   decltype(&ibv_destroy_comp_channel) destroy_comp_channel;
@@ -73,16 +91,6 @@ class shared_object {
   void* handle_;
 };
 
-template <class T, class Result>
-struct destroyer {
-  Result (*destroy)(T*) = nullptr;
-  void operator()(T* object) const noexcept { destroy(object); }
-};
-
-/// The owning type of every rdma-core object.
-template <class T, class Result = int>
-using owned = std::unique_ptr<T, destroyer<T, Result>>;
-
 /// "call failed: the text of `code`", with the cure if a limit is the likely cause.
 std::string call_failure(std::string_view call, int code);
 
@@ -93,8 +101,8 @@ owned<T, Result> own(T* object, Result (*destroy)(T*), const char* call) {
   return {object, {destroy}};
 }
 
-/// Some calls return their error number, and others -1 with errno set.
-inline int error_number(int result) noexcept { return result > 0 ? result : errno; }
+/// Most calls return their error number, some its negative, and others -1 with errno set.
+inline int error_number(int result) noexcept { return result == -1 ? errno : std::abs(result); }
 
 /// Throws unless such a call has returned 0.
 void check(int result, const char* call);

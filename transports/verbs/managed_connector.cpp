@@ -166,8 +166,7 @@ class managed_connector final : public connector {
         id->port_num != local.number) {
       return;
     }
-    const auto backlog =
-        static_cast<int>(std::clamp<std::size_t>(2 * device_.plan().peers, 16, 1024));
+    constexpr int backlog = 1024;
     check(api_.listen(id.get(), backlog), "rdma_listen");
     const rdma_addr& bound = id->route.addr;
     entry.listener = entry.ipv4() ? bound.src_sin.sin_port : bound.src_sin6.sin6_port;
@@ -241,8 +240,9 @@ class managed_connector final : public connector {
     rdma_conn_param terms{};
     terms.private_data = &ours;
     terms.private_data_len = sizeof ours;
-    terms.responder_resources = terms.initiator_depth = 1;  // Some adapters begin with a read.
-    terms.srq = device_.shared_queue() != nullptr ? 1 : 0;
+    // Some adapters begin with a read.
+    terms.responder_resources = terms.initiator_depth = std::max<std::uint8_t>(to.read_depth(), 1);
+    terms.srq = device_.plan().shared_queue ? 1 : 0;
     terms.qp_num = ours.queue_pair;
     return terms;
   }
@@ -281,15 +281,15 @@ class managed_connector final : public connector {
     if (next.theirs && next.theirs->kind == offer::step::refusal) {
       throw unusable(refused_by_peer);
     }
-    if (to.state() == connection::phase::open) throw unusable("the connection was closed");
+    if (to.greeted()) throw unusable("the connection was closed");
     // A rank that is away from the library lets requests time out. Only its kernel can say no.
     const bool worth_retrying = next.theirs || to.state() == connection::phase::accepted ||
                                 (next.type != RDMA_CM_EVENT_ADDR_ERROR &&
                                  (next.status == -ETIMEDOUT || next.status == -ECONNRESET));
-    if (!worth_retrying) {
-      throw unusable(call_failure(api_.event_str(next.type), std::abs(next.status)));
-    }
     attempt.id.reset();
+    if (!worth_retrying)
+      to.set_back(call_failure(api_.event_str(next.type), std::abs(next.status)));
+    if (to.state() >= connection::phase::broken) return attempt.rival.reset();
     to.create_queue_pair();
     if (attempt.rival) accept(attempt, std::move(attempt.rival), attempt.rival_offer);
   }

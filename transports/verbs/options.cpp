@@ -1,7 +1,9 @@
 #include "options.hpp"
 
 #include <linux/capability.h>
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -12,13 +14,18 @@
 
 #include <onward/error.hpp>
 
+#include "address.hpp"
 #include "observe/settings.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail::verbs {
 namespace {
 
+/// The kernel honours the capability only in the first user namespace, whose inode is fixed.
 bool exempt_from_lock_limit() noexcept {
+  constexpr ino_t first_namespace = 0xeffffffd;
+  struct stat own {};
+  if (::stat("/proc/self/ns/user", &own) == 0 && own.st_ino != first_namespace) return false;
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
   return ::syscall(SYS_capget, &header, sets.data()) == 0 &&
@@ -46,6 +53,29 @@ void parse_device(const std::string& text, options& into) {
   }
 }
 
+std::optional<std::uint16_t> parse_partition(const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const bool prefixed = text.starts_with("0x") || text.starts_with("0X");
+  const char* end = text.data() + text.size();
+  std::uint16_t key = 0;
+  const auto [stop, failure] = std::from_chars(text.data() + (prefixed ? 2 : 0), end, key, 16);
+  if (failure != std::errc{} || stop != end || (key & ~full_member) == 0) {
+    throw error(
+        errc::invalid_argument, "settings", error::no_peer,
+        "ONWARD_VERBS_PKEY is \"" + text + "\"; give a partition key in hexadecimal, as in 0x8001");
+  }
+  return key;
+}
+
+/// Strict ordering costs AMD's processors much of the bus's bandwidth, and others little.
+bool gains_by_relaxed_ordering() noexcept {
+#ifdef __x86_64__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 }  // namespace
 
 duration coarse_time() noexcept {
@@ -63,6 +93,15 @@ options options::from_settings() {
   if (const auto index = setting_number("ONWARD_VERBS_GID")) chosen.gid_index = narrow(*index);
   if (const auto size = setting_number("ONWARD_VERBS_MAX_INLINE"))
     chosen.max_inline = narrow(*size);
+  chosen.partition = parse_partition(setting_text("ONWARD_VERBS_PKEY"));
+  chosen.service_level = static_cast<std::uint8_t>(*setting_number("ONWARD_VERBS_SERVICE_LEVEL"));
+  chosen.traffic_class = static_cast<std::uint8_t>(*setting_number("ONWARD_VERBS_TRAFFIC_CLASS"));
+  chosen.mtu = *setting_number("ONWARD_VERBS_MTU");
+  if (const std::string shared = setting_text("ONWARD_VERBS_SHARED_QUEUE"); shared != "auto") {
+    chosen.shared_queue = shared == "always";
+  }
+  chosen.relaxed_ordering = gains_by_relaxed_ordering();
+  if (unsigned node = 0; ::getcpu(nullptr, &node) == 0) chosen.numa_node = static_cast<int>(node);
   chosen.cache = setting_flag("ONWARD_VERBS_CACHE");
   chosen.note = detail::note;
 

@@ -1,11 +1,15 @@
 #include "ports.hpp"
 
 #include <dirent.h>
+#include <endian.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <fstream>
 #include <tuple>
+
+#include <fmt/format.h>
 
 namespace onward::detail::verbs {
 namespace {
@@ -40,6 +44,25 @@ std::vector<gid> read_gids(const library& api, const port& at, std::size_t devic
   return gids;
 }
 
+std::uint16_t read_partition_key(const library& api, const port& at, int index) noexcept {
+  __be16 key = 0;
+  return api.query_pkey(at.context.get(), at.number, index, &key) == 0 ? be16toh(key) : 0;
+}
+
+std::vector<partition_entry> read_partitions(const library& api, const port& at) {
+  std::vector<partition_entry> valid;
+  for (std::uint16_t index = 0; index < at.attributes.pkey_tbl_len; ++index) {
+    const std::uint16_t key = read_partition_key(api, at, index);
+    if ((key & ~full_member) != 0) valid.push_back({index, key});
+  }
+  return valid;
+}
+
+int query(const library& api, const port& at, ibv_port_attr& into) noexcept {
+  return api.query_port(at.context.get(), at.number,
+                        reinterpret_cast<_compat_ibv_port_attr*>(&into));
+}
+
 std::string find_problem(const port& at) {
   if (at.attributes.state == IBV_PORT_INIT || at.attributes.state == IBV_PORT_ARMED) {
     return "the link is up, but no subnet manager has set it up; start one, such as opensm";
@@ -52,7 +75,20 @@ std::string find_problem(const port& at) {
   if (at.kind != fabric::iwarp && at.gids.empty()) {
     return "the port has no GID; give its network interface an address";
   }
+  if (at.kind == fabric::infiniband && at.partitions.empty()) {
+    return "the port is in no partition; have the subnet manager add it to one";
+  }
   return {};
+}
+
+/// Each port has a context of its own, and so sees every event of its device.
+std::shared_ptr<ibv_context> open_context(const library& api, ibv_device* device) {
+  ibv_context* context = api.open_device(device);
+  if (context == nullptr) {
+    throw unusable(call_failure("ibv_open_device", errno) +
+                   "; check the permissions in /dev/infiniband, and ulimit -l");
+  }
+  return {context, api.close_device};
 }
 
 std::vector<port> ports_of(const library& api, ibv_device* device) {
@@ -62,26 +98,23 @@ std::vector<port> ports_of(const library& api, ibv_device* device) {
   }
   port common;
   common.device = device->name;
-  ibv_context* context = api.open_device(device);
-  if (context == nullptr) {
-    throw unusable(call_failure("ibv_open_device", errno) +
-                   "; check the permissions in /dev/infiniband, and ulimit -l");
-  }
-  common.context.reset(context, api.close_device);
-  check(api.query_device(context, &common.limits), "ibv_query_device");
+  common.context = open_context(api, device);
+  check(api.query_device(common.context.get(), &common.limits), "ibv_query_device");
+  std::ifstream(std::string(device->ibdev_path) + "/device/numa_node") >> common.numa_node;
 
   std::vector<port> ports(common.limits.phys_port_cnt, common);
   std::size_t gid_total = 0;
   for (std::uint8_t number = 0; port & each : ports) {
     each.number = ++number;
-    auto* attributes = reinterpret_cast<_compat_ibv_port_attr*>(&each.attributes);
-    check(api.query_port(context, number, attributes), "ibv_query_port");
+    if (number > 1) each.context = open_context(api, device);
+    check(query(api, each, each.attributes), "ibv_query_port");
     const bool ethernet = each.attributes.link_layer == IBV_LINK_LAYER_ETHERNET;
     each.kind = iwarp ? fabric::iwarp : ethernet ? fabric::roce : fabric::infiniband;
     gid_total += static_cast<std::size_t>(each.attributes.gid_tbl_len);
   }
   for (port& each : ports) {
     if (!iwarp && gid_total != 0) each.gids = read_gids(api, each, gid_total);
+    if (each.kind == fabric::infiniband) each.partitions = read_partitions(api, each);
     each.problem = find_problem(each);
   }
   return ports;
@@ -93,8 +126,42 @@ unsigned link_rate(const ibv_port_attr& link) noexcept {
   return lanes[std::bit_width(link.active_width)] * link.active_speed;
 }
 
+/// A RoCE port with link-local GIDs alone is one that nobody has configured. A limited member of a
+/// partition reaches only the full ones, which are seldom compute hosts.
+std::tuple<bool, fabric, unsigned> merit_of(const port& at) {
+  const bool configured = at.kind == fabric::roce ? !std::ranges::all_of(at.gids, &gid::link_local)
+                                                  : (at.partition.key & full_member) != 0;
+  return {configured, at.kind, link_rate(at.attributes)};
+}
+
+/// The first that is allowed and a full membership, or else the first that is allowed.
+void choose_partition(port& at, std::optional<std::uint16_t> wanted) {
+  std::vector<partition_entry> allowed = at.partitions;
+  std::erase_if(allowed, [&](partition_entry entry) {
+    return wanted && (entry.key | full_member) != (*wanted | full_member);
+  });
+  if (allowed.empty()) {
+    at.problem =
+        fmt::format("the port is not in partition {:#06x}; set ONWARD_VERBS_PKEY to one of",
+                    wanted.value_or(0));
+    for (const partition_entry entry : at.partitions)
+      at.problem += fmt::format(" {:#06x}", entry.key);
+    return;
+  }
+  at.partition =
+      *std::ranges::max_element(allowed, {}, [](partition_entry e) { return e.key & full_member; });
+}
+
 /// The port as the options would have it used.
 port restricted(port candidate, const options& wanted) {
+  candidate.mtu = candidate.attributes.active_mtu;
+  while (candidate.mtu > IBV_MTU_256 && bytes_in(candidate.mtu) > wanted.mtu) {
+    candidate.mtu = static_cast<ibv_mtu>(candidate.mtu - 1);
+  }
+  // Chelsio's provider may hold back what is posted to a shared queue, and iWARP ends a connection
+  // whose message finds no receive.
+  candidate.shared_queue =
+      candidate.limits.max_srq > 0 && wanted.shared_queue.value_or(candidate.kind != fabric::iwarp);
   if (!candidate.problem.empty() || candidate.kind == fabric::iwarp) return candidate;
   if (wanted.gid_index) {
     std::string others;
@@ -107,13 +174,77 @@ port restricted(port candidate, const options& wanted) {
     }
   }
   keep_best_gids(candidate.gids);
+  if (candidate.kind == fabric::infiniband) choose_partition(candidate, wanted.partition);
   return candidate;
+}
+
+std::vector<port> best_of(std::vector<port> usable, std::size_t pin_limit) {
+  // By name among equals: hosts list them in different orders.
+  std::ranges::sort(usable, [](const port& a, const port& b) {
+    return merit_of(a) != merit_of(b) ? merit_of(a) > merit_of(b) : a.name() < b.name();
+  });
+  while (usable.size() > 1 && !std::get<bool>(merit_of(usable.back()))) usable.pop_back();
+
+  constexpr std::size_t most_ports = 8;
+  constexpr std::size_t least_for_each = std::size_t{32} << 20;
+  const std::size_t count = std::clamp<std::size_t>(pin_limit / least_for_each, 1, most_ports);
+  if (usable.size() <= count) return usable;
+  // The best ports may all lead nowhere, like those that manage a host's own switch.
+  const auto other =
+      std::find_if(usable.begin() + static_cast<std::ptrdiff_t>(count) - 1, usable.end(),
+                   [&](const port& at) { return at.kind != usable.front().kind; });
+  if (count > 1 && other != usable.end()) std::swap(usable[count - 1], *other);
+  usable.resize(count);
+  return usable;
 }
 
 }  // namespace
 
 std::string port::name() const {
   return number == 0 ? device : device + ":" + std::to_string(number);
+}
+
+std::size_t port::piece_size() const noexcept {
+  // Small messages wait behind a piece: 20 us at 400 Gb/s. Some drivers leave the limit at 0.
+  constexpr std::size_t longest = std::size_t{1} << 20;
+  return attributes.max_msg_sz == 0 ? longest
+                                    : std::min<std::size_t>(longest, attributes.max_msg_sz);
+}
+
+std::uint8_t port::read_depth() const noexcept {
+  return static_cast<std::uint8_t>(
+      std::min({limits.max_qp_rd_atom, limits.max_qp_init_rd_atom, 16}));
+}
+
+/// The connection manager cannot join a queue pair to itself, as a window's owner would need.
+bool port::has_atomics() const noexcept {
+  return limits.atomic_cap != IBV_ATOMIC_NONE && read_depth() != 0 && kind != fabric::iwarp;
+}
+
+unsigned port::remote_access() const noexcept {
+  return IBV_ACCESS_REMOTE_WRITE | (read_depth() != 0 ? IBV_ACCESS_REMOTE_READ : 0) |
+         (has_atomics() ? IBV_ACCESS_REMOTE_ATOMIC : 0);
+}
+
+bool port::keeps_its_address() const noexcept {
+  if (kind == fabric::iwarp) return true;
+  try {
+    const library& api = load_library();
+    ibv_port_attr present{};
+    if (query(api, *this, present) != 0 || present.lid != attributes.lid) return false;
+    if (kind == fabric::infiniband &&
+        read_partition_key(api, *this, partition.index) != partition.key) {
+      return false;
+    }
+    // Addresses come and go on a host. While one of them is left, most peers are within reach.
+    const std::vector<gid> table =
+        read_gids(api, *this, std::size_t{limits.phys_port_cnt} * present.gid_tbl_len);
+    return std::ranges::find_first_of(table, gids, [](const gid& a, const gid& b) {
+             return a.index == b.index && a.raw == b.raw;
+           }) != table.end();
+  } catch (const unusable&) {
+    return false;
+  }
 }
 
 std::vector<port> find_ports() {
@@ -145,14 +276,8 @@ std::vector<port> find_ports() {
   return ports;
 }
 
-port choose_port(const std::vector<port>& ports, const options& wanted) {
-  // A RoCE port with link-local GIDs alone is one that nobody has configured.
-  const auto merit = [](const port& at) {
-    const bool configured =
-        at.kind != fabric::roce || !std::ranges::all_of(at.gids, &gid::link_local);
-    return std::tuple(configured, at.kind, link_rate(at.attributes));
-  };
-  std::optional<port> best;
+std::vector<port> choose_ports(const std::vector<port>& ports, const options& wanted) {
+  std::vector<port> usable;
   std::string problems;
   std::string others;
   for (const port& each : ports) {
@@ -164,12 +289,11 @@ port choose_port(const std::vector<port>& ports, const options& wanted) {
     port candidate = restricted(each, wanted);
     if (!candidate.problem.empty()) {
       problems += ". " + candidate.name() + ": " + candidate.problem;
-    } else if (!best || merit(candidate) > merit(*best) ||
-               (merit(candidate) == merit(*best) && candidate.name() < best->name())) {
-      best = std::move(candidate);  // By name among equals: hosts list them in different orders.
+    } else {
+      usable.push_back(std::move(candidate));
     }
   }
-  if (best) return *best;
+  if (!usable.empty()) return best_of(std::move(usable), wanted.pin_limit);
   if (!problems.empty()) throw unusable(problems.substr(2));
   if (!others.empty()) {
     throw unusable("no port fits ONWARD_VERBS_DEVICE; set it to one of" + others.substr(1));
@@ -177,6 +301,17 @@ port choose_port(const std::vector<port>& ports, const options& wanted) {
   throw unusable(wanted.device.empty()
                      ? "there is no RDMA device; load its driver"
                      : "there is no RDMA device; load its driver, or unset ONWARD_VERBS_DEVICE");
+}
+
+std::size_t nearest_port(const std::vector<port>& chosen, int numa_node, int rank) {
+  std::vector<std::size_t> equals;
+  std::vector<std::size_t> near;
+  for (std::size_t i = 0; i < chosen.size() && merit_of(chosen[i]) == merit_of(chosen[0]); ++i) {
+    equals.push_back(i);
+    if (chosen[i].numa_node == numa_node) near.push_back(i);
+  }
+  const std::vector<std::size_t>& best = near.empty() ? equals : near;
+  return best[static_cast<std::size_t>(rank) % best.size()];
 }
 
 }  // namespace onward::detail::verbs

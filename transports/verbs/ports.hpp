@@ -1,4 +1,4 @@
-// Finds this host's RDMA ports, and picks one.
+// Finds this host's RDMA ports, and picks those to use.
 #pragma once
 
 #include <memory>
@@ -11,6 +11,14 @@
 
 namespace onward::detail::verbs {
 
+constexpr std::size_t bytes_in(ibv_mtu mtu) noexcept { return std::size_t{128} << mtu; }
+
+/// One entry of a port's table of partition keys.
+struct partition_entry {
+  std::uint16_t index = 0;
+  std::uint16_t key = 0xffff;
+};
+
 struct port {
   std::shared_ptr<ibv_context> context;  // Shared by a device's ports; null if it did not open.
   std::string device;
@@ -19,18 +27,38 @@ struct port {
   ibv_device_attr limits{};
   ibv_port_attr attributes{};
   std::vector<gid> gids;
+  std::vector<partition_entry> partitions;  // Only on InfiniBand.
+  int numa_node = -1;
   std::string problem;  // Why it cannot be used, and the cure; empty if it can.
+
+  // What choose_ports() has settled.
+  partition_entry partition;
+  ibv_mtu mtu = IBV_MTU_256;
+  bool shared_queue = false;
 
   /// As ONWARD_VERBS_DEVICE takes it.
   [[nodiscard]] std::string name() const;
+  /// The longest write or read to post.
+  [[nodiscard]] std::size_t piece_size() const noexcept;
+  /// How many reads and atomics a queue pair can have under way, in each direction.
+  [[nodiscard]] std::uint8_t read_depth() const noexcept;
+  [[nodiscard]] bool has_atomics() const noexcept;
+  /// The access flags for all that peers can do here.
+  [[nodiscard]] unsigned remote_access() const noexcept;
+  /// Asks the device whether the LID, the GIDs and the partition key are still these.
+  [[nodiscard]] bool keeps_its_address() const noexcept;
 };
 
 /// Every port of every device. Throws `unusable` if the kernel has devices that libibverbs, or
 /// the lack of it, hides.
 std::vector<port> find_ports();
 
-/// The best port that the options allow, with only the GIDs that they allow. Throws `unusable`
-/// with what is wrong with each candidate.
-port choose_port(const std::vector<port>& ports, const options& wanted);
+/// The best few ports that the options allow, the best first, and each as they would have it used.
+/// Throws `unusable` with what is wrong with each candidate.
+std::vector<port> choose_ports(const std::vector<port>& ports, const options& wanted);
+
+/// Which of the chosen ports a rank prefers: one as good as the first, on its own NUMA node if
+/// there is any. Ranks take equals in turn.
+std::size_t nearest_port(const std::vector<port>& chosen, int numa_node, int rank);
 
 }  // namespace onward::detail::verbs

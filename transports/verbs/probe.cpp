@@ -1,5 +1,9 @@
 #include "probe.hpp"
 
+#include <thread>
+
+#include <fmt/format.h>
+
 #include "adapter.hpp"
 #include "verbs.hpp"
 
@@ -13,25 +17,68 @@ void report_port(const port& each, verbs_report& report) {
   std::string line = each.name() + ": " + std::string(describe(each.kind));
   line += each.attributes.state == IBV_PORT_ACTIVE ? ", active" : ", not active";
   if (each.kind == fabric::infiniband) line += ", LID " + std::to_string(each.attributes.lid);
-  report.facts.push_back(line + ", MTU " + std::to_string(128 << each.attributes.active_mtu));
+  line += ", MTU " + std::to_string(bytes_in(each.attributes.active_mtu));
+  if (!each.partitions.empty()) line += ", partition keys";
+  for (const partition_entry entry : each.partitions) line += fmt::format(" {:#06x}", entry.key);
+  if (each.numa_node >= 0) line += fmt::format(", NUMA node {}", each.numa_node);
+  report.facts.push_back(line);
   for (const gid& entry : each.gids) report.facts.push_back(each.name() + ": " + describe(entry));
 }
 
+std::string describe_path_settings(const port& chosen, const options& settings) {
+  if (chosen.kind == fabric::iwarp) return {};
+  return fmt::format(", MTU {}, service level {}, {}", bytes_in(chosen.mtu), settings.service_level,
+                     chosen.kind == fabric::roce
+                         ? fmt::format("traffic class {}", settings.traffic_class)
+                         : fmt::format("partition key {:#06x}", chosen.partition.key));
+}
+
+/// For a large job, with a rank on each of the host's processors.
 void report_choice(const port& best, const options& settings, verbs_report& report) {
-  adapter device(best, settings, pool_plan::fit(1, best.limits, 0));
-  report.facts.push_back("jobs use " + best.name() + ", with " +
-                         std::to_string(device.create_queue_pair().inline_limit) +
-                         " bytes inline and up to " + size_text(settings.pin_limit) + " pinned (" +
-                         settings.pin_limit_name + ")");
-  if (settings.pin_limit < std::size_t{64} << 20) {
-    report.problems.push_back("large messages will be copied, as " + settings.pin_limit_name +
-                              " allows only " + size_text(settings.pin_limit) + "; raise it");
+  const demand large{.peers = std::size_t{1} << 20,
+                     .ranks_on_host = std::max(std::thread::hardware_concurrency(), 1U),
+                     .pin_limit = settings.pin_limit,
+                     .shared_queue = best.shared_queue};
+  const pool_plan plan = pool_plan::fit(large, best.limits);
+  adapter device(best, settings, pool_plan::fit({.shared_queue = best.shared_queue}, best.limits));
+  report.facts.push_back(fmt::format("jobs use {}, with {} bytes inline and up to {} pinned ({}){}",
+                                     best.name(), device.create_queue_pair().inline_limit,
+                                     size_text(settings.pin_limit), settings.pin_limit_name,
+                                     describe_path_settings(best, settings)));
+  report.facts.push_back(fmt::format(
+      "with {} ranks on this host, each has queue pairs for {} peers, and frames of {}; the "
+      "adapter "
+      "itself does {}",
+      large.ranks_on_host, plan.most_connections, size_text(plan.buffer_size - max_overhead),
+      best.has_atomics()       ? "put, get and atomics"
+      : best.read_depth() != 0 ? "put and get"
+                               : "no one-sided access"));
+
+  if ((best.partition.key & full_member) == 0) {
+    report.problems.push_back(
+        fmt::format("{} is only a limited member of partition {:#06x}, and cannot reach another "
+                    "such host; have "
+                    "the subnet manager make it a full member of one",
+                    best.name(), best.partition.key));
   }
-  if (settings.cache &&
-      (device.api().is_fork_initialized() != IBV_FORK_UNNEEDED || !page_watcher())) {
-    report.problems.emplace_back(
-        "memory will be registered afresh for each large message; the cache needs Linux 5.12 or "
-        "later, and a seccomp profile that allows userfaultfd");
+  if (best.kind == fabric::iwarp) {
+    report.facts.emplace_back(
+        "an offloaded iWARP port needs iwpmd, or its ports may clash with TCP's");
+  }
+  if (settings.pin_limit < std::size_t{64} << 20) {
+    report.problems.push_back(
+        "large messages will be copied, and large jobs will use TCP in part, as " +
+        settings.pin_limit_name + " allows only " + size_text(settings.pin_limit) + "; raise it");
+  }
+  const char* obstacle = device.cache_obstacle();
+  if (obstacle == nullptr && !page_watcher()) {
+    obstacle =
+        "the cache needs userfaultfd's write-protect mode (on Arm, Linux 6.10), and a seccomp "
+        "profile that allows it";
+  }
+  if (settings.cache && obstacle != nullptr) {
+    report.problems.push_back(
+        fmt::format("memory will be registered afresh for each large message; {}", obstacle));
   }
 }
 
@@ -50,7 +97,12 @@ verbs_report probe_verbs() {
       if (trial.worth_mentioning && !explained) report.problems.push_back(trial.problem);
       return report;
     }
-    verbs::report_choice(verbs::choose_port(ports, settings), settings, report);
+    const std::vector<verbs::port> chosen = verbs::choose_ports(ports, settings);
+    verbs::report_choice(chosen.front(), settings, report);
+    for (const verbs::port& each : std::span(chosen).subspan(1)) {
+      report.facts.push_back("jobs also use " + each.name() +
+                             verbs::describe_path_settings(each, settings));
+    }
     report.usable = true;
   } catch (const verbs::unusable& failure) {
     report.problems.emplace_back(failure.what());

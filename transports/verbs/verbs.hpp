@@ -9,7 +9,7 @@ namespace verbs {
 struct options;
 }
 
-/// Opens the best port.
+/// Opens the best ports.
 opening open_verbs(const open_request& request);
 opening open_verbs(directory& peers, const verbs::options& settings);
 

@@ -11,8 +11,10 @@ namespace onward::detail::verbs {
 enum class message_kind : std::uint8_t {
   frame,
   credits,   ///< Nothing but the header. The only kind that spends no credit.
-  greeting,  ///< The connecting side's queue pair is ready.
+  greeting,  ///< Each side's first message. It fills a packet, to prove the path's MTU.
   notice,    ///< The writes of the bulk transfer named in the head have all been placed.
+  widen,     ///< The sender grants as many new credits as the head says.
+  narrow,    ///< The sender gives up as many credits as the head says.
   goodbye,
 };
 
@@ -20,7 +22,8 @@ enum class message_kind : std::uint8_t {
 struct message_header {
   message_kind kind;
   std::uint8_t head_size;
-  std::uint16_t credits;  // Receive buffers that the sender has posted again.
+  std::uint8_t credits;  // Receive buffers that the sender has posted again.
+  std::uint8_t starved;  // This message took the sender's last credit.
   std::int32_t source;
 };
 
@@ -30,8 +33,11 @@ static_assert(max_overhead == 64, "a receive buffer is a whole number of cache l
 /// How many messages a peer may send before it hears back. Credits travel with any message, or
 /// alone once half the window is due. So at most two such messages can be under way, and two spare
 /// buffers take them: returning credits never needs one.
+///
+/// That holds while the window changes, because the receiver's idea of it is never the smaller:
+/// it widens before the sender hears of that, and narrows afterwards.
 struct window {
-  std::uint16_t credits = 0;
+  std::uint8_t credits = 0;
 
   [[nodiscard]] constexpr unsigned threshold() const noexcept { return (credits + 1U) / 2; }
   [[nodiscard]] constexpr unsigned buffers() const noexcept { return credits + 2U; }
@@ -46,13 +52,22 @@ struct offer {
   std::int32_t target;
   std::uint32_t queue_pair;
   window granted;
+  window kept_when_idle;  // Credits beyond these are of use to the source's other peers.
   step kind;
   std::uint8_t unused;
 };
 
 /// The wr_id of a send. A failed completion has little else that is valid.
 struct work_id {
-  enum class purpose : std::uint8_t { message, notice, goodbye, write, heartbeat };
+  enum class purpose : std::uint8_t {
+    message,
+    greeting,
+    notice,
+    goodbye,
+    write,
+    heartbeat,
+    fetch,  ///< A read or an atomic.
+  };
   static constexpr std::uint16_t no_buffer = UINT16_MAX;
 
   purpose kind;

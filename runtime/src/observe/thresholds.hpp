@@ -32,6 +32,12 @@ inline constexpr std::size_t attach_on_trial = 1024 * kib;
 /// Cross-memory attach copies so much in one system call.
 inline constexpr std::size_t attach_piece = 256 * kib;
 
+// Eager messages.
+
+/// In a job of any size, so many peers can have the eager credit that they would have in a job of
+/// their own: the neighbours of a stencil in three dimensions.
+inline constexpr int busy_peers = 26;
+
 // Collectives by messages.
 
 /// A reduction of this many bytes halves its operands, rather than sending them whole.

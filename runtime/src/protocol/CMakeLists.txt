@@ -1,4 +1,5 @@
-add_library(onward_protocol OBJECT arrivals.cpp failure.cpp loopback.cpp notices.cpp outbox.cpp
+add_library(onward_protocol OBJECT arrivals.cpp credit.cpp detours.cpp
+  failure.cpp loopback.cpp notices.cpp outbox.cpp
                                    protocol.cpp receive.cpp send.cpp)
 onward_add_part(onward_protocol)
 # Pairing up scalar loads and stores only stalls the hot path; see loaded_alone.

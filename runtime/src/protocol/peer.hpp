@@ -34,6 +34,7 @@ struct peer_state : list_hook {
   channel* link = nullptr;            // Null once the peer has failed.
   std::size_t credit = 0;             // What eager messages to the peer may still spend.
   std::size_t credit_owed = 0;        // Freed here, and not yet returned.
+  std::size_t credit_batch = 0;       // This much of that is worth a frame of its own.
   std::uint64_t frames_sent = 0;      // Taken by the channel.
   std::uint64_t frames_consumed = 0;  // From the peer. A bulk transfer counts as one, in both.
   peer_id id{};
@@ -46,6 +47,12 @@ struct peer_state : list_hook {
   fifo<queued_frame> uncommitted;
   std::uint64_t controls_taken = 0;  // By the channel. They are numbered from 1.
 
+  std::size_t window = 0;  // All the credit that the peer has been granted.
+  std::uint64_t consumed_at_sweep = 0;
+  bool recalled = false;  // A refund is due.
+
+  transport* carrier = nullptr;
+  std::uint64_t detours = 0;  // Paths that the pair has given up.
   std::string_view transport_name;
   std::string failure;
 

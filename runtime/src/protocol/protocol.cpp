@@ -6,16 +6,10 @@
 
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward::detail {
 namespace {
-
-std::size_t credit_window(std::size_t memory, int ranks) noexcept {
-  // More than the upper bound buys no speed. Below the lower, even tiny messages would wait.
-  const std::size_t share = memory / static_cast<std::size_t>(std::max(ranks - 1, 1));
-  const std::size_t most = std::clamp<std::size_t>(memory / 2, 0, std::size_t{1} << 30U);
-  return std::clamp(share, std::min<std::size_t>(most, 4096), most);
-}
 
 template <class Head>
 bool read_head(bytes from, Head& to) noexcept {
@@ -29,8 +23,10 @@ bool read_head(bytes from, Head& to) noexcept {
 protocol::protocol(engine& owner, directory& peers, network& net, const protocol_limits& limits)
     : engine_(owner),
       careful_(limits.lowest_level != completion::committed),
-      credit_window_(credit_window(limits.eager_memory, peers.job().size)),
-      credit_batch_(credit_window_ / 4),
+      first_window_(credit_window(limits.eager_memory, peers.job().size - 1)),
+      full_window_(
+          std::max(first_window_, credit_window(limits.eager_memory, threshold::busy_peers))),
+      lendable_credit_(limits.eager_memory),
       limits_(limits),
       loopback_(peers.self()),
       directory_(peers),
@@ -48,11 +44,13 @@ void protocol::attach(transport& carrier) {
 
 peer_state& protocol::add_peer(peer_id id) noexcept {
   peer_state& added = peers_.add(id);
+  set_window(added, first_window_);
   try {
     transport& carrier = id == directory_.self() ? loopback_ : net_.transport_for(id);
+    added.carrier = &carrier;
     added.transport_name = carrier.name();
     added.link = &carrier.channel_to(id);
-    added.credit = credit_window_;
+    added.credit = first_window_;
   } catch (const std::exception& refusal) {
     fail_peer(id, refusal.what());
   }
@@ -73,6 +71,7 @@ bool protocol::dispatch(peer_state& from, bytes head, bytes body) noexcept {
 
   message_head message{};
   transfer_head brief{};
+  number_head counted{};
   go_head go{};
   switch (prefix.kind) {
     case frame_kind::eager:
@@ -86,6 +85,10 @@ bool protocol::dispatch(peer_state& from, bytes head, bytes body) noexcept {
       }
       if (pattern_of(message.key) != 0) return false;
       if (body.size() != (eager ? message.size : 0)) return false;
+      // Only a lack of credit keeps so small a message from coming whole.
+      if (!eager && message.size <= from.link->max_body && widen_window(from)) {
+        answer(from, frame_kind::credit, 0);
+      }
       on_message({message.key, message.size, message.transfer, from.id, prefix.level, eager,
                   prefix.poisoned != 0},
                  body);
@@ -104,6 +107,16 @@ bool protocol::dispatch(peer_state& from, bytes head, bytes body) noexcept {
     case frame_kind::retract:
       if (!read_head(head, message)) return false;
       on_retract(from, message);
+      return true;
+    case frame_kind::recall:
+      if (!read_head(head, counted)) return false;
+      on_recall(from, counted.number);
+      return true;
+    case frame_kind::refund:
+      return read_head(head, counted) && on_refund(from, counted.number);
+    case frame_kind::detour:
+      if (!read_head(head, counted)) return false;
+      on_detour(from, counted.number);
       return true;
   }
   return false;

@@ -105,7 +105,7 @@ class protocol final : public frame_sink, private event_source {
   static completion level(const send_operation& op) noexcept { return op.level_; }
   /// Whether only a lack of credit keeps a message of this size to a peer from going eagerly.
   [[nodiscard]] bool eager_given_credit(peer_id id, std::size_t size) const noexcept {
-    return size <= peers_.find(id)->link->max_body && credit_cost(size) <= credit_window_;
+    return size <= peers_.find(id)->link->max_body && credit_cost(size) <= full_window_;
   }
   /// Whether a pending receive or probe still lacks its match.
   static bool is_posted(const match_operation& op) noexcept { return op.sequence_ != 0; }
@@ -119,6 +119,9 @@ class protocol final : public frame_sink, private event_source {
   void on_bulk_sent(peer_id from, std::uint64_t id) noexcept override;
   void on_bulk_refused(peer_id from, std::uint64_t id) noexcept override;
   void on_failure(peer_id from, std::string_view cause) noexcept override;
+  void on_unreachable(peer_id id, const channel& given_up,
+                      std::string_view cause) noexcept override;
+  bool on_silence(peer_id id, const channel& silent) noexcept override;
 
  private:
   // protocol.cpp: peers, and the dispatch of frames. Handlers return false for a frame
@@ -137,7 +140,26 @@ class protocol final : public frame_sink, private event_source {
   errc doom_of(std::uint64_t context, peer_id& other) const noexcept;
   void fail_doomed_receives() noexcept;
 
-  // outbox.cpp: frames on their way out, and credit.
+  // detours.cpp
+  void take_next_path(peer_state& to, std::string cause) noexcept;
+  void on_detour(peer_state& from, std::uint64_t detours) noexcept;
+
+  // credit.cpp
+  static std::size_t credit_window(std::size_t memory, int peers) noexcept;
+  static void set_window(peer_state& from, std::size_t window) noexcept;
+  void free_credit(peer_state& from, std::size_t size) noexcept {
+    from.credit_owed += credit_cost(size);
+    if (from.credit_owed >= from.credit_batch) [[unlikely]] {
+      widen_window(from);
+      answer(from, frame_kind::credit, 0);
+    }
+  }
+  bool widen_window(peer_state& from) noexcept;
+  void recall_idle_windows() noexcept;
+  void on_recall(peer_state& from, std::uint64_t wanted) noexcept;
+  bool on_refund(peer_state& from, std::uint64_t amount) noexcept;
+
+  // outbox.cpp: frames on their way out.
   static frame_prefix prefix_for(const peer_state& to, frame_kind kind) noexcept {
     return {kind, completion::committed, 0, 0, static_cast<std::uint32_t>(to.credit_owed)};
   }
@@ -150,12 +172,6 @@ class protocol final : public frame_sink, private event_source {
   bool try_control(peer_state& to, bytes head, receive_operation* debtor) noexcept;
   static bool finish_with_control(peer_state& to, std::uint64_t number,
                                   receive_operation& debtor) noexcept;
-  void free_credit(peer_state& from, std::size_t size) noexcept {
-    from.credit_owed += credit_cost(size);
-    if (from.credit_owed >= credit_batch_) [[unlikely]] {
-      answer(from, frame_kind::credit, 0);
-    }
-  }
   void mark_congested(peer_state& to) noexcept;
   bool poll() noexcept override;
   [[nodiscard]] int descriptor() const noexcept override { return -1; }
@@ -202,8 +218,10 @@ class protocol final : public frame_sink, private event_source {
   /// Something has failed, or a setting holds sends back: the shortcuts, which look for neither,
   /// are off.
   bool careful_;
-  std::size_t credit_window_;  // Each peer's share of the eager memory.
-  std::size_t credit_batch_;   // This much credit is worth a frame of its own.
+  std::size_t first_window_;  // Of eager credit; see credit.cpp.
+  std::size_t full_window_;
+  std::size_t lendable_credit_;
+  std::size_t refused_widenings_ = 0;  // Since the last sweep.
   protocol_limits limits_;
   transfer_table transfers_;
   loopback loopback_;

@@ -38,7 +38,7 @@ template <bool Small>
       static_cast<receive_operation*>(posted_.find_exactly(message.key, operation_kind::receive));
   const std::size_t owed = sender->credit_owed + credit_cost(body.size());
   if (op == nullptr || message.prefix.kind != frame_kind::eager || message.prefix.poisoned != 0 ||
-      op->data_.shape != nullptr || op->data_.size < body.size() || owed >= credit_batch_)
+      op->data_.shape != nullptr || op->data_.size < body.size() || owed >= sender->credit_batch)
       [[unlikely]] {
     return on_any_frame(from, head, body);
   }

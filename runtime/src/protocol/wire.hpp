@@ -20,6 +20,9 @@ enum class frame_kind : std::uint8_t {
   credit,     ///< Nothing but the credit that every frame may carry.
   retract,    ///< Drop this message, unless a receive has taken it.
   retracted,  ///< It was dropped.
+  recall,     ///< Give up this much credit, as far as you hold it.
+  refund,     ///< This much is given up.
+  detour,     ///< The sender is running, and has given up so many paths to the receiver.
 };
 
 struct frame_prefix {
@@ -48,6 +51,12 @@ struct message_head {
 struct transfer_head {
   frame_prefix prefix;
   std::uint64_t transfer;
+};
+
+/// Recall, refund and detour frames.
+struct number_head {
+  frame_prefix prefix;
+  std::uint64_t number;
 };
 
 struct go_head {

@@ -1,13 +1,30 @@
 #include "transport/network.hpp"
 
+#include <algorithm>
+
 #include <onward/error.hpp>
 
 namespace onward::detail {
 
 transport& network::transport_for(peer_id peer) {
-  const transport* passed_over = nullptr;
-  std::string cause = "no transport reaches it";
-  for (transport* carrier : transports_) {
+  return first_of(transports_, peer, nullptr, "no transport reaches it");
+}
+
+transport& network::transport_after(const transport& given_up, peer_id peer, std::string cause) {
+  const auto place = std::ranges::find(transports_, &given_up);
+  return first_of({std::next(place), transports_.end()}, peer, &given_up, std::move(cause));
+}
+
+transport* network::last_resort(peer_id peer) {
+  const auto last = std::find_if(transports_.rbegin(), transports_.rend(), [&](transport* carrier) {
+    return carrier->serves(peer) && carrier->obstacle(peer).empty();
+  });
+  return last != transports_.rend() ? *last : nullptr;
+}
+
+transport& network::first_of(std::span<transport* const> candidates, peer_id peer,
+                             const transport* passed_over, std::string cause) {
+  for (transport* carrier : candidates) {
     if (!carrier->serves(peer)) continue;
     std::string obstacle = carrier->obstacle(peer);
     if (obstacle.empty()) {

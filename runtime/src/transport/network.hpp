@@ -22,6 +22,10 @@ class network {
   /// The first that reaches another process, so both ends choose the same. Throws onward::error if
   /// there is none.
   transport& transport_for(peer_id peer);
+  /// Likewise, among those after one that has turned out not to reach it.
+  transport& transport_after(const transport& given_up, peer_id peer, std::string cause);
+  /// The last that reaches it, or null.
+  transport* last_resort(peer_id peer);
   /// Null unless shared memory is in use.
   [[nodiscard]] host_memory* shared_memory() const noexcept;
 
@@ -30,6 +34,9 @@ class network {
       on_fallback;
 
  private:
+  transport& first_of(std::span<transport* const> candidates, peer_id peer,
+                      const transport* passed_over, std::string cause);
+
   std::vector<transport*> transports_;
 };
 

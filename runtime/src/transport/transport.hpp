@@ -104,6 +104,12 @@ class channel {
   /// report follows.
   virtual void sever() noexcept {}
 
+  /// The peer has given this channel up for the pair's next path: as sever(), if it has taken no
+  /// frame and exposed no memory. Otherwise returns false.
+  virtual bool abandon() noexcept { return false; }
+  /// The peer has answered frame_sink::on_silence, or has met the same silence.
+  virtual void peer_is_awake() noexcept {}
+
   /// Which of its resources keeps frames from leaving, and the setting that governs it, if any;
   /// empty if none does, or if the peer merely has not read yet.
   [[nodiscard]] virtual std::string stall_reason() const { return {}; }
@@ -140,6 +146,14 @@ class frame_sink {
   /// The channel is dead for good, and the transport has let go of all memory it was given for it.
   virtual void on_failure(peer_id peer, std::string_view cause) noexcept = 0;
 
+  /// The channel has never opened, and never will: the pair should take its next path.
+  virtual void on_unreachable(peer_id peer, const channel& /*given_up*/,
+                              std::string_view cause) noexcept {
+    on_failure(peer, cause);
+  }
+  /// The channel gets no answer. Returns whether the peer was told so by another transport.
+  virtual bool on_silence(peer_id /*peer*/, const channel& /*silent*/) noexcept { return false; }
+
   /// After on_frame: that frame was the last one awaited. Looking for another may cost a cache miss
   /// while the application waits, so a transport may end its poll here.
   [[nodiscard]] bool satisfied() const noexcept { return satisfied_; }
@@ -171,6 +185,8 @@ class transport : public event_source {
 
   /// The channel to a peer, which lives as long as the transport. Asking connects it, lazily.
   virtual channel& channel_to(peer_id peer) = 0;
+  /// The channel to try after an unreachable one, if the transport has another. Both ends agree.
+  virtual channel* next_channel(peer_id /*peer*/, const channel& /*given_up*/) { return nullptr; }
 
   /// Starts an orderly close. By then every rank is in its last fence, so a peer that goes away
   /// has not failed. The engine polls, and sleeps, until closed() says that nothing can be lost.

@@ -47,13 +47,21 @@ device::device(device_spec wanted, std::uint16_t own_lid, medium& wires)
   handle_.owner = context_.owner = this;
   handle_.transport_type = spec.transport;
   spec.name.copy(handle_.name, sizeof handle_.name - 1);
+  spec.sysfs_directory.copy(handle_.ibdev_path, sizeof handle_.ibdev_path - 1);
+  if (!spec.live_queue_pairs) spec.live_queue_pairs = std::make_shared<int>();
   context_.device = &handle_;
+  context_.num_comp_vectors = 2;
   context_.async_fd = ::eventfd(0, EFD_SEMAPHORE | EFD_CLOEXEC);  // Blocking, like the real one.
   if (spec.gids.empty() && !spec.ethernet) {
     ibv_gid_entry& only = spec.gids.emplace_back();
     only.gid.raw[0] = 0xfe;
     only.gid.raw[1] = 0x80;
     only.gid.global.interface_id = htobe64(lid);
+    only.port_num = 1;
+  } else if (spec.gids.empty() && spec.has_ip) {
+    ibv_gid_entry& only = spec.gids.emplace_back();
+    only.gid.global.interface_id = htobe64(0xffff'c612'0000U + lid);  // In 198.18.0.0/16.
+    only.gid_type = IBV_GID_TYPE_ROCE_V2;
     only.port_num = 1;
   }
 }
@@ -110,7 +118,8 @@ bool device::transmit(std::uint64_t choice) {
     next.status = IBV_WC_WR_FLUSH_ERR;
     return true;
   }
-  if (next.unread) {
+  const bool fetch = fetches(next.load.head.opcode);
+  if (next.unread && !fetch) {
     const std::byte* source = resolve(next.unread->lkey, next.unread->addr, next.unread->length, 0);
     if (source == nullptr) {
       next.status = IBV_WC_LOC_PROT_ERR;
@@ -120,6 +129,12 @@ bool device::transmit(std::uint64_t choice) {
   }
   const ibv_wc_status status = medium_.carry(*this, next.to, next.load);
   next.status = queue->qp_type == IBV_QPT_UD ? IBV_WC_SUCCESS : status;
+  if (fetch && status == IBV_WC_SUCCESS) {
+    const int access = IBV_ACCESS_LOCAL_WRITE |
+                       (spec.transport == IBV_TRANSPORT_IWARP ? IBV_ACCESS_REMOTE_WRITE : 0);
+    std::byte* sink = resolve(next.unread->lkey, next.unread->addr, next.unread->length, access);
+    if (sink != nullptr) std::ranges::copy(next.load.data, sink);
+  }
   next.load.data = std::vector<std::byte>();
   return true;
 }
@@ -141,7 +156,7 @@ bool device::complete(std::uint64_t choice) {
   return true;
 }
 
-ibv_wc_status device::receive(const packet& load) {
+ibv_wc_status device::receive(packet& load) {
   const auto found = queue_pairs_.find(load.head.to_qp);
   if (found == queue_pairs_.end() || found->second->state == IBV_QPS_ERR) {
     return IBV_WC_RETRY_EXC_ERR;
@@ -150,6 +165,11 @@ ibv_wc_status device::receive(const packet& load) {
   const ibv_qp_attr& expected = target.attributes;
   if (!require(target.state >= IBV_QPS_RTR, "nothing is sent until the peer is ready to receive") ||
       !require(target.qp_type == load.head.type, "queue pairs talk to their own type")) {
+    return IBV_WC_RETRY_EXC_ERR;
+  }
+  const std::uint16_t key = spec.partition_keys.at(expected.pkey_index);
+  const std::uint16_t theirs = load.head.partition_key;
+  if ((key | 0x8000) != (theirs | 0x8000) || ((key | theirs) & 0x8000) == 0) {
     return IBV_WC_RETRY_EXC_ERR;
   }
   if (target.qp_type == IBV_QPT_UD) {
@@ -162,23 +182,57 @@ ibv_wc_status device::receive(const packet& load) {
     return IBV_WC_RETRY_EXC_ERR;
   }
   target.must_hear_first = false;
-  if (load.head.opcode == IBV_WR_SEND) return place_send(target, load);
-  if (!require((expected.qp_access_flags & IBV_ACCESS_REMOTE_WRITE) != 0,
+  if (load.head.opcode != IBV_WR_RDMA_WRITE) {
+    for (const packet& write : std::exchange(target.unplaced_writes, {})) {
+      std::byte* to = resolve(write.head.key, write.head.address, write.data.size(), 0);
+      if (to != nullptr) std::memcpy(to, write.data.data(), write.data.size());
+    }
+  }
+  return load.head.opcode == IBV_WR_SEND ? place_send(target, load) : serve(target, load);
+}
+
+ibv_wc_status device::serve(queue_pair& target, packet& load) {
+  const ibv_wr_opcode opcode = load.head.opcode;
+  const int access = opcode == IBV_WR_RDMA_WRITE  ? IBV_ACCESS_REMOTE_WRITE
+                     : opcode == IBV_WR_RDMA_READ ? IBV_ACCESS_REMOTE_READ
+                                                  : IBV_ACCESS_REMOTE_ATOMIC;
+  if (!require((target.attributes.qp_access_flags & access) != 0,
                "a queue pair allows the access")) {
     return IBV_WC_REM_ACCESS_ERR;
   }
-  if (load.data.empty()) return IBV_WC_SUCCESS;
-  std::byte* to =
-      resolve(load.head.key, load.head.address, load.data.size(), IBV_ACCESS_REMOTE_WRITE);
-  if (to == nullptr) return IBV_WC_REM_ACCESS_ERR;
-  std::memcpy(to, load.data.data(), load.data.size());
+  if (load.head.size == 0) return IBV_WC_SUCCESS;
+  if (!regions_.contains(load.head.key) && fetches(opcode)) return IBV_WC_REM_ACCESS_ERR;
+  std::byte* place = resolve(load.head.key, load.head.address, load.head.size, access);
+  if (place == nullptr) return IBV_WC_REM_ACCESS_ERR;
+  if (opcode == IBV_WR_RDMA_WRITE) {
+    target.unplaced_writes.push_back(std::move(load));
+    return IBV_WC_SUCCESS;
+  }
+  load.data.assign(place, place + load.head.size);
+  if (opcode == IBV_WR_RDMA_READ) return IBV_WC_SUCCESS;
+
+  std::uint64_t word = 0;
+  if (!require(load.head.size == sizeof word && load.head.address % sizeof word == 0,
+               "an atomic works on an aligned word")) {
+    return IBV_WC_REM_INV_REQ_ERR;
+  }
+  std::memcpy(&word, place, sizeof word);
+  if (opcode == IBV_WR_ATOMIC_FETCH_AND_ADD) {
+    word += load.head.compare_add;
+  } else if (word == load.head.compare_add) {
+    word = load.head.swap;
+  }
+  std::memcpy(place, &word, sizeof word);
   return IBV_WC_SUCCESS;
 }
 
 ibv_wc_status device::place_send(queue_pair& target, const packet& load) {
-  auto& posted = target.srq != nullptr ? static_cast<shared_queue*>(target.srq)->receives.posted
-                                       : target.own_receives.posted;
-  if (!require(!posted.empty(), "a send finds a receive")) return IBV_WC_RNR_RETRY_EXC_ERR;
+  auto* shared = static_cast<shared_queue*>(target.srq);
+  auto& posted = shared != nullptr ? shared->receives.posted : target.own_receives.posted;
+  if (!require(posted.size() > (shared != nullptr ? shared->deferred : 0),
+               "a send finds a receive")) {
+    return IBV_WC_RNR_RETRY_EXC_ERR;
+  }
   const auto [id, segment] = posted.front();
   posted.pop_front();
   const std::size_t skipped = target.qp_type == IBV_QPT_UD ? sizeof(ibv_grh) : 0;
@@ -204,6 +258,7 @@ void device::push(completion_queue& queue, const ibv_wc& done, std::size_t slots
 
 void device::stop(queue_pair& queue) {
   if (std::exchange(queue.state, IBV_QPS_ERR) == IBV_QPS_ERR) return;
+  queue.unplaced_writes.clear();
   for (posted_send& unacknowledged : queue.sent) unacknowledged.status = IBV_WC_WR_FLUSH_ERR;
   for (const posted_receive& each : std::exchange(queue.own_receives.posted, {})) {
     push(*static_cast<completion_queue*>(queue.recv_cq),
@@ -224,6 +279,12 @@ void device::join(std::uint32_t own, const device& peer, std::uint32_t theirs,
 
 void device::hang_up(std::uint32_t own) {
   if (const auto found = queue_pairs_.find(own); found != queue_pairs_.end()) stop(*found->second);
+}
+
+void device::break_datagrams() {
+  for (const auto& [number, queue] : queue_pairs_) {
+    if (queue->qp_type == IBV_QPT_UD) stop(*queue);
+  }
 }
 
 void device::raise(ibv_event_type type, ibv_qp* subject) {

@@ -29,8 +29,9 @@ ibv_pd* ibv_alloc_pd(ibv_context* context) { return calls::make<domain>(context)
 int ibv_dealloc_pd(ibv_pd* pd) {
   return calls::destroy(static_cast<domain*>(pd), calls::users(pd));
 }
-ibv_mr*(ibv_reg_mr)(ibv_pd* pd, void* data, std::size_t size, int access) {
-  return calls::register_memory(pd, data, size, access);
+ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* data, std::size_t size, std::uint64_t /*address*/,
+                         unsigned access) {
+  return calls::register_memory(pd, data, size, static_cast<int>(access));
 }
 int ibv_dereg_mr(ibv_mr* mr) { return calls::deregister(static_cast<region*>(mr)); }
 
@@ -42,8 +43,11 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
   return calls::destroy(static_cast<completion_channel*>(channel), channel->refcnt);
 }
 ibv_cq* ibv_create_cq(ibv_context* context, int size, void* /*cookie*/, ibv_comp_channel* channel,
-                      int /*vector*/) {
-  if (size < 1 || size > calls::of(context).spec.max_cqe) return refuse(EINVAL);
+                      int vector) {
+  if (size < 1 || size > calls::of(context).spec.max_cqe || vector >= context->num_comp_vectors) {
+    return refuse(EINVAL);
+  }
+  calls::of(context).counted.queue_entries += size;
   auto* made = calls::make<completion_queue>(context);
   made->cqe = size;
   made->channel = channel;
@@ -59,14 +63,19 @@ void ibv_ack_cq_events(ibv_cq* cq, unsigned count) {
 }
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* request) {
-  if (!calls::of(pd->context).spec.shared_queues) return refuse(EOPNOTSUPP);
+  device& owner = calls::of(pd->context);
+  if (!owner.spec.shared_queues) return refuse(EOPNOTSUPP);
+  if (std::cmp_greater(request->attr.max_wr, owner.spec.max_srq_wr)) return refuse(EINVAL);
+  owner.counted.queue_entries += request->attr.max_wr;
   auto* made = calls::make<shared_queue>(pd->context);
+  calls::shared_queues(pd->context).push_back(made);
   made->pd = pd;
   made->receives.depth = request->attr.max_wr;
   ++calls::users(pd);
   return made;
 }
 int ibv_destroy_srq(ibv_srq* srq) {
+  std::erase(calls::shared_queues(srq->context), srq);
   --calls::users(srq->pd);
   return calls::destroy(static_cast<shared_queue*>(srq), calls::users(srq));
 }
@@ -81,6 +90,7 @@ int ibv_destroy_qp(ibv_qp* qp) { return calls::destroy_queue_pair(static_cast<qu
 
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* vector) {
   if (!calls::sound_vector(calls::of(pd->context), *vector)) return refuse(EINVAL);
+  if (!calls::resolves(calls::of(pd->context))) return refuse(ETIMEDOUT);
   auto* made = calls::make<address_handle>(pd->context);
   made->pd = pd;
   made->vector = *vector;
@@ -100,7 +110,11 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* limits) {
   limits->max_cqe = spec.max_cqe;
   limits->max_mr = 1 << 20;
   limits->max_srq = spec.shared_queues ? 1024 : 0;
-  limits->max_srq_wr = spec.shared_queues ? 32767 : 0;
+  limits->max_srq_wr = spec.shared_queues ? spec.max_srq_wr : 0;
+  limits->max_qp = spec.max_qp;
+  limits->max_qp_rd_atom = spec.responder_depth;
+  limits->max_qp_init_rd_atom = spec.initiator_depth;
+  limits->atomic_cap = spec.atomics ? IBV_ATOMIC_HCA : IBV_ATOMIC_NONE;
   return 0;
 }
 
@@ -110,12 +124,18 @@ int(ibv_query_port)(ibv_context* context, std::uint8_t /*port*/, _compat_ibv_por
   port.state = asked.spec.state;
   port.active_mtu = asked.spec.mtu;
   port.gid_tbl_len = 32;
-  port.max_msg_sz = asked.spec.max_message;
-  port.lid = asked.spec.ethernet ? 0 : asked.lid;
+  port.max_msg_sz = asked.spec.states_max_message ? asked.spec.max_message : 0;
+  port.pkey_tbl_len = static_cast<std::uint16_t>(asked.spec.partition_keys.size());
+  port.lid = asked.spec.ethernet ? 0 : asked.lid + asked.spec.lid_shift;
   port.active_width = 2;
   port.active_speed = asked.spec.speed;
   port.link_layer = asked.spec.ethernet ? IBV_LINK_LAYER_ETHERNET : IBV_LINK_LAYER_INFINIBAND;
   port.flags = asked.spec.needs_grh ? IBV_QPF_GRH_REQUIRED : 0;
+  return 0;
+}
+
+int ibv_query_pkey(ibv_context* context, std::uint8_t /*port*/, int index, __be16* key) {
+  *key = htobe16(calls::of(context).spec.partition_keys.at(index));
   return 0;
 }
 
@@ -127,6 +147,7 @@ ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::
 
 const char* ibv_event_type_str(ibv_event_type type) {
   if (type == IBV_EVENT_PORT_ERR) return "port error";
+  if (type == IBV_EVENT_LID_CHANGE) return "LID change";
   return type == IBV_EVENT_DEVICE_FATAL ? "local catastrophic error" : "another event";
 }
 

@@ -41,17 +41,19 @@ class file_medium final : public medium {
 
   int open_bell() override { return open_bell_of(lid_); }
 
-  ibv_wc_status carry(device& /*from*/, const ibv_ah_attr& to, const packet& load) override {
-    const unique_fd inbox(::open(path_of(to.dlid).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+  ibv_wc_status carry(device& from, const ibv_ah_attr& to, packet& load) override {
+    // On Ethernet, an address ends with the number that would have been the LID.
+    const int lid = from.spec.ethernet ? to.grh.dgid.raw[14] << 8 | to.grh.dgid.raw[15] : to.dlid;
+    if (from.spec.island != 0) return IBV_WC_RETRY_EXC_ERR;
+    const unique_fd inbox(::open(path_of(lid).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
     if (!inbox || ::flock(inbox.get(), LOCK_SH | LOCK_NB) == 0) return IBV_WC_RETRY_EXC_ERR;
     const std::array<iovec, 2> parts{
-        {{const_cast<decltype(load.head)*>(&load.head), sizeof load.head},
-         {const_cast<std::byte*>(load.data.data()), load.data.size()}}};
+        {{&load.head, sizeof load.head}, {load.data.data(), load.data.size()}}};
     if (::writev(inbox.get(), parts.data(), parts.size()) !=
         static_cast<ssize_t>(sizeof load.head + load.data.size())) {
       on_breach("no room in " + directory_);
     }
-    std::ignore = ::write(unique_fd(open_bell_of(to.dlid)).get(), "ding dong", 8);
+    std::ignore = ::write(unique_fd(open_bell_of(lid)).get(), "ding dong", 8);
     return IBV_WC_SUCCESS;
   }
 
@@ -103,9 +105,12 @@ device* device_from_environment() {
   // Never destroyed: the job may still be running while the process exits.
   static auto* const wires = new file_medium(directory);
   static device* const only = [] {
-    device_spec spec;
-    spec.max_inline = number_from("FAKE_VERBS_INLINE", 256);
-    spec.max_qp_wr = number_from("FAKE_VERBS_DEPTH", 16);
+    const char* adapter = std::getenv("FAKE_VERBS_PROFILE");
+    device_spec spec = adapter != nullptr ? profile(adapter) : device_spec{};
+    spec.responder_depth = 0;  // Only its own process can look into a target's memory.
+    spec.island = number_from("FAKE_VERBS_APART", 0) != 0 ? wires->lid() : 0;
+    spec.max_inline = number_from("FAKE_VERBS_INLINE", static_cast<int>(spec.max_inline));
+    spec.max_qp_wr = number_from("FAKE_VERBS_DEPTH", adapter != nullptr ? spec.max_qp_wr : 16);
     spec.max_message = 8 << 20;
     spec.state = number_from("FAKE_VERBS_DOWN", 0) != 0 ? IBV_PORT_DOWN : IBV_PORT_ACTIVE;
     return new device(spec, wires->lid(), *wires);

@@ -13,6 +13,7 @@ struct domain : ibv_pd {
 
 struct region : ibv_mr {
   int access = 0;
+  bool relaxed = false;
   std::size_t pinned = 0;
   std::vector<std::byte> old_pages;  // Once the address no longer leads to them.
 };
@@ -30,6 +31,7 @@ struct completion_queue : ibv_cq {
   int users = 0;
   int unacknowledged = 0;
   bool armed = false;
+  bool takes_receives = false;
 };
 
 struct posted_receive {
@@ -44,6 +46,7 @@ struct receive_queue {
 
 struct shared_queue : ibv_srq {
   receive_queue receives;
+  std::size_t deferred = 0;  // So many of the newest have not reached the adapter.
   int users = 0;
 };
 
@@ -54,11 +57,15 @@ struct address_handle : ibv_ah {
 struct posted_send {
   std::uint64_t id = 0;
   bool signalled = false;
-  std::optional<ibv_sge> unread;
+  std::optional<ibv_sge> unread;  // For a read or an atomic, where its answer goes.
   ibv_ah_attr to{};
   packet load;
   ibv_wc_status status = IBV_WC_SUCCESS;
 };
+
+inline bool fetches(ibv_wr_opcode opcode) {
+  return opcode != IBV_WR_SEND && opcode != IBV_WR_RDMA_WRITE;
+}
 
 struct queue_pair : ibv_qp {
   ibv_qp_init_attr created{};
@@ -66,6 +73,7 @@ struct queue_pair : ibv_qp {
   receive_queue own_receives;
   std::deque<posted_send> unsent;
   std::deque<posted_send> sent;
+  std::vector<packet> unplaced_writes;
   std::size_t slots_taken = 0;
   std::size_t unreported = 0;  // Finished without a completion.
   bool must_hear_first = false;

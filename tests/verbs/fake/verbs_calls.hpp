@@ -95,8 +95,14 @@ struct verbs_calls {
       return post_receive(owner, static_cast<queue_pair*>(queue)->own_receives, request, bad);
     };
     ops.post_srq_recv = [](ibv_srq* queue, ibv_recv_wr* request, ibv_recv_wr** bad) {
-      return post_receive(of(queue->context), static_cast<shared_queue*>(queue)->receives, request,
-                          bad);
+      device& owner = of(queue->context);
+      auto& shared = *static_cast<shared_queue*>(queue);
+      const std::size_t before = shared.receives.posted.size();
+      const int result = post_receive(owner, shared.receives, request, bad);
+      if (owner.spec.defers_shared_receives && before != 0) {
+        shared.deferred += shared.receives.posted.size() - before;
+      }
+      return result;
     };
     ++opened.opened_;
     return &opened.context_;
@@ -126,6 +132,8 @@ struct verbs_calls {
 
   static ibv_mr* register_memory(ibv_pd* pd, void* data, std::size_t size, int access) {
     device& owner = of(pd->context);
+    const bool relaxed = (access & IBV_ACCESS_RELAXED_ORDERING) != 0;
+    access &= ~IBV_ACCESS_RELAXED_ORDERING;
     const auto page = static_cast<std::uintptr_t>(::sysconf(_SC_PAGESIZE));
     const std::uintptr_t first = reinterpret_cast<std::uintptr_t>(data) / page * page;
     const std::size_t pinned =
@@ -140,12 +148,17 @@ struct verbs_calls {
     if (counted.pinned + pinned > owner.spec.lock_limit) return refuse(ENOMEM);
     if (writes && !writable(first)) return refuse(EFAULT);
 
+    if (owner.spec.hides_registered_pages) {
+      ::madvise(reinterpret_cast<void*>(first), pinned, MADV_DONTFORK);
+    }
+    counted.relaxed_regions += relaxed ? 1 : 0;
     auto* made = make<region>(pd->context);
     made->pd = pd;
     made->addr = data;
     made->length = size;
     made->lkey = made->rkey = owner.next_number_++;
     made->access = access;
+    made->relaxed = relaxed;
     made->pinned = pinned;
     ++users(pd);
     owner.regions_[made->lkey] = made;
@@ -157,8 +170,10 @@ struct verbs_calls {
   static int deregister(region* old) {
     device& owner = of(old->context);
     owner.regions_.erase(old->lkey);
+    if (owner.spec.hides_registered_pages) ::madvise(old->addr, old->pinned, MADV_DOFORK);
     owner.counted.pinned -= old->pinned;
     --owner.counted.regions;
+    owner.counted.relaxed_regions -= old->relaxed ? 1 : 0;
     --users(old->pd);
     return destroy(old);
   }
@@ -196,6 +211,9 @@ struct verbs_calls {
     device& owner = of(queue->context);
     owner.medium_.on_look(owner);
     auto& entries = static_cast<completion_queue*>(queue)->entries;
+    if (entries.empty() && static_cast<completion_queue*>(queue)->takes_receives) {
+      for (shared_queue* shared : owner.shared_queues_) shared->deferred = 0;
+    }
     int count = 0;
     for (; count < most && !entries.empty(); ++count, entries.pop_front()) {
       done[count] = entries.front().done;
@@ -205,6 +223,10 @@ struct verbs_calls {
   }
 
   // Queue pairs.
+
+  static std::vector<shared_queue*>& shared_queues(ibv_context* context) {
+    return of(context).shared_queues_;
+  }
 
   static ibv_qp* create_queue_pair(ibv_pd* pd, const ibv_qp_init_attr& request) {
     device& owner = of(pd->context);
@@ -220,6 +242,8 @@ struct verbs_calls {
         request.cap.max_inline_data > spec.max_inline) {
       return refuse(EINVAL);
     }
+    if (*spec.live_queue_pairs == spec.max_qp) return refuse(ENOMEM);
+    ++*spec.live_queue_pairs;
     auto* made = make<queue_pair>(pd->context);
     made->pd = pd;
     made->send_cq = request.send_cq;
@@ -229,6 +253,7 @@ struct verbs_calls {
     made->qp_num = owner.next_number_++;
     made->created = request;
     made->own_receives.depth = request.cap.max_recv_wr;
+    static_cast<completion_queue*>(request.recv_cq)->takes_receives |= request.srq != nullptr;
     count_uses(*made, 1);
     owner.queue_pairs_[made->qp_num] = made;
     return made;
@@ -250,8 +275,13 @@ struct verbs_calls {
     }
     std::erase_if(owner.events_, [&](const auto& event) { return event.element.qp == old; });
     owner.queue_pairs_.erase(old->qp_num);
+    --*owner.spec.live_queue_pairs;
     count_uses(*old, -1);
     return destroy(old);
+  }
+
+  static bool resolves(device& owner) {
+    return !refused(owner.spec.loses_arp, ++owner.counted.resolutions);
   }
 
   static bool sound_vector(device& owner, const ibv_ah_attr& vector) {
@@ -276,7 +306,15 @@ struct verbs_calls {
       owner.medium_.on_doorbell(owner);
       return 0;
     }
+    if ((mask & IBV_QP_AV) != 0 && !resolves(owner)) return ETIMEDOUT;
     ibv_qp_attr& kept = queue.attributes;
+    if ((mask & IBV_QP_PKEY_INDEX) != 0) kept.pkey_index = wanted.pkey_index;
+    if ((mask & IBV_QP_MAX_QP_RD_ATOMIC) != 0) {
+      owner.require(wanted.max_rd_atomic <= owner.spec.initiator_depth &&
+                        wanted.max_dest_rd_atomic <= owner.spec.responder_depth,
+                    "the read depths are within the device's");
+      kept.max_rd_atomic = wanted.max_rd_atomic;
+    }
     if ((mask & IBV_QP_QKEY) != 0) kept.qkey = wanted.qkey;
     if ((mask & IBV_QP_ACCESS_FLAGS) != 0) kept.qp_access_flags = wanted.qp_access_flags;
     if ((mask & IBV_QP_SQ_PSN) != 0) kept.sq_psn = wanted.sq_psn;
@@ -299,6 +337,7 @@ struct verbs_calls {
 
   static int post_receive(device& owner, receive_queue& queue, ibv_recv_wr* request,
                           ibv_recv_wr** bad) {
+    ++owner.counted.receive_posts;
     for (; request != nullptr; request = request->next) {
       if (!owner.require(queue.posted.size() < queue.depth && request->num_sge == 1,
                          "a receive is posted only where there is room")) {
@@ -314,11 +353,15 @@ struct verbs_calls {
     const bool is_inline = (request.send_flags & IBV_SEND_INLINE) != 0;
     const std::uint32_t size = request.num_sge == 0 ? 0 : request.sg_list->length;
     const ibv_qp_cap& granted = queue.created.cap;
+    const bool may_fetch =
+        queue.attributes.max_rd_atomic != 0 || owner.spec.transport == IBV_TRANSPORT_IWARP;
     if (!owner.require(queue.state >= IBV_QPS_RTS, "a queue pair is ready before it sends") ||
         !owner.require(!queue.must_hear_first, "on iWARP the connecting side sends first") ||
         !owner.require(queue.slots_taken < granted.max_send_wr, "a send needs a free slot") ||
         !owner.require(!is_inline || size <= granted.max_inline_data,
                        "inline data fits its grant") ||
+        !owner.require(!fetches(request.opcode) || (!is_inline && may_fetch),
+                       "a read or an atomic has depth, and is not inline") ||
         !owner.require(request.num_sge == (size == 0 ? 0 : 1), "a segment is never empty") ||
         !owner.require(size <= owner.spec.max_message, "a message fits the port's limit")) {
       return false;
@@ -329,9 +372,20 @@ struct verbs_calls {
     next.signalled = queue.created.sq_sig_all != 0 || (request.send_flags & IBV_SEND_SIGNALED) != 0;
     const ibv_qp_attr& path = queue.attributes;
     next.to = path.ah_attr;
-    next.load.head = {queue.qp_type,        request.opcode, queue.qp_num,
-                      path.dest_qp_num,     path.sq_psn,    path.path_mtu,
-                      request.wr.rdma.rkey, size,           request.wr.rdma.remote_addr};
+    auto& head = next.load.head;
+    head.type = queue.qp_type;
+    head.opcode = request.opcode;
+    head.from_qp = queue.qp_num;
+    head.to_qp = path.dest_qp_num;
+    head.first_psn = path.sq_psn;
+    head.mtu = path.path_mtu;
+    head.size = size;
+    head.partition_key = owner.spec.partition_keys.at(path.pkey_index);
+    const bool atomic = fetches(request.opcode) && request.opcode != IBV_WR_RDMA_READ;
+    head.key = atomic ? request.wr.atomic.rkey : request.wr.rdma.rkey;
+    head.address = request.wr.rdma.remote_addr;
+    head.compare_add = request.wr.atomic.compare_add;
+    head.swap = request.wr.atomic.swap;
     if (size != 0 && is_inline) {
       const auto* data = reinterpret_cast<const std::byte*>(request.sg_list->addr);
       next.load.data.assign(data, data + size);
@@ -348,7 +402,9 @@ struct verbs_calls {
     ++counted.work_requests;
     counted.signalled += next.signalled ? 1 : 0;
     counted.inlined += is_inline ? 1 : 0;
-    (request.opcode == IBV_WR_SEND ? counted.bytes_sent : counted.bytes_written) += size;
+    counted.fetches += fetches(request.opcode) ? 1 : 0;
+    counted.bytes_sent += request.opcode == IBV_WR_SEND ? size : 0;
+    counted.bytes_written += request.opcode == IBV_WR_RDMA_WRITE ? size : 0;
     return true;
   }
 
@@ -359,7 +415,9 @@ struct verbs_calls {
     for (; request != nullptr; request = request->next) {
       if (denied || !accept_send(owner, *static_cast<queue_pair*>(queue), *request)) {
         *bad = request;
-        return ENOMEM;  // What mlx5 says for a full queue too.
+        errno = 0;
+        return owner.spec.negates_errors ? -ENOMEM
+                                         : ENOMEM;  // mlx5 says that for a full queue too.
       }
     }
     owner.medium_.on_doorbell(owner);

@@ -1,0 +1,145 @@
+// How a rail makes connections, and how it tells a dead path from a peer that is not running.
+//
+// Silence alone proves nothing, so the two ranks take turns to call each other through another
+// transport, each from its own retry timer. A call thus shows that the peer has looked for requests
+// since this side last made one. After a few such rounds, the path is at fault.
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "rail.hpp"
+
+namespace onward::detail::verbs {
+namespace {
+
+constexpr duration first_call = std::chrono::seconds(1);
+constexpr unsigned most_strikes = 4;
+constexpr duration access_patience = std::chrono::seconds(10);
+constexpr duration unanswered_note = std::chrono::seconds(60);
+
+bool same_secret(const job_secret& a, const job_secret& b) noexcept {
+  std::byte difference{};
+  for (std::size_t i = 0; i < a.size(); ++i) difference |= a[i] ^ b[i];
+  return difference == std::byte{};
+}
+
+}  // namespace
+
+std::pair<address, path> rail::look_up(int peer) const {
+  std::optional<address> remote =
+      peer == context_.rank ? local_
+                            : address::decode(peers_.address_of(peer_id{peer}, address_key(nth_)));
+  if (!remote) throw unusable(fmt::format("rank {} has no usable RDMA port", peer));
+  const std::optional<path> route = choose_path(local_, *remote, context_.rank < peer);
+  if (!route) {
+    throw unusable(fmt::format(
+        "no address of {} ({}) can reach one of rank {} ({}); set ONWARD_VERBS_DEVICE and "
+        "ONWARD_VERBS_GID on each host",
+        device_.where().name(), describe(local_), peer, describe(*remote)));
+  }
+  if (!can_talk(local_.port.partition, remote->port.partition)) {
+    throw unusable(fmt::format(
+        "{} has the partition key {:#06x}, and rank {} has {:#06x}; set ONWARD_VERBS_PKEY to a "
+        "partition of which both are members, and one a full member",
+        device_.where().name(), local_.port.partition, peer, remote->port.partition));
+  }
+  return {std::move(*remote), *route};
+}
+
+connection& rail::connect(int peer) {
+  if (connection* known = by_rank_[peer]) return *known;
+  connection& fresh = create(peer);
+  request(fresh);
+  return fresh;
+}
+
+connection& rail::create(int peer) {
+  auto [remote, route] = look_up(peer);
+  connection& fresh = connections_.emplace_back(context_, peer, std::move(remote), route);
+  by_rank_[peer] = &fresh;
+  try {
+    if (!hindrance_.empty()) throw unusable(hindrance_);
+    const auto known = dead_routes_.find(fresh.describe_route());
+    if (known != dead_routes_.end()) throw unusable(known->second);
+    fresh.book();
+  } catch (const unusable& failure) {
+    fresh.fail(failure.what());
+  }
+  const duration now = device_.settings().clock();
+  attempts_.push_back({&fresh, now, now + first_retry});
+  return fresh;
+}
+
+void rail::request(connection& to) noexcept {
+  try {
+    if (to.state() < connection::phase::open) connector_->request(to);
+  } catch (const unusable& failure) {
+    to.fail(failure.what());
+  }
+}
+
+connection* rail::admit(const offer& theirs) noexcept {
+  if (context_.leaving || !same_secret(theirs.secret, context_.password) ||
+      theirs.target != context_.rank || theirs.source < 0 ||
+      theirs.source >= std::ssize(by_rank_) || theirs.source == context_.rank) {
+    return nullptr;
+  }
+  try {
+    return by_rank_[theirs.source] != nullptr ? by_rank_[theirs.source] : &create(theirs.source);
+  } catch (const std::runtime_error&) {
+    return nullptr;  // The launcher is gone, and takes the job with it.
+  }
+}
+
+/// Returns whether the sink was called, or an access ended.
+bool rail::repeat_requests(duration now) noexcept {
+  std::erase_if(attempts_,
+                [](const attempt& each) { return each.to->state() >= connection::phase::open; });
+  bool any = false;
+  // The sink may add attempts.
+  for (std::size_t i = 0, count = attempts_.size(); i < count; ++i) {
+    attempt each = attempts_[i];
+    if (now < each.next || each.to->to_self()) continue;
+    const duration waited = now - each.began;
+    each.next = now + std::min(waited, longest_retry);
+    request(*each.to);
+    any |= on_silence(each, waited);
+    attempts_[i] = each;
+  }
+  return any;
+}
+
+bool rail::on_silence(attempt& unanswered, duration waited) noexcept {
+  connection& to = *unanswered.to;
+  if (to.take_sign_of_life()) {
+    ++unanswered.strikes;
+    unanswered.call_due = true;
+  }
+  // After a greeting, the adapter itself finds out.
+  if (unanswered.strikes >= most_strikes && !to.greeted()) {
+    const std::string cause = fmt::format(
+        "a rank that is running does not answer, so the path drops packets; {}", path_cure);
+    dead_routes_.emplace(to.describe_route(), cause);
+    to.fail(cause);
+  }
+  if (waited >= unanswered_note && port_down_) to.fail("the port is down");
+  if (to.state() >= connection::phase::open) return false;
+
+  const bool doubtful = waited >= first_call || unanswered.strikes != 0 || !dead_routes_.empty();
+  bool any = false;
+  if (doubtful && unanswered.call_due && context_.sink->on_silence(peer_id{to.peer()}, to)) {
+    unanswered.call_due = false;
+    any = true;
+  }
+  if (waited >= access_patience) any |= to.turn_accesses_away();
+  if (waited >= unanswered_note && !std::exchange(noted_silence_, true)) {
+    device_.settings().note(
+        fmt::format("rank {} has not answered for a minute ({}). Unless it is computing or "
+                    "stopped, that path drops packets: allow tcp in ONWARD_TRANSPORTS, or {}.",
+                    to.peer(), to.describe_route(), path_cure));
+  }
+  return any;
+}
+
+}  // namespace onward::detail::verbs
