@@ -33,6 +33,7 @@ requirements:
     - cli11
     - fmt
     - libhwloc
+    - libiconv
     - libsodium
     - liburing
     - nlohmann_json

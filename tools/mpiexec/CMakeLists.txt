@@ -1,5 +1,7 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(HWLOC REQUIRED IMPORTED_TARGET GLOBAL hwloc>=2.1)
+# Not by pkg-config, which would also want the files of all that hwloc was built with.
+find_path(ONWARD_HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
+find_library(ONWARD_HWLOC_LIBRARY hwloc REQUIRED)
+find_package(Iconv REQUIRED)
 
 add_library(onward_mpiexec_parts STATIC
             # What the user asks for, and where that puts the ranks.
@@ -11,8 +13,10 @@ add_library(onward_mpiexec_parts STATIC
             agent.cpp remote_agent.cpp command.cpp process_tree.cpp pmi_channel.cpp pmi_server.cpp
             input.cpp output.cpp signal_queue.cpp system.cpp)
 target_include_directories(onward_mpiexec_parts PUBLIC .)
+target_include_directories(onward_mpiexec_parts SYSTEM PRIVATE ${ONWARD_HWLOC_INCLUDE_DIR})
 target_link_libraries(onward_mpiexec_parts PUBLIC onward_process onward_bootstrap onward_observe
-                                                  onward_support PkgConfig::HWLOC)
+                                                  onward_support ${ONWARD_HWLOC_LIBRARY}
+                                                  Iconv::Iconv)
 # Its time goes on system calls, so more would only slow the build.
 target_compile_options(onward_mpiexec_parts PUBLIC $<$<CONFIG:Release>:-O1>)
 set_target_properties(onward_mpiexec_parts PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
