@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "core/entry.hpp"
 #include "core/session.hpp"
