@@ -158,6 +158,17 @@ static void adjacent_regions(void) {
   if (world_rank == 1) CHECK(memcmp(memory, values[0], sizeof memory) == 0);
 }
 
+static void null_handles_have_names(void) {
+  char name[MPI_MAX_OBJECT_NAME];
+  int length = 0;
+  MPI_Comm_get_name(MPI_COMM_NULL, name, &length);
+  CHECK(strcmp(name, "MPI_COMM_NULL") == 0);
+  MPI_Type_get_name(MPI_DATATYPE_NULL, name, &length);
+  CHECK(strcmp(name, "MPI_DATATYPE_NULL") == 0);
+  MPI_Win_get_name(MPI_WIN_NULL, name, &length);
+  CHECK(strcmp(name, "MPI_WIN_NULL") == 0);
+}
+
 static void removing_errors(void) {
   int error_class = 0, code = 0, again = 0;
   MPI_Add_error_class(&error_class);
@@ -206,6 +217,7 @@ int main(void) {
   if (world_rank == 1) balanced_dimensions();
   what_mpich_allows();
   hints_in_use();
+  null_handles_have_names();
   adjacent_regions();
   removing_errors();
   unusual_numbers();

@@ -72,6 +72,20 @@ static void pairs_follow_the_order_of_their_making(void) {
   for (int i = 0; i < 4; ++i) MPI_Request_free(&requests[i]);
 }
 
+static void empty_partitions_arrive_only_when_ready(void) {
+  MPI_Request requests[2];
+  int flag = 1;
+  MPI_Psend_init(sent, 1, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[0]);
+  MPI_Precv_init(received, 1, 0, MPI_INT, 0, 0, MPI_COMM_SELF, MPI_INFO_NULL, &requests[1]);
+  MPI_Startall(2, requests);
+  MPI_Parrived(requests[1], 0, &flag);
+  CHECK(!flag);
+  MPI_Pready(0, requests[0]);
+  while (!flag) MPI_Parrived(requests[1], 0, &flag);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  for (int i = 0; i < 2; ++i) MPI_Request_free(&requests[i]);
+}
+
 static void* make_ready(void* request) {
   static int taken = 0;
   MPI_Pready(__atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED), *(MPI_Request*)request);
@@ -160,6 +174,7 @@ int main(void) {
   before = (world_rank + world_size - 1) % world_size;
   divided_differently();
   pairs_follow_the_order_of_their_making();
+  empty_partitions_arrive_only_when_ready();
   too_long_and_from_threads();
   generalised_requests();
   return test_end();

@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <optional>
 
+#include "core/comm.hpp"
 #include "core/entry.hpp"
 #include "core/object.hpp"
 #include "core/text.hpp"
+#include "data/datatype.hpp"
 #include "traits.hpp"
+#include "windows/window.hpp"
 
 namespace onward::mpi {
 namespace {
@@ -204,9 +207,22 @@ void mpi_set_name(annotated& owner, const char* name) {
   owner.name = text.substr(0, text.find_last_not_of(' ') + 1);
 }
 
-void mpi_get_name(const annotated& owner, char* name, int& length) {
+void mpi_comm_get_name(MPI_Comm handle, char* name, int& length) {
   const critical_section guard;
-  length = copy_text(owner.name, name, MPI_MAX_OBJECT_NAME, "name");
+  length = copy_text(handle == MPI_COMM_NULL ? "MPI_COMM_NULL" : comm_of(handle).name, name,
+                     MPI_MAX_OBJECT_NAME, "name");
+}
+
+void mpi_type_get_name(MPI_Datatype handle, char* name, int& length) {
+  const critical_section guard;
+  length = copy_text(handle == MPI_DATATYPE_NULL ? "MPI_DATATYPE_NULL" : type_of(handle).name, name,
+                     MPI_MAX_OBJECT_NAME, "name");
+}
+
+void mpi_win_get_name(MPI_Win handle, char* name, int& length) {
+  const critical_section guard;
+  length = copy_text(handle == MPI_WIN_NULL ? "MPI_WIN_NULL" : window_of(handle).name, name,
+                     MPI_MAX_OBJECT_NAME, "name");
 }
 
 }  // namespace onward::mpi

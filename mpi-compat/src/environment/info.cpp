@@ -58,7 +58,7 @@ info_entries process_facts(std::span<char* const> arguments) {
   std::error_code unreadable;
   set("wdir", std::filesystem::current_path(unreadable).native());
   set("mpi_memory_alloc_kinds", memory_kinds);
-  if (running_job != nullptr) set("maxprocs", std::to_string(running_job->world().size()));
+
   return facts;
 }
 
@@ -119,6 +119,7 @@ MPI_Info publish_hints_in_use(const info_entries& given, std::span<const known_h
 void define_environment_info() {
   const auto info = make_ref<info_object>();
   info->entries = process_facts({});
+  info->entries.set("maxprocs", std::to_string(the_job().world().size()));
   predefine(MPI_INFO_ENV, info);
 }
 

@@ -94,7 +94,7 @@ void mpi_t_cvar_get_info(int index, char* name, int* name_length, int* verbosity
   give(type, MPI_CHAR);
   give(enumeration, MPI_T_ENUM_NULL);
   give(bind, MPI_T_BIND_NO_OBJECT);
-  give(scope, MPI_T_SCOPE_ALL_EQ);
+  give(scope, rank_in_job < 0 ? MPI_T_SCOPE_ALL_EQ : MPI_T_SCOPE_READONLY);
 }
 
 void mpi_t_cvar_handle_alloc(int index, void* /*object*/, MPI_T_cvar_handle& handle, int& count) {

@@ -1,6 +1,7 @@
 // A sender first offers the size of its message and a channel, which is a tag that its other
 // partitioned sends do not use. Offers match in order, under the program's tag. On the channel,
-// each run of ready partitions is two messages: its place, and its bytes.
+// each run of ready partitions is two messages: its place, and its bytes. A message of no bytes is
+// one empty one, once all is ready.
 
 #include <onward/partitioned.hpp>
 
@@ -18,8 +19,7 @@
 
 #include "communicator/table.hpp"
 
-namespace onward {
-namespace {
+namespace onward::detail {
 
 struct partition_offer {
   std::uint64_t size;
@@ -31,18 +31,17 @@ struct piece_place {
   std::uint64_t size;
 };
 
-[[noreturn]] void reject_partitioned(const std::string& cause) {
+[[noreturn]] static void reject_partitioned(const std::string& cause) {
   throw error(errc::invalid_argument, "partitioned transfer", error::no_peer, cause);
 }
 
 /// Bytes of the packed form, unless the layout has no elements that begin and end there.
-std::optional<mutable_buffer> slice_of(const const_buffer& whole, const piece_place& place) {
-  if (whole.shape == nullptr)
-    return mutable_buffer{detail::displace(whole.data, place.offset), place.size};
+static std::optional<mutable_buffer> slice_of(const const_buffer& whole, const piece_place& place) {
+  if (whole.shape == nullptr) return mutable_buffer{displace(whole.data, place.offset), place.size};
   const std::size_t element = whole.shape->size();
   if (place.offset % element != 0 || place.size % element != 0) return std::nullopt;
   const auto skipped = static_cast<std::ptrdiff_t>(place.offset / element);
-  return whole.shape->view(detail::displace(whole.data, skipped * whole.shape->extent()),
+  return whole.shape->view(displace(whole.data, skipped * whole.shape->extent()),
                            place.size / element);
 }
 
@@ -56,8 +55,8 @@ struct partitioned_end {
         part_size(count != 0 ? whole.size / count : 0),
         rank(other),
         site(called) {
-    const int ranks = detail::state_of(comm).addressed().size();
-    if (rank < 0 || rank >= ranks || tag < 0) detail::throw_bad_address("send", rank, ranks, tag);
+    const int ranks = state_of(comm).addressed().size();
+    if (rank < 0 || rank >= ranks || tag < 0) throw_bad_address("send", rank, ranks, tag);
     if (part_size * partitions != data.size ||
         (data.size != 0 && !slice_of(data, {0, part_size}))) {
       reject_partitioned(fmt::format("{} bytes do not make {} equal partitions of whole elements",
@@ -65,13 +64,12 @@ struct partitioned_end {
     }
   }
 
-  [[nodiscard]] detail::engine& owner() const noexcept { return detail::engine_of(comm); }
-  [[nodiscard]] detail::route route(std::uint64_t bit, int source,
-                                    std::int64_t tag) const noexcept {
+  [[nodiscard]] engine& owner() const noexcept { return engine_of(comm); }
+  [[nodiscard]] route route_on(std::uint64_t bit, int source, std::int64_t tag) const noexcept {
     return {&owner(),
-            {detail::state_of(comm).context | bit, source, static_cast<int>(tag)},
+            {state_of(comm).context | bit, source, static_cast<int>(tag)},
             rank,
-            detail::peer_at(comm, rank)};
+            peer_at(comm, rank)};
   }
   void check_range(std::size_t first, std::size_t end) const {
     if (first <= end && end <= partitions) return;
@@ -93,23 +91,29 @@ template <class State>
 void keep_until_paired(std::unique_ptr<State> end) {
   if (end->pairing->done()) return;
   static auto* const unpaired = new std::vector<std::unique_ptr<State>>;
-  const detail::engine::guard hold(end->owner());
+  const engine::guard hold(end->owner());
   std::erase_if(*unpaired, [](const auto& each) { return each->pairing->done(); });
   unpaired->push_back(std::move(end));
 }
 
-}  // namespace
+}  // namespace onward::detail
 
-struct partitioned_send::state : partitioned_end {
+namespace onward {
+
+using detail::piece_place;
+
+struct partitioned_send::state : detail::partitioned_end {
   using partitioned_end::partitioned_end;
 
   [[nodiscard]] send_operation send(std::uint64_t bit, std::int64_t tag, const_buffer bytes) const {
-    return {route(bit, comm.rank(), tag), bytes, completion::committed, site};
+    return {route_on(bit, comm.rank(), tag), bytes, completion::committed, site};
   }
 
   static routine transfer(const communicator& /*comm*/, state& self) {
     if (self.partitions != 0) co_await *self.all_ready;
     co_await *self.pairing;
+    if (self.data.size == 0)
+      self.pieces.emplace_back(self.send(detail::partition_data_bit, self.offer.channel, {}));
     for (send_operation& piece : self.pieces) co_await piece;
   }
 
@@ -131,7 +135,7 @@ partitioned_send::partitioned_send(const communicator& comm, const_buffer data,
   s.pairing.emplace(s.send(detail::partition_offer_bit, tag, {&s.offer, sizeof s.offer})).start();
 }
 
-partitioned_send::~partitioned_send() { keep_until_paired(std::move(state_)); }
+partitioned_send::~partitioned_send() { detail::keep_until_paired(std::move(state_)); }
 
 routine partitioned_send::transfer() {
   state& s = *state_;
@@ -152,7 +156,7 @@ void partitioned_send::ready(std::size_t first, std::size_t end) {
   const detail::engine::guard hold(s.owner());
   for (std::size_t i = first; i < end; ++i) {
     if (s.unready == 0 || s.is_ready[i]) {
-      reject_partitioned(
+      detail::reject_partitioned(
           fmt::format("partition {} is ready already; start the next transfer first", i));
     }
   }
@@ -162,7 +166,7 @@ void partitioned_send::ready(std::size_t first, std::size_t end) {
     const piece_place& place =
         s.places.emplace_back(piece_place{first * s.part_size, (end - first) * s.part_size});
     for (const const_buffer bytes :
-         {const_buffer{&place, sizeof place}, const_buffer(*slice_of(s.data, place))}) {
+         {const_buffer{&place, sizeof place}, const_buffer(*detail::slice_of(s.data, place))}) {
       s.pieces.emplace_back(s.send(detail::partition_data_bit, s.offer.channel, bytes)).start();
     }
   }
@@ -170,12 +174,12 @@ void partitioned_send::ready(std::size_t first, std::size_t end) {
   if (s.unready == 0) s.all_ready->set();
 }
 
-struct partitioned_receive::state : partitioned_end {
+struct partitioned_receive::state : detail::partitioned_end {
   using partitioned_end::partitioned_end;
 
   [[nodiscard]] receive_operation receive(std::uint64_t bit, std::int64_t tag,
                                           mutable_buffer bytes) const {
-    return {route(bit, rank, tag), bytes, site};
+    return {route_on(bit, rank, tag), bytes, site};
   }
 
   void count_arrival(const piece_place& place) {
@@ -199,6 +203,11 @@ struct partitioned_receive::state : partitioned_end {
                 fmt::format("the message has {} bytes, but the buffer {}; they must be equal",
                             self.offer.size, self.data.size)));
     }
+    if (self.offer.size == 0) {
+      receive_operation nothing = self.receive(detail::partition_data_bit, self.offer.channel, {});
+      co_await nothing;
+      self.came_empty = !nothing.failed();
+    }
     for (std::size_t left = self.offer.size; left != 0;) {
       piece_place place{};
       receive_operation placing =
@@ -212,7 +221,7 @@ struct partitioned_receive::state : partitioned_end {
       left -= place.size;
 
       const std::optional<mutable_buffer> direct =
-          fits ? slice_of(self.data, place) : mutable_buffer{};
+          fits ? detail::slice_of(self.data, place) : mutable_buffer{};
       std::vector<std::byte> staged(direct ? 0 : place.size);
       receive_operation piece =
           self.receive(detail::partition_data_bit, self.offer.channel,
@@ -228,7 +237,9 @@ struct partitioned_receive::state : partitioned_end {
   }
 
   std::optional<receive_operation> pairing;
-  std::vector<std::size_t> filled;  // The bytes of each partition. It needs the engine's lock.
+  // These need the engine's lock.
+  std::vector<std::size_t> filled;  // The bytes of each partition.
+  bool came_empty = false;
 };
 
 partitioned_receive::partitioned_receive(const communicator& comm, mutable_buffer data,
@@ -240,12 +251,13 @@ partitioned_receive::partitioned_receive(const communicator& comm, mutable_buffe
       .start();
 }
 
-partitioned_receive::~partitioned_receive() { keep_until_paired(std::move(state_)); }
+partitioned_receive::~partitioned_receive() { detail::keep_until_paired(std::move(state_)); }
 
 routine partitioned_receive::transfer() {
   state& s = *state_;
   const detail::engine::guard hold(s.owner());
   s.filled.assign(s.partitions, 0);
+  s.came_empty = false;
   routine work = state::transfer(s.comm, s);
   work.set_site(s.site);
   return work;
@@ -255,7 +267,7 @@ bool partitioned_receive::arrived(std::size_t partition) const {
   const state& s = *state_;
   s.check_range(partition, partition + 1);
   const detail::engine::guard hold(s.owner());
-  return s.filled[partition] == s.part_size;
+  return s.part_size == 0 ? s.came_empty : s.filled[partition] == s.part_size;
 }
 
 }  // namespace onward
