@@ -89,7 +89,7 @@ class ownership {
 
   /// Whom the next application thread that changes anything must wake; or null. Needs the lock.
   void set_sleepers(sleepers* asleep) noexcept {
-    assert(engine_depth != 0);
+    assert(engine_depth != 0 || asleep == nullptr);  // leave_carefully() is at depth 0 already.
     sleepers_ = asleep;
     careful_ = unbiased_ || asleep != nullptr;
   }
