@@ -14,6 +14,10 @@ using detail::remote_access;
 using enum remote_access::verb;
 using outcome = remote_access::state;
 
+remote_access on_word(remote_access::verb what, std::uint64_t operand, std::uint64_t expected = 0) {
+  return {.what = what, .offset = 8, .local = {}, .operand = operand, .expected = expected};
+}
+
 /// Rank 1 shares `memory`.
 class shared_window {
  public:
@@ -108,7 +112,7 @@ TEST(atomics, all_go_through_the_targets_adapter) {
   std::vector<const remote_access*> adds;
   adds.reserve(300);
   for (int i = 0; i < 300; ++i) {
-    adds.push_back(&window.start(i % 3, {.what = fetch_add, .offset = 8, .operand = 1}));
+    adds.push_back(&window.start(i % 3, on_word(fetch_add, 1)));
   }
   window.test.job().settle();
   std::set<std::uint64_t> seen;
@@ -118,32 +122,31 @@ TEST(atomics, all_go_through_the_targets_adapter) {
   EXPECT_EQ(window.test.counted(1).fetches, 100U);
 
   window.test.job().freeze(1);
-  EXPECT_EQ(window.run(0, {.what = compare_swap, .offset = 8, .operand = 7, .expected = 1}).before,
-            300U);
+  EXPECT_EQ(window.run(0, on_word(compare_swap, 7, 1)).before, 300U);
   EXPECT_EQ(window.word(8), 300U);
-  window.run(0, {.what = compare_swap, .offset = 8, .operand = 7, .expected = 300});
+  window.run(0, on_word(compare_swap, 7, 300));
   EXPECT_EQ(window.word(8), 7U);
 }
 
 TEST(an_access, is_refused_where_it_cannot_be_made) {
   shared_window plain({host{}, {{.atomics = false}, {}}});
-  EXPECT_EQ(plain.run(0, {.what = fetch_add}).outcome, outcome::refused);
+  EXPECT_EQ(plain.run(0, on_word(fetch_add, 1)).outcome, outcome::refused);
   for (const bool has_fallback : {true, false}) {
     shared_window apart({{{.island = 1}, {}}, host{}}, {.has_fallback = has_fallback});
-    const remote_access& access = apart.start(0, {.what = fetch_add});
+    const remote_access& access = apart.start(0, on_word(fetch_add, 1));
     apart.test.wait(15s);
     EXPECT_EQ(access.outcome, outcome::refused);
-    EXPECT_EQ(apart.start(0, {.what = fetch_add}).outcome, outcome::refused);
+    EXPECT_EQ(apart.start(0, on_word(fetch_add, 1)).outcome, outcome::refused);
   }
 }
 
 TEST(an_access, fails_once_the_key_is_revoked_or_the_link_is_lost) {
   for (const bool revoked : {true, false}) {
     shared_window window({host{}, host{}});
-    ASSERT_EQ(window.run(0, {.what = fetch_add, .operand = 1}).outcome, outcome::done);
+    ASSERT_EQ(window.run(0, on_word(fetch_add, 1)).outcome, outcome::done);
     revoked ? window.region.reset() : window.test.fabric.cut(1);
-    EXPECT_EQ(window.run(0, {.what = fetch_add, .operand = 1}).outcome, outcome::failed);
-    EXPECT_EQ(window.word(0), 1U);
+    EXPECT_EQ(window.run(0, on_word(fetch_add, 1)).outcome, outcome::failed);
+    EXPECT_EQ(window.word(8), 1U);
   }
 }
 

@@ -115,12 +115,18 @@ cost measure(rig& test, std::span<std::byte> source, std::span<std::byte> target
   return total;
 }
 
-/// The cost of a message that finds its connection open, and of the same again.
+/// The cost of a message that finds its connection busy, and of the same again.
 std::array<cost, 2> report(const char* name, std::size_t size) {
   rig test(2, host{});
   test.fabric.ranks_sleep = false;
   std::vector<std::byte> source(size);
   std::vector<std::byte> target(size);
+  test.fabric.traffic_takes_time = false;
+  for (int i = 0; i < 600; ++i) {  // Both windows grow to the full.
+    test.receive(i % 2, 1 - i % 2, 8);
+    test.send(1 - i % 2, i % 2, 8);
+  }
+  EXPECT_TRUE(test.finish());
   EXPECT_TRUE(test.transfer(0, 1, size));
   EXPECT_TRUE(test.transfer(1, 0, 8));
   const std::array<cost, 2> costs{measure(test, source, target), measure(test, source, target)};

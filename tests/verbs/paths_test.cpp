@@ -142,7 +142,8 @@ TEST(a_small_mtu_in_between, is_found_before_a_message_is_lost) {
     };
     EXPECT_TRUE(converse(test));
     EXPECT_EQ(test.on_verbs(0, 1), mtu == 1024);
-    if (mtu != 1024) EXPECT_TRUE(mentions(test.fabric.notes(0).at(0), "lower ONWARD_VERBS_MTU"));
+    if (mtu == 1024) continue;
+    EXPECT_TRUE(mentions(test.fabric.notes(0).at(0), "lower ONWARD_VERBS_MTU"));
   }
 }
 
@@ -166,7 +167,7 @@ TEST(a_lost_arp_reply, every_time_is_a_dead_path) {
 TEST(the_lossless_class, is_the_default_and_may_be_another) {
   for (const bool by_default : {true, false}) {
     host each{fake::profile("mlx5_roce"), {}};
-    if (!by_default) each.settings.traffic_class = 160, each.settings.service_level = 5;
+    if (!by_default) each.settings = {.service_level = 5, .traffic_class = 160};
     rig test(2, each);
     test.fabric.drops = [=](auto&, const ibv_ah_attr& to, auto&) {
       return to.grh.traffic_class != (by_default ? 106 : 160) || to.sl != (by_default ? 0 : 5);

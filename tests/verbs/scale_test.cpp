@@ -136,8 +136,8 @@ TEST(an_all_to_all, finishes_with_a_quarter_of_the_queue_pairs_that_it_needs) {
         on_verbs += test.on_verbs(pair / ranks, pair % ranks) ? 1 : 0;
     }
     EXPECT_GT(on_verbs, 0);
-    if (!others_use_half)
-      EXPECT_TRUE(mentions(test.fabric.notes(0).at(0), "has used its share of 4"));
+    if (others_use_half) continue;
+    EXPECT_TRUE(mentions(test.fabric.notes(0).at(0), "has used its share of 4"));
   }
 }
 
