@@ -5,6 +5,10 @@ import sys
 from pathlib import Path
 
 import entries
+import fortran
+import fortran_entries
+import fortran_modules
+import fortran_symbols
 import headers
 import manual
 import table
@@ -15,6 +19,16 @@ def write(path: Path, text: str) -> None:
     if not path.exists() or path.read_text() != text:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+
+
+def write_fortran(whole: table.Table, abi: str, spec: Path, public: Path, private: Path) -> None:
+    write(public / "mpif.h", fortran_modules.mpif_h(whole, abi, spec))
+    write(public / "mpi_modules.f90", fortran_modules.modules(whole, abi, spec))
+    write(private / "fortran.cpp", fortran_entries.source(whole, abi))
+    write(private / "sentinels.hpp", fortran_symbols.sentinels_hpp(whole, abi, spec))
+    write(private / "fortran_symbols.hpp", fortran_symbols.symbols_hpp(whole, abi, spec))
+    if abi == "openmpi":
+        write(private / "numbers.hpp", fortran_symbols.numbers_hpp(whole))
 
 
 def main() -> None:
@@ -40,6 +54,8 @@ def main() -> None:
         for family in {function.row.family for function in whole.functions}:
             write(private / f"{family}.cpp",
                   entries.family([each for each in functions if each.row.family == family]))
+        if abi in fortran.ABIS:
+            write_fortran(whole, abi, spec, public, private)
 
 
 main()

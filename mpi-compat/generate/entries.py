@@ -19,6 +19,7 @@ def _entry_parameter(parameter: Parameter) -> str:
 
 def _signature(function: Function, name: str) -> str:
     first = ["[[maybe_unused]] const char* call"] + ["bool wide"] * function.row.has("width")
+    first += ["language caller"] * function.row.has("language")
     parameters = first + [_entry_parameter(parameter) for parameter in function.parameters]
     return f"{function.row.result} {name}({', '.join(parameters)})"
 
@@ -63,6 +64,8 @@ def _body_call(function: Function) -> list[str]:
     arguments = [given.get(parameter.name, "MPI_STATUS_IGNORE") for parameter in row.parameters]
     if row.has("width"):
         arguments.insert(0, "wide")
+    if row.has("language"):
+        arguments.insert(0, "caller")
     if row.shaped:
         request = ", &request_" if function.shape in ("nonblocking", "persistent") else ""
         arguments.insert(0, f"call_form{{call_shape::{function.shape}, {{call}}{request}}}")
@@ -115,6 +118,7 @@ def _definitions(function: Function) -> list[str]:
         parts = [_definition(_signature(function, entry), _statements(function))]
     for name, wide in function.c_names():
         arguments = [f'"{name}"'] + [str(wide).lower()] * row.has("width")
+        arguments += ["language::c"] * row.has("language")
         arguments += [_c_argument(parameter, wide) for parameter in function.parameters]
         target = inlined if hot and not wide else entry
         parameters = function.c_parameters(wide)

@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Optional
 
 from kinds import KINDS, Kind
 
 ABIS = ("mpich", "openmpi", "abi")
 SHAPES = ("nonblocking", "persistent", "split")
 FLAGS = ("site", "width", "collective", "hot", "variadic", "c_only", "tool", "removed",
-         "extension")
+         "extension", "language")
 SETTINGS = SHAPES + ("body", "returns", "errors", "abis", "prefix")
 
 
@@ -107,6 +108,8 @@ class Constant:
     values: dict[str, str]
     # The ABIs whose own header lacks it, so that the value is Onward's choice.
     invented: frozenset[str]
+    # Of a handle: its value in Open MPI's Fortran.
+    number: Optional[int] = None
 
 
 @dataclass(frozen=True)
@@ -175,11 +178,12 @@ def _constants(path: Path) -> Iterator[Constant]:
         words = line.partition("#")[0].split()
         if line.startswith("["):
             section = line.strip("[]")
-        elif len(words) == 2 + len(ABIS):
+        elif len(words) - len(ABIS) in (2, 3):
             cells = {abi: cell for abi, cell in zip(ABIS, words[2:]) if cell != "-"}
             yield Constant(words[0], words[1], section,
                            {abi: cell.rstrip("!") for abi, cell in cells.items()},
-                           frozenset(abi for abi, cell in cells.items() if cell.endswith("!")))
+                           frozenset(abi for abi, cell in cells.items() if cell.endswith("!")),
+                           *map(int, words[2 + len(ABIS):]))
         elif words:
             raise TableError(f"{path}:{number}: a row is a name, a type and a value for each ABI")
 

@@ -28,6 +28,14 @@ typedef struct MPI_Status {
   int MPI_ERROR;
 } MPI_Status;
 
+typedef struct {
+  MPI_Fint count_lo;
+  MPI_Fint count_hi_and_cancelled;
+  MPI_Fint MPI_SOURCE;
+  MPI_Fint MPI_TAG;
+  MPI_Fint MPI_ERROR;
+} MPI_F08_status;
+
 typedef struct MPIR_T_enum_s* MPI_T_enum;
 typedef struct MPIR_T_cvar_handle_s* MPI_T_cvar_handle;
 typedef struct MPIR_T_pvar_handle_s* MPI_T_pvar_handle;

@@ -28,6 +28,13 @@ typedef struct ompi_status_public_t {
   size_t _ucount;
 } MPI_Status;
 
+typedef struct {
+  MPI_Fint MPI_SOURCE;
+  MPI_Fint MPI_TAG;
+  MPI_Fint MPI_ERROR;
+  MPI_Fint internal[3];
+} MPI_F08_status;
+
 typedef struct mca_base_var_enum_t* MPI_T_enum;
 typedef struct ompi_mpit_cvar_handle_t* MPI_T_cvar_handle;
 typedef struct mca_base_pvar_handle_t* MPI_T_pvar_handle;

@@ -11,6 +11,7 @@
 #include "core/failure.hpp"
 #include "core/handle.hpp"
 #include "core/integers.hpp"
+#include "core/language.hpp"
 
 namespace onward::mpi {
 

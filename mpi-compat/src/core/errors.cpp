@@ -64,7 +64,16 @@ template <class Handle>
 int call_handler(const errhandler_object& handler, handle_bits bits, int code) {
   auto handle = from_bits<Handle>(bits);
   int changed = code;
-  reinterpret_cast<void (*)(Handle*, int*, ...)>(handler.function)(&handle, &changed);
+  if (is_fortran(handler.convention.written_in)) {
+    int number = abi::to_integer(handle);
+    call_procedure(handler.function, &number, &changed);
+  } else if (handler.convention.written_in == language::cxx) {
+    const handle_kind kind = handler.target_kind;
+    const int mpich_kind = kind == handle_kind::comm ? 0 : kind == handle_kind::file ? 1 : 2;
+    call_procedure(handler.convention.proxy, mpich_kind, &handle, &changed, handler.function);
+  } else {
+    reinterpret_cast<void (*)(Handle*, int*, ...)>(handler.function)(&handle, &changed);
+  }
   return abi::like_mpich ? changed : code;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "core/handle.hpp"
+#include "core/language.hpp"
 #include "core/ref.hpp"
 
 namespace onward::mpi {
@@ -108,7 +110,18 @@ typename T::handle_type handle_of(const T& target) noexcept {
   return from_bits<typename T::handle_type>(target.handle);
 }
 
-class errhandler_object final : public object {
+/// An operation, an error handler or an attribute key: what may hold a program's functions.
+class callback_object : public object {
+ public:
+  calling_convention convention;
+};
+
+/// For other languages' bindings, which set it as soon as the object is made.
+inline calling_convention& convention_of(handle_kind kind, handle_bits bits) {
+  return static_cast<callback_object&>(lookup(kind, bits)).convention;
+}
+
+class errhandler_object final : public callback_object {
  public:
   using handle_type = MPI_Errhandler;
   static constexpr handle_kind kind = handle_kind::errhandler;
@@ -120,13 +133,19 @@ class errhandler_object final : public object {
   int handle_copies = 1;
 };
 
+/// What C reads. If Fortran set the attribute, that is the address of `number`.
+struct attribute_value {
+  void* pointer;
+  std::shared_ptr<MPI_Aint> number;
+};
+
 /// A communicator, datatype, window or file: what can carry a name, attributes or an error
 /// handler. The MPI functions for those three are written once, over this class.
 class annotated : public object {
  public:
   struct attribute {
     ref<object> key;
-    void* value;
+    attribute_value value;
   };
 
   /// The value of a predefined key, such as MPI_WIN_BASE, as the user is to get it.

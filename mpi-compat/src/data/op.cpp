@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "core/entry.hpp"
+#include "traits.hpp"
 
 namespace onward::mpi {
 
@@ -39,6 +40,7 @@ struct user_operation {
   MPI_Datatype type;
   layout shape;
   std::size_t alignment;
+  calling_convention convention;
 
   static void combine(const void* self, const void* left, const void* right, void* out,
                       std::size_t count) {
@@ -57,14 +59,29 @@ struct user_operation {
       const std::size_t now =
           wide_function != nullptr ? count : std::min<std::size_t>(count - done, INT_MAX);
       const std::ptrdiff_t offset = static_cast<std::ptrdiff_t>(done) * shape.extent();
-      MPI_Datatype handle = type;
-      if (auto length = static_cast<MPI_Count>(now); wide_function != nullptr) {
-        wide_function(in, inout, &length, &handle);
-      } else {
-        auto narrow = static_cast<int>(now);
-        function(detail::displace(in, offset), detail::displace(inout, offset), &narrow, &handle);
-      }
+      call_once(detail::displace(in, offset), detail::displace(inout, offset),
+                static_cast<MPI_Count>(now));
       done += now;
+    }
+  }
+
+  void call_once(void* in, void* inout, MPI_Count count) const {
+    MPI_Datatype handle = type;
+    auto narrow = static_cast<int>(count);
+    if (is_fortran(convention.written_in)) {
+      int number = abi::to_integer(type);
+      if (wide_function != nullptr) {
+        return call_procedure(erased(wide_function), in, inout, &count, &number);
+      }
+      call_procedure(erased(function), in, inout, &narrow, &number);
+    } else if (convention.written_in == language::cxx) {
+      if (abi::like_mpich)
+        return call_procedure(convention.proxy, in, inout, narrow, type, function);
+      call_procedure(convention.proxy, in, inout, &narrow, &handle, function);
+    } else if (wide_function != nullptr) {
+      wide_function(in, inout, &count, &handle);
+    } else {
+      function(in, inout, &narrow, &handle);
     }
   }
 
@@ -95,7 +112,8 @@ struct user_operation {
 };
 
 user_operation bind_to_type(const op_object& op, const datatype_object& type) {
-  return {op.function, op.wide_function, handle_of(type), type.shape, type.alignment};
+  return {op.function, op.wide_function, handle_of(type),
+          type.shape,  type.alignment,   op.convention};
 }
 
 bool only_moves_data(const op_object& op) {

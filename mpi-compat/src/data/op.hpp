@@ -9,7 +9,7 @@
 
 namespace onward::mpi {
 
-class op_object final : public object {
+class op_object final : public callback_object {
  public:
   using handle_type = MPI_Op;
   static constexpr handle_kind kind = handle_kind::op;

@@ -1,6 +1,7 @@
 // Attributes and names of communicators, datatypes and windows.
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "core/comm.hpp"
@@ -14,7 +15,31 @@
 namespace onward::mpi {
 namespace {
 
-class keyval_object : public object {
+// So one cell serves as a pointer, as an address-sized integer and as a default INTEGER.
+static_assert(std::endian::native == std::endian::little);
+
+/// Fortran's integers travel as pointers.
+attribute_value written_in(language writer, void* value) {
+  if (!is_fortran(writer)) return {value, nullptr};
+  const auto whole = reinterpret_cast<MPI_Aint>(value);
+  auto number = std::make_shared<MPI_Aint>(
+      writer == language::fortran_mpi1 ? static_cast<int>(whole) : whole);
+  return {number.get(), number};
+}
+
+void* read_in(language reader, const attribute_value& value) noexcept {
+  return is_fortran(reader) && value.number ? reinterpret_cast<void*>(*value.number)
+                                            : value.pointer;
+}
+
+/// Fortran gets the integer to which C gets a pointer.
+void* predefined_in_fortran(int key, void* value) noexcept {
+  if (key == MPI_WIN_BASE) return value;
+  return reinterpret_cast<void*>(key == MPI_WIN_SIZE ? *static_cast<MPI_Aint*>(value)
+                                                     : *static_cast<int*>(value));
+}
+
+class keyval_object : public callback_object {
  public:
   using handle_type = int;
   static constexpr handle_kind kind = handle_kind::keyval;
@@ -22,8 +47,9 @@ class keyval_object : public object {
   explicit keyval_object(handle_kind owners) noexcept : owner_kind(owners) {}
 
   /// The value for a duplicate of `owner`, if it is to have one.
-  virtual std::optional<void*> copy(handle_bits owner, void* value) const = 0;
-  virtual void dispose(handle_bits owner, void* value) const = 0;
+  [[nodiscard]] virtual std::optional<attribute_value> copy(handle_bits owner,
+                                                            const attribute_value& value) const = 0;
+  virtual void dispose(handle_bits owner, const attribute_value& value) const = 0;
 
   const handle_kind owner_kind;
   // The standard keeps a freed key valid for the attributes that still use it, so its handle ends
@@ -50,25 +76,60 @@ class keyval_for final : public keyval_object {
              void* extra) noexcept
       : keyval_object(owners), on_copy_(on_copy), on_delete_(on_delete), extra_(extra) {}
 
-  std::optional<void*> copy(handle_bits owner, void* value) const override {
+  [[nodiscard]] std::optional<attribute_value> copy(handle_bits owner,
+                                                    const attribute_value& value) const override {
     if (on_copy_ == nullptr) return std::nullopt;
     // In the standard ABI this is no function, but one small number for all kinds.
     if (to_bits(on_copy_) == to_bits(MPI_COMM_DUP_FN)) return value;
+    void* const given = read_in(convention.written_in, value);
     void* copied = nullptr;
     int wanted = 0;
-    check_callback(
-        on_copy_(from_bits<Handle>(owner), from_bits<int>(handle), extra_, value, &copied, &wanted),
-        "copy");
-    return wanted != 0 ? std::optional(copied) : std::nullopt;
+    check_callback(call_copy(from_bits<Handle>(owner), given, copied, wanted), "copy");
+    if (wanted == 0) return std::nullopt;
+    // An unchanged value keeps its language, and the number that it may point to.
+    return copied == given ? value : written_in(convention.written_in, copied);
   }
 
-  void dispose(handle_bits owner, void* value) const override {
+  void dispose(handle_bits owner, const attribute_value& value) const override {
     if (on_delete_ == nullptr) return;
-    check_callback(on_delete_(from_bits<Handle>(owner), from_bits<int>(handle), value, extra_),
+    check_callback(call_delete(from_bits<Handle>(owner), read_in(convention.written_in, value)),
                    "delete");
   }
 
  private:
+  // MPICH's C++ proxies take how the value was set, and this says as a pointer.
+  static constexpr int set_as_pointer = 0;
+
+  int call_copy(Handle owner, void* value, void*& copied, int& wanted) const {
+    int key = from_bits<int>(handle);
+    if (convention.written_in == language::c) {
+      return on_copy_(owner, key, extra_, value, &copied, &wanted);
+    }
+    if (convention.written_in == language::cxx) {
+      return call_procedure<int>(convention.proxy, on_copy_, owner, key, extra_, set_as_pointer,
+                                 value, &copied, &wanted);
+    }
+    int number = abi::to_integer(owner);
+    void* extra = extra_;
+    int code = MPI_SUCCESS;
+    call_procedure(erased(on_copy_), &number, &key, &extra, &value, &copied, &wanted, &code);
+    return code;
+  }
+
+  int call_delete(Handle owner, void* value) const {
+    int key = from_bits<int>(handle);
+    if (convention.written_in == language::c) return on_delete_(owner, key, value, extra_);
+    if (convention.written_in == language::cxx) {
+      return call_procedure<int>(convention.delete_proxy, on_delete_, owner, key, set_as_pointer,
+                                 value, extra_);
+    }
+    int number = abi::to_integer(owner);
+    void* extra = extra_;
+    int code = MPI_SUCCESS;
+    call_procedure(erased(on_delete_), &number, &key, &value, &extra, &code);
+    return code;
+  }
+
   copy_function* on_copy_;
   delete_function* on_delete_;
   void* extra_;
@@ -100,7 +161,7 @@ keyval_object& unfreed_key(int key, handle_kind owners) {
   return found;
 }
 
-std::optional<void*> attribute_value(const annotated& owner, const object& key) {
+std::optional<attribute_value> find_attribute(const annotated& owner, const object& key) {
   const critical_section guard;
   for (const annotated::attribute& candidate : owner.attributes) {
     if (candidate.key.get() == &key) return candidate.value;
@@ -108,7 +169,7 @@ std::optional<void*> attribute_value(const annotated& owner, const object& key) 
   return std::nullopt;
 }
 
-void add_attribute(annotated& owner, const ref<object>& key, void* value) {
+void add_attribute(annotated& owner, const ref<object>& key, const attribute_value& value) {
   const critical_section guard;
   owner.attributes.push_back({key, value});
   ++static_cast<keyval_object&>(*key).attributes;
@@ -116,7 +177,7 @@ void add_attribute(annotated& owner, const ref<object>& key, void* value) {
 
 /// If the callback fails, the attribute stays.
 void remove_attribute(annotated& owner, const ref<object>& key) {
-  const std::optional<void*> value = attribute_value(owner, *key);
+  const std::optional<attribute_value> value = find_attribute(owner, *key);
   if (!value) return;
   auto& keyval = static_cast<keyval_object&>(*key);
   keyval.dispose(owner.handle, *value);
@@ -179,21 +240,22 @@ void mpi_type_free_keyval(int& key) { free_keyval(handle_kind::datatype, key); }
 void mpi_win_free_keyval(int& key) { free_keyval(handle_kind::window, key); }
 
 template <class Owner>
-void mpi_set_attr(Owner& owner, int key, void* value) {
+void mpi_set_attr(language caller, Owner& owner, int key, void* value) {
   const ref<object> found(unfreed_key(key, Owner::kind));
   remove_attribute(owner, found);
-  add_attribute(owner, found, value);
+  add_attribute(owner, found, written_in(caller, value));
 }
 
 template <class Owner>
-void mpi_get_attr(Owner& owner, int key, void*& value, int& present) {
+void mpi_get_attr(language caller, Owner& owner, int key, void*& value, int& present) {
   if (is_predefined_key(key)) {
     present = owner.builtin_attribute(key, value);
+    if (present != 0 && is_fortran(caller)) value = predefined_in_fortran(key, value);
     return;
   }
-  const std::optional<void*> found = attribute_value(owner, users_key(key, Owner::kind));
+  const std::optional<attribute_value> found = find_attribute(owner, users_key(key, Owner::kind));
   present = found.has_value();
-  if (found) value = *found;
+  if (found) value = read_in(caller, *found);
 }
 
 template <class Owner>

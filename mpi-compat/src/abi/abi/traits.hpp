@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "core/handle.hpp"
+
 namespace onward::mpi::abi {
 
 inline constexpr const char* name = "MPI 5.0 standard";
@@ -23,7 +25,14 @@ inline std::size_t byte_count(const MPI_Status& status) noexcept {
 }
 inline bool cancelled(const MPI_Status& status) noexcept { return status.MPI_internal[0] != 0; }
 
-inline int to_integer(std::uintptr_t handle) noexcept { return static_cast<int>(handle); }
-inline std::uintptr_t from_integer(int number) noexcept { return static_cast<unsigned>(number); }
+template <class Handle>
+int to_integer(Handle handle) noexcept {
+  return static_cast<int>(to_bits(handle));
+}
+
+template <class Handle>
+Handle from_integer(int number) noexcept {
+  return from_bits<Handle>(static_cast<unsigned>(number));
+}
 
 }  // namespace onward::mpi::abi

@@ -5,6 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/handle.hpp"
+
 namespace onward::mpi::abi {
 
 inline constexpr const char* name = "MPICH";
@@ -23,7 +25,14 @@ inline bool cancelled(const MPI_Status& status) noexcept {
   return (status.count_hi_and_cancelled & 1) != 0;
 }
 
-inline int to_integer(std::uintptr_t handle) noexcept { return static_cast<int>(handle); }
-inline std::uintptr_t from_integer(int number) noexcept { return static_cast<unsigned>(number); }
+template <class Handle>
+int to_integer(Handle handle) noexcept {
+  return static_cast<int>(to_bits(handle));
+}
+
+template <class Handle>
+Handle from_integer(int number) noexcept {
+  return from_bits<Handle>(static_cast<unsigned>(number));
+}
 
 }  // namespace onward::mpi::abi

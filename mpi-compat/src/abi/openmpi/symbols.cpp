@@ -2,11 +2,6 @@
 
 #include <mpi.h>
 
-#include <iterator>
-
-#include "core/handle.hpp"
-#include "traits.hpp"
-
 #pragma GCC visibility push(default)
 extern "C" {
 
@@ -46,30 +41,3 @@ ONWARD_CALLBACKS(OMPI_C_MPI_WIN, MPI_Win)
 
 }  // extern "C"
 #pragma GCC visibility pop
-
-namespace onward::mpi::abi {
-namespace {
-
-/// A predefined handle's number is its place here.
-const void* const numbered_objects[] = {
-#define ONWARD_MPI_SYMBOL(name, size) &(name),
-#include "symbols.h"
-#undef ONWARD_MPI_SYMBOL
-};
-
-}  // namespace
-
-int to_integer(std::uintptr_t handle) noexcept {
-  if (dynamic_handle::is(handle)) return static_cast<int>(handle);
-  for (std::size_t i = 0; i < std::size(numbered_objects); ++i) {
-    if (to_bits(numbered_objects[i]) == handle) return static_cast<int>(i);
-  }
-  return -1;
-}
-
-std::uintptr_t from_integer(int number) noexcept {
-  const auto index = static_cast<unsigned>(number);
-  return index < std::size(numbered_objects) ? to_bits(numbered_objects[index]) : index;
-}
-
-}  // namespace onward::mpi::abi

@@ -4,6 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
+#include <limits>
+
+#include "core/handle.hpp"
+#include "numbers.hpp"
 
 namespace onward::mpi::abi {
 
@@ -18,7 +23,22 @@ inline void store(MPI_Status& status, std::size_t bytes, bool cancelled) noexcep
 inline std::size_t byte_count(const MPI_Status& status) noexcept { return status._ucount; }
 inline bool cancelled(const MPI_Status& status) noexcept { return status._cancelled != 0; }
 
-int to_integer(std::uintptr_t handle) noexcept;
-std::uintptr_t from_integer(int number) noexcept;
+/// Each type of handle numbers its predefined ones from 0. The others are numbers already.
+template <class Handle>
+int to_integer(Handle handle) noexcept {
+  if (dynamic_handle::is(to_bits(handle))) return static_cast<int>(to_bits(handle));
+  const auto& objects = predefined<Handle>::objects;
+  for (std::size_t i = 0; i < std::size(objects); ++i) {
+    if (objects[i] == handle) return static_cast<int>(i);
+  }
+  return std::numeric_limits<int>::max();
+}
+
+template <class Handle>
+Handle from_integer(int number) noexcept {
+  const auto& objects = predefined<Handle>::objects;
+  const auto index = static_cast<unsigned>(number);
+  return from_bits<Handle>(index < std::size(objects) ? to_bits(objects[index]) : index);
+}
 
 }  // namespace onward::mpi::abi
