@@ -57,7 +57,9 @@ function(onward_add_mpi_library abi name version)
                              PUBLIC ${PROJECT_BINARY_DIR}/include/onward/mpi/${abi} include)
   target_compile_definitions(${target} PRIVATE ONWARD_MPI_RELEASE="${PROJECT_VERSION}")
   target_compile_options(${target} PRIVATE -fvisibility=hidden -fvisibility-inlines-hidden -fno-plt)
-  target_link_options(${target} PRIVATE
+  # With DT_RPATH in place of DT_RUNPATH, the loader goes on to the program's own search path, and
+  # so takes the libstdc++ that the program would have had, not an older one of the system.
+  target_link_options(${target} PRIVATE LINKER:--disable-new-dtags
                       LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   set_target_properties(${target} PROPERTIES
                         UNITY_BUILD ON UNITY_BUILD_MODE GROUP

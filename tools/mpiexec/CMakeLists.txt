@@ -32,14 +32,8 @@ add_custom_command(TARGET mpiexec POST_BUILD
                    COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
                            $<TARGET_FILE_DIR:mpiexec>/mpirun)
 
-# It is loaded into programs that have no sanitizer's runtime.
-add_library(onward_redirect MODULE redirect.c)
-target_compile_options(onward_redirect PRIVATE -fno-sanitize=all)
-target_link_options(onward_redirect PRIVATE -fno-sanitize=all)
-set_target_properties(onward_redirect PROPERTIES PREFIX "" OUTPUT_NAME redirect INSTALL_RPATH ""
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/onward)
+add_subdirectory(redirect)
 add_dependencies(mpiexec onward_redirect)
 
 install(TARGETS mpiexec EXPORT onward)
 install(FILES $<TARGET_FILE_DIR:mpiexec>/mpirun TYPE BIN)
-install(TARGETS onward_redirect DESTINATION lib/onward)

@@ -115,6 +115,12 @@ void rank_command::redirect_mpi_libraries(const std::string& prefix) {
   if (variables_["GLIBC_TUNABLES"].find("optional_static_tls") == std::string::npos) {
     prepend("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=16384");
   }
+  // valgrind splits this variable at blanks.
+  if (prefix.find_first_of(" \t\n") == std::string::npos) {
+    std::string& options = variables_["VALGRIND_OPTS"];
+    const std::string option = "--suppressions=" + prefix + "/lib/onward/valgrind.supp";
+    if (options.find(option) == std::string::npos) options += (options.empty() ? "" : " ") + option;
+  }
 }
 
 words rank_command::environment(const rank_identity& who, int pmi_fd,

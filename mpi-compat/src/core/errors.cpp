@@ -71,6 +71,8 @@ int call_handler(const errhandler_object& handler, handle_bits bits, int code) {
     const handle_kind kind = handler.target_kind;
     const int mpich_kind = kind == handle_kind::comm ? 0 : kind == handle_kind::file ? 1 : 2;
     call_procedure(handler.convention.proxy, mpich_kind, &handle, &changed, handler.function);
+  } else if (handler.convention.written_in == language::c_with_state) {
+    call_procedure(handler.function, handle, code, handler.convention.state.get());
   } else {
     reinterpret_cast<void (*)(Handle*, int*, ...)>(handler.function)(&handle, &changed);
   }

@@ -41,6 +41,9 @@ ref<errhandler_object> errhandler_for_kind(MPI_Errhandler handle, handle_kind ki
 /// A handle for the program to free. Null gives MPI_ERRORS_ARE_FATAL.
 MPI_Errhandler share_errhandler(const ref<errhandler_object>& handler);
 
+/// MPI::ERRORS_THROW_EXCEPTIONS. It exists only in Open MPI's ABI.
+void define_throwing_errhandler();
+
 void set_default_file_errhandler(const ref<errhandler_object>& handler);
 
 struct error_class {

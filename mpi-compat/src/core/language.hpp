@@ -3,12 +3,14 @@
 // The language that gave MPI a callback or an attribute decides how it is called or read.
 
 #include <cstdint>
+#include <memory>
 
 namespace onward::mpi {
 
 enum class language : std::uint8_t {
   c,
-  cxx,  ///< Another MPI's C++ bindings.
+  c_with_state,  ///< MPICH's extension: arguments by value, and then the state.
+  cxx,           ///< Another MPI's C++ bindings.
   fortran,
   fortran_mpi1,  ///< Attributes are default INTEGERs, not addresses.
 };
@@ -35,6 +37,7 @@ struct calling_convention {
   /// The C++ bindings call the program's functions themselves, from these. A key has two.
   procedure proxy = nullptr;
   procedure delete_proxy = nullptr;
+  std::shared_ptr<void> state;
 };
 
 }  // namespace onward::mpi

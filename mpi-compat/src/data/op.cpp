@@ -78,6 +78,8 @@ struct user_operation {
       if (abi::like_mpich)
         return call_procedure(convention.proxy, in, inout, narrow, type, function);
       call_procedure(convention.proxy, in, inout, &narrow, &handle, function);
+    } else if (convention.written_in == language::c_with_state) {
+      call_procedure(erased(wide_function), in, inout, count, type, convention.state.get());
     } else if (wide_function != nullptr) {
       wide_function(in, inout, &count, &handle);
     } else {

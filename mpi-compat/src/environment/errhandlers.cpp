@@ -25,11 +25,14 @@ void define_predefined_errhandlers() {
   for (MPI_Errhandler handle : {MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT, MPI_ERRORS_RETURN}) {
     predefine(handle, make_ref<errhandler_object>());
   }
+#ifdef ONWARD_MPI_ABI_OPENMPI
+  define_throwing_errhandler();
+#endif
 }
 
 ref<errhandler_object> errhandler_for_kind(MPI_Errhandler handle, handle_kind kind) {
   ref handler(lookup<errhandler_object>(handle));
-  if (handler->function != nullptr && handler->target_kind != kind) {
+  if (!handler->predefined() && handler->target_kind != kind) {
     fail(MPI_ERR_ARG, "the error handler was created for another kind of object");
   }
   return handler;
