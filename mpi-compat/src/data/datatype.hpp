@@ -26,7 +26,7 @@ struct type_recipe {
 
 /// The predefined reductions of one scalar type, by reduce_op; empty where MPI has none.
 using reduction_table = std::array<reduction, static_cast<std::size_t>(reduce_op::no_op) + 1>;
-const reduction_table& reductions_on(scalar_type scalar) noexcept;
+const reduction_table& reductions_on(scalar_type scalar);
 
 /// How the external32 representation writes one number.
 enum class number_kind : std::uint8_t { unsigned_bits, signed_integer, long_double };
@@ -65,7 +65,7 @@ class datatype_object final : public annotated, public type_map {
   using handle_type = MPI_Datatype;
   static constexpr handle_kind kind = handle_kind::datatype;
 
-  explicit datatype_object(type_map map, type_recipe made_by = {}) noexcept
+  explicit datatype_object(type_map map, type_recipe made_by = {})
       : type_map(std::move(map)), recipe(std::move(made_by)) {
     if (committed) commit();
     if (scalar) reductions = &reductions_on(*scalar);

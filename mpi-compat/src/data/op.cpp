@@ -181,7 +181,7 @@ void define_predefined_ops() {
   }
 }
 
-const reduction_table& reductions_on(scalar_type scalar) noexcept {
+const reduction_table& reductions_on(scalar_type scalar) {
   // Never destroyed, as exit handlers may still call MPI.
   static const auto* const tables = [] {
     auto* all = new std::array<reduction_table, scalar_type_count>;
