@@ -3,7 +3,7 @@
 // The little that the module needs of a C library. It cannot use the real one: the loader would
 // give it a second copy, and valgrind then no longer sees the program's allocations.
 
-#include <limits.h>
+#include <linux/limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 

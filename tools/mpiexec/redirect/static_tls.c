@@ -19,7 +19,7 @@ static size_t static_tls_of(const struct link_map* library) {
   }
   // The program itself has no name, and has been counted.
   if (!is_static || library->l_name[0] == '\0' || library->l_addr == 0) return 0;
-  const char* image = (const char*)library->l_addr;  // NOLINT(performance-no-int-to-ptr)
+  const char* image = (const char*)library->l_addr;
   const ElfW(Ehdr)* header = (const ElfW(Ehdr)*)image;
   const ElfW(Phdr)* segments = (const ElfW(Phdr)*)(image + header->e_phoff);
   for (int i = 0; i < header->e_phnum; ++i) {
