@@ -24,6 +24,8 @@ endfunction()
 list(GET ONWARD_MPI_ABIS 0 abi)
 onward_add_bench_program(mpi mpi_cases.c onward_mpi_${abi} ../${abi})
 onward_add_bench_program(native native_cases.cpp onward ../..)
+add_executable(onward_bench_recovery recovery.c)
+target_link_libraries(onward_bench_recovery PRIVATE onward_mpi_${abi})
 target_compile_definitions(onward_bench_native PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")
 
 # All that `onward bench` needs.
