@@ -1,4 +1,5 @@
 # Real jobs that lose ranks. tests/simulator tries every moment of every collective.
+set(ONWARD_MPI_TEST_DIR ${PROJECT_SOURCE_DIR}/tests/mpi)
 onward_add_mpi_test(progress_thread RANKS 2)
 onward_add_mpi_test(create_group_tags RANKS 2)
 # A sanitizer keeps freed memory for a while, which would count as growth.

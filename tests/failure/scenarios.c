@@ -94,7 +94,14 @@ static void recovery(void) {
 static void revocation(void) {
   MPI_Comm copy;
   MPI_Comm_dup(WORLD, &copy);
-  if (world_rank == 2) MPIX_Comm_revoke(copy);
+  if (world_rank == 2) {
+    /* By then some ranks have got past the first step of opening the window. */
+    usleep(100000);
+    MPIX_Comm_revoke(copy);
+  } else {
+    MPI_Win never;
+    CHECK_ERROR(MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, copy, &never), MPIX_ERR_REVOKED);
+  }
   CHECK_ERROR(world_rank == 0 ? MPI_Barrier(copy) : receive_from(0, copy), MPIX_ERR_REVOKED);
   CHECK_ERROR(MPI_Send(&world_rank, 1, MPI_INT, 1, 0, copy), MPIX_ERR_REVOKED);
   CHECK_EQ(sum_of_ones(WORLD), world_size);
@@ -186,6 +193,19 @@ static void death_in_finalize(void) {
   die_if(world_rank == 0);
 }
 
+/* Ranks 1 and 2 wait for each other, which is no deadlock while rank 3 may still revoke. */
+static void late_revocation(void) {
+  int flag = 1;
+  lose(0);
+  CHECK_ERROR(receive_from(0, WORLD), MPIX_ERR_PROC_FAILED);
+  if (world_rank == 1) CHECK_ERROR(receive_from(2, WORLD), MPIX_ERR_REVOKED);
+  if (world_rank == 3) {
+    sleep(1);
+    MPIX_Comm_revoke(WORLD);
+  }
+  CHECK_ERROR(MPIX_Comm_agree(WORLD, &flag), MPIX_ERR_PROC_FAILED);
+}
+
 static MPI_Comm without_rank_0(void) {
   lose(0);
   CHECK_ERROR(receive_from(0, WORLD), MPIX_ERR_PROC_FAILED);
@@ -222,6 +242,7 @@ int main(int argc, char** argv) {
              SCENARIO(forked_child),
              SCENARIO(stopped),
              SCENARIO(death_in_finalize),
+             SCENARIO(late_revocation),
              SCENARIO(deadlock_without_rank_0),
              SCENARIO(wait_without_rank_0)};
   test_begin();

@@ -99,15 +99,14 @@ bool agreements::try_to_decide(series& each) {
     const auto found = each.ballots.find(voter);
     const ballot* cast = found != each.ballots.end() ? &found->second : nullptr;
     if (cast != nullptr && cast->last.number > each.last.number) {
-      if (held == nullptr || cast->last.coordinator > held->coordinator) held = &cast->last;
+      // All survivors hold the same: whoever held another is among the failed of this ballot.
+      held = &cast->last;
     } else if (cast == nullptr || cast->next.empty()) {
       each.calls.front()->peer_ = voter;
       return false;
     }
   }
-  decision made = held != nullptr ? *held : count_votes(each);
-  made.coordinator = each.members.rank_of(index_of(table_.peers().self()));
-  adopt(each, std::move(made));
+  adopt(each, held != nullptr ? *held : count_votes(each));
   return true;
 }
 

@@ -24,15 +24,14 @@
 namespace onward::detail {
 
 struct decision {
-  std::uint64_t number = 0;  // Agreements on one context are numbered from 1.
-  int coordinator = 0;
+  std::uint64_t number = 0;          // Agreements on one context are numbered from 1.
   std::vector<std::uint32_t> flags;  // The and of each side's votes.
   std::vector<process_name> failed;
   bool new_failure = false;
   std::uint64_t fresh_context = 0;
 
   static auto fields(auto& d) {
-    return std::tie(d.number, d.coordinator, d.flags, d.failed, d.new_failure, d.fresh_context);
+    return std::tie(d.number, d.flags, d.failed, d.new_failure, d.fresh_context);
   }
 };
 

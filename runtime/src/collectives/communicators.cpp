@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include <onward/recovery.hpp>
+
 #include "collectives/algorithms.hpp"
 #include "collectives/checks.hpp"
 #include "support/hash.hpp"
@@ -29,6 +31,9 @@ routine duplicate_body(communicator comm, collective_kind kind, context_owner ow
   if (call.spoiled()) co_return;
   result = table_of(comm).make(context, comm.group());
   state_for_collectives(result, call.hosts());
+  if (owner == context_owner::application) co_return;
+  state_of(result).revoked_with = state_of(comm).context;
+  if (is_revoked(comm)) revoke(result);
 }
 
 struct split_entry {
@@ -117,6 +122,11 @@ void check_subset(collective_kind kind, const communicator& comm, std::vector<in
 routine duplicate_for(context_owner owner, const communicator& comm, communicator& result,
                       call_site site) {
   return named(site, duplicate_body(comm, collective_kind::duplicate, owner, result));
+}
+
+void end_opening(const communicator& own) {
+  const engine::guard hold(engine_of(own));
+  state_of(own).revoked_with.reset();
 }
 
 }  // namespace detail

@@ -72,8 +72,10 @@ struct collective_log {
   }
 };
 
-/// Like duplicate(), for the traffic of a window or a file.
+/// Like duplicate(), for the traffic of a window or a file. Until end_opening(), a revocation of
+/// `comm` reaches it too.
 routine duplicate_for(context_owner owner, const communicator& comm, communicator& result,
                       call_site site);
+void end_opening(const communicator& own);
 
 }  // namespace onward::detail

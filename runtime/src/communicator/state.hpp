@@ -24,7 +24,8 @@ struct communicator_state : communicator_view {
   /// Only an intercommunicator has these two. `local_half` is a communicator of `group` alone.
   process_group remote;
   communicator local_half;
-  /// The context of another communicator, whose revocation is this one's too.
+  /// While it only serves a call on another communicator: that one's context. A rank that revokes
+  /// that one may never join this one, so it is revoked too.
   std::optional<std::uint64_t> revoked_with;
 
   std::vector<peer_id> failed;  // In the order in which this rank learned of them.

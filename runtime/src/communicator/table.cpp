@@ -135,9 +135,8 @@ void communicator_table::on_failure(peer_id dead) {
 void communicator_table::on_revocation(std::uint64_t context) {
   closures closing;
   for (const auto& comm : live()) {
-    if (comm->context == context || comm->revoked_with == context) {
-      break_up(*comm, {errc::revoked}, closing);
-    }
+    if (comm->context == context) break_up(*comm, {errc::revoked}, closing);
+    if (comm->revoked_with == context) news_.revoke(comm->context, comm->everyone);
   }
   // Messages may be under way on a communicator that has been freed.
   closing.emplace_back(context, closure{errc::revoked});

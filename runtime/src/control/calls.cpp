@@ -147,7 +147,10 @@ awaitable<connection> calls::dial(int rank, bool patient) {
     }
   }
   if (!outcomes.empty() && std::ranges::all_of(outcomes, means_gone)) {
-    throw rank_is_gone(outcomes.front());
+    // A host that refuses on any of its addresses is still there.
+    const auto refusal = std::ranges::find(outcomes, std::errc::connection_refused,
+                                           &std::error_code::default_error_condition);
+    throw rank_is_gone(refusal != outcomes.end() ? *refusal : outcomes.front());
   }
   throw std::runtime_error("no address answers");
 }

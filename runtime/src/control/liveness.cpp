@@ -22,7 +22,6 @@ struct liveness::ring {
     for (int step = 1; step < job.size; ++step) {
       const int next = (job.rank + step) % job.size;
       if (plane.failed.contains(next)) continue;
-      // A firewall can refuse a first call across hosts, in a job whose data needs no TCP.
       const bool doubtful = step == 1 && job.host_of[next] != job.host_of[job.rank];
       const std::error_code end = co_await until_gone(plane, next, doubtful);
       if (!self.hasty_) co_await plane.pause(grace);
@@ -40,6 +39,8 @@ struct liveness::ring {
     }
   }
 
+  /// A firewall may stand between hosts whose data needs no TCP. So silence condemns only a host
+  /// that has answered before, and a refusal is `doubtful` in a job that has not lost a rank yet.
   static asio::awaitable<std::error_code> until_gone(calls& plane, int rank, bool doubtful) {
     bool reached = false;
     for (milliseconds rest{};; rest = std::min(2 * rest + milliseconds(1), longest_rest)) {
@@ -47,7 +48,9 @@ struct liveness::ring {
       try {
         co_await plane.hold(rank, reached);
       } catch (const rank_is_gone& gone) {
-        if (reached || !doubtful || plane.failed.contains(rank)) co_return gone.code();
+        const auto refused = std::make_error_code(std::errc::connection_refused);
+        if (reached || (gone.code() == refused && !doubtful)) co_return gone.code();
+        if (plane.failed.contains(rank)) co_return refused;
       } catch (const std::exception&) {
         continue;  // It hung up on a slow greeting, or this rank is out of descriptors.
       }

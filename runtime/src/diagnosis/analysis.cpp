@@ -79,6 +79,8 @@ class wait_graph {
     const node done = add_node(1);
     if (op.unlocks != freedom::none) connect(done, may(rank.rank, op.unlocks));
     if (op.moving) grant(done);
+    // Once a rank has failed, any other may end a wait by revoking its communicator.
+    if (!rank.failed.empty()) connect(any_member_may(rank, op, freedom::anything), done);
 
     // Collectives never touch the application's own messages. All else they might complete, on
     // their own rank too: that is how one that is queued behind another gets its turn.

@@ -55,6 +55,7 @@ file::file(const communicator& comm, const std::string& path, int flags, unsigne
   s.file.check_together(s.comm, s.file.fd ? 0 : s.file.open(flags & ~once, permissions), "open",
                         site);
   s.shared.emplace(s.comm, s.absolute_path, site);
+  detail::end_opening(s.comm);
 }
 
 file::~file() = default;

@@ -116,6 +116,7 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
   }
   window.services.push_back(at_site(accept_origins(window.comm, window), {"a window's service"}));
   window.services.back().start();
+  end_opening(own);
 }
 
 routine close_window(const communicator& comm, window_state& window) {

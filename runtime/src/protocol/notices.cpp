@@ -1,6 +1,8 @@
 #include "protocol/notices.hpp"
 
+#include <algorithm>
 #include <exception>
+#include <set>
 
 #include "engine/access.hpp"
 #include "protocol/context.hpp"
@@ -60,9 +62,9 @@ bool notices::poll() noexcept {
     if (!deferred_.empty()) {
       deferred_.front()();
       deferred_.pop_front();
-    } else if (!incoming_.empty() && incoming_.front().receiving.done()) {
-      handle(incoming_.front());
-      incoming_.pop_front();
+    } else if (const auto next = next_in_turn(); next != incoming_.end()) {
+      handle(*next);
+      incoming_.erase(next);
     } else {
       break;
     }
@@ -79,6 +81,16 @@ void notices::collect() {
     if (!engine_.messages().try_probe(next)) return;
     incoming_.emplace_back(next.take(), next.result().size).receiving.start();
   }
+}
+
+/// A peer that stops in the middle of a long notice must not hold up the news of its own death.
+std::list<notices::incoming_notice>::iterator notices::next_in_turn() {
+  std::set<peer_id> unfinished;
+  return std::ranges::find_if(incoming_, [&](const incoming_notice& each) {
+    const peer_id from = access::peer(each.receiving);
+    if (!each.receiving.done()) unfinished.insert(from);
+    return !unfinished.contains(from);
+  });
 }
 
 void notices::handle(const incoming_notice& notice) {

@@ -51,6 +51,7 @@ class notices final : private event_source {
   bool poll() noexcept override;
   [[nodiscard]] int descriptor() const noexcept override { return -1; }
   void collect();
+  std::list<incoming_notice>::iterator next_in_turn();
   void handle(const incoming_notice& notice);
 
   message_engine& engine_;
