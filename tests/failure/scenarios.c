@@ -74,6 +74,10 @@ static void messages(void) {
 }
 
 static void recovery(void) {
+  const int* recovers = NULL;
+  int found = 0;
+  MPI_Comm_get_attr(WORLD, MPIX_FT, &recovers, &found);
+  CHECK(found && *recovers == 1);
   for (int i = 0; i != 12; ++i) sum_of_ones(WORLD);
   lose(0);
   int flags = ~(1 << world_rank);

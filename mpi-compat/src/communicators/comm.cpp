@@ -75,6 +75,7 @@ bool comm_object::builtin_attribute(int key, void*& value) {
   static int host = MPI_PROC_NULL;
   static int io = MPI_ANY_SOURCE;
   static int clocks_agree = 0;
+  static int recovers = outlives_ranks ? 1 : 0;
   static int last_code = 0;
   static int universe = 0;
   static const std::optional<int> program_index = the_job().program_index();
@@ -95,6 +96,9 @@ bool comm_object::builtin_attribute(int key, void*& value) {
       return true;
     case MPI_WTIME_IS_GLOBAL:
       value = &clocks_agree;
+      return true;
+    case MPIX_FT:
+      value = &recovers;
       return true;
     case MPI_LASTUSEDCODE:
       value = &last_code;

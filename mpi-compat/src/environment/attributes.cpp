@@ -136,10 +136,11 @@ class keyval_for final : public keyval_object {
 };
 
 bool is_predefined_key(int key) noexcept {
-  constexpr std::array keys{MPI_TAG_UB,          MPI_HOST,      MPI_IO,
-                            MPI_WTIME_IS_GLOBAL, MPI_APPNUM,    MPI_UNIVERSE_SIZE,
-                            MPI_LASTUSEDCODE,    MPI_WIN_BASE,  MPI_WIN_SIZE,
-                            MPI_WIN_DISP_UNIT,   MPI_WIN_MODEL, MPI_WIN_CREATE_FLAVOR};
+  constexpr std::array keys{MPI_TAG_UB,           MPI_HOST,          MPI_IO,
+                            MPI_WTIME_IS_GLOBAL,  MPI_APPNUM,        MPI_UNIVERSE_SIZE,
+                            MPI_LASTUSEDCODE,     MPIX_FT,           MPI_WIN_BASE,
+                            MPI_WIN_SIZE,         MPI_WIN_DISP_UNIT, MPI_WIN_MODEL,
+                            MPI_WIN_CREATE_FLAVOR};
   return std::find(keys.begin(), keys.end(), key) != keys.end();
 }
 

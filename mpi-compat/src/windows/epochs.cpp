@@ -138,7 +138,13 @@ void mpi_win_lock(call_site site, int lock_type, int rank, int assertions, windo
       fail(MPI_ERR_RMA_SYNC, "this process has locked rank %d already; unlock it first", rank);
     }
   }
-  if (mode) run_epoch(w.native.lock(rank, *mode), site);
+  try {
+    if (mode) run_epoch(w.native.lock(rank, *mode), site);
+  } catch (...) {
+    const critical_section guard;
+    w.locks.erase(rank);
+    throw;
+  }
 }
 
 void mpi_win_unlock(call_site site, int rank, window_object& w) {
@@ -156,11 +162,12 @@ void mpi_win_unlock(call_site site, int rank, window_object& w) {
 void mpi_win_lock_all(call_site site, int assertions, window_object& w) {
   check_assertions(assertions, MPI_MODE_NOCHECK);
   check_no_access_epoch(w);
-  w.locked_all = true;
   w.locked_all_for_real = assertions == 0;
-  if (!w.locked_all_for_real) return;
-  run_for_every_rank(w, site,
-                     [&](int rank) { return w.native.lock(rank, lock_mode::shared, site); });
+  if (w.locked_all_for_real) {
+    run_for_every_rank(w, site,
+                       [&](int rank) { return w.native.lock(rank, lock_mode::shared, site); });
+  }
+  w.locked_all = true;
 }
 
 void mpi_win_unlock_all(call_site site, window_object& w) {

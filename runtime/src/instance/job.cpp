@@ -165,17 +165,16 @@ void job::state::finish(call_site site) {
   }
 }
 
-/// A rank in the launcher's fence still serves its peers: they may need that to get here. Only a
-/// launcher that outlives ranks is sure to end a fence without the dead, so under any other the
+/// A rank in the launcher's fence still serves its peers: they may need that to get here. Only
+/// mpiexec in recovery mode is sure to end a fence without the dead, so under any other the
 /// survivors also agree among themselves, and go by whichever ends first.
 void job::state::wait_for_the_others(call_site site) {
   liveness_->expect_departures();
   const detail::communicator_state& world = detail::state_of(communicators_->world());
   std::optional<detail::agreements::call> farewell;
   struct survivors_are_here {};
-  const auto needs_farewell = [&] {
-    return !outlives_ranks_ && !farewell && !world.failed.empty();
-  };
+  const bool fence_will_end = outlives_ranks_ && launcher_->fences_without_the_dead();
+  const auto needs_farewell = [&] { return !fence_will_end && !farewell && !world.failed.empty(); };
   const auto agreed = [&] { return farewell && farewell->outcome; };
   try {
     launcher_->fence([&](int fd) {

@@ -59,6 +59,8 @@ class launcher {
 
   /// Says that start-up is over: from here on, a job in recovery mode outlives this rank.
   virtual void started() {}
+  /// Whether, in recovery mode, a fence is sure to end without the dead.
+  virtual bool fences_without_the_dead() const { return false; }
 
   // Only Onward's mpiexec serves the next five; under another launcher they throw. They block, and
   // are safe from any thread. Ports and service names are any bytes, up to pmi::longest_name.

@@ -102,6 +102,8 @@ class pmi1_launcher final : public launcher {
     }
   }
 
+  bool fences_without_the_dead() const override { return under_mpiexec_; }
+
   void started() override {
     const std::lock_guard lock(mutex_);
     if (under_mpiexec_) send("cmd=onward_started");
