@@ -1,4 +1,5 @@
 add_subdirectory(verbs)
+add_subdirectory(ofi)
 add_subdirectory(tcp)
 add_subdirectory(shm)
 

@@ -67,7 +67,7 @@ strings choices_of(const strings& uses, const char* option, std::string_view all
 }
 
 std::vector<point> wanted_points(const arguments& a) {
-  selection wanted{a.cases, choices_of(a.transports, "--transport", "shm tcp verbs auto"), {}};
+  selection wanted{a.cases, choices_of(a.transports, "--transport", "shm tcp verbs ofi auto"), {}};
   for (const std::string& text : values_of(a.ranks)) {
     int ranks = 0;
     const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), ranks);
@@ -78,10 +78,7 @@ std::vector<point> wanted_points(const arguments& a) {
   if (!a.hosts.empty()) return plan(wanted, {"auto"});
 
   strings usual = {"shm", "tcp"};
-  std::error_code absent;
-  if (!std::filesystem::is_empty("/sys/class/infiniband", absent) && !absent) {
-    usual.emplace_back("verbs");
-  }
+  if (has_rdma_device()) usual.emplace_back("verbs");
   return plan(wanted, usual);
 }
 
@@ -222,7 +219,8 @@ onward::tool::command onward::tool::bench_command() {
           {
               {"cases", &a->cases, "Suites, or cases such as ping-pong:8,4M or stream:1K..1M"},
               {"--list", &a->list, "Show the cases and suites"},
-              {"-t,--transport", &a->transports, "shm, tcp, verbs or auto; by default each usable"},
+              {"-t,--transport", &a->transports,
+               "shm, tcp, verbs, ofi or auto; by default each usable but ofi"},
               {"-n,--ranks", &a->ranks, "Job sizes, such as 2,4,16"},
               {"--api", &a->interfaces, "mpi or native; by default both, or mpi beside peers"},
               {"--hosts", &a->hosts, "Spread the ranks over these hosts"},

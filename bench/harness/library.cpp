@@ -27,6 +27,7 @@ constexpr transport_recipe transport_recipes[] = {
     {family::onward,       "shm",   "", "ONWARD_TRANSPORTS=shm"},
     {family::onward,       "tcp",   "", "ONWARD_TRANSPORTS=tcp"},
     {family::onward,       "verbs", "", "ONWARD_TRANSPORTS=verbs"},
+    {family::onward,       "ofi",   "", "ONWARD_TRANSPORTS=ofi"},
     {family::open_mpi,     "auto",  "", ""},
     {family::open_mpi,     "shm",   "--mca btl self,sm", ""},
     {family::open_mpi,     "tcp",   "--mca btl self,tcp", ""},
@@ -38,10 +39,12 @@ constexpr transport_recipe transport_recipes[] = {
     {family::mpich,        "shm",   "", "FI_PROVIDER=tcp"},
     {family::mpich,        "tcp",   "", "FI_PROVIDER=tcp MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,tcp"},
     {family::mpich,        "verbs", "", "FI_PROVIDER=verbs MPIR_CVAR_NOLOCAL=1 UCX_TLS=self,rc,ud"},
+    {family::mpich,        "ofi",   "", "MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1"},
     {family::intel,        "auto",  "", ""},
     {family::intel,        "shm",   "", "FI_PROVIDER=tcp I_MPI_FABRICS=shm"},
     {family::intel,        "tcp",   "", "FI_PROVIDER=tcp I_MPI_FABRICS=ofi I_MPI_COLL_INTRANODE=pt2pt"},
     {family::intel,        "verbs", "", "FI_PROVIDER=verbs I_MPI_FABRICS=ofi I_MPI_COLL_INTRANODE=pt2pt"},
+    {family::intel,        "ofi",   "", "I_MPI_FABRICS=ofi I_MPI_COLL_INTRANODE=pt2pt"},
     {family::other,        "auto",  "", ""},
 };
 // clang-format on
@@ -131,6 +134,11 @@ invocation compile_command(const library& peer, const fs::path& program) {
   return command;
 }
 
+bool has_rdma_device() {
+  std::error_code absent;
+  return !std::filesystem::is_empty("/sys/class/infiniband", absent) && !absent;
+}
+
 std::optional<invocation> launch_command(const library& l, const std::string& transport, int ranks,
                                          const placement& place) {
   const auto* recipe = std::ranges::find_if(transport_recipes, [&](const transport_recipe& r) {
@@ -139,7 +147,7 @@ std::optional<invocation> launch_command(const library& l, const std::string& tr
   if (recipe == std::end(transport_recipes)) return std::nullopt;
 
   const bool local = place.hosts.empty();
-  const bool loopback = local && transport != "verbs";
+  const bool loopback = local && transport != "verbs" && !(transport == "ofi" && has_rdma_device());
   const bool crowded = local && ranks > place.cores;
   invocation command{{l.prefix / "bin/mpiexec"}, {}, loopback && place.isolated};
   auto& flags = command.arguments;

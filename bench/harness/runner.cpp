@@ -25,7 +25,8 @@ std::optional<std::string> case_argument(role who, const point& p, const placeme
   std::string name = p.name;
   if (who == role::floor) {
     if (p.name != "ping-pong" || p.ranks != 2 || !place.hosts.empty()) return std::nullopt;
-    if (p.transport == "verbs" || (p.transport == "tcp" && p.size == 0)) return std::nullopt;
+    if (p.transport == "verbs" || p.transport == "ofi") return std::nullopt;
+    if (p.transport == "tcp" && p.size == 0) return std::nullopt;
     name = p.transport == "tcp" ? "bare-socket" : p.size <= line_bytes ? "bare-line" : "bare-copy";
   }
   return fmt::format("{}:{}", name, p.size);

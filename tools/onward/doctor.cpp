@@ -105,6 +105,7 @@ int check_this_host() {
     if (transports.empty()) {
       transports = {"shm", "tcp"};
       if (report.has_rdma) transports.emplace_back("verbs");
+      if (report.has_libfabric) transports.emplace_back("ofi");
     }
     for (const std::string& transport : transports) report.findings.push_back(self_test(transport));
   }

@@ -14,6 +14,7 @@
 #include <sstream>
 
 #include "observe/settings.hpp"
+#include "ofi/ofi.hpp"
 #include "process/address.hpp"
 #include "shm/attach.hpp"
 #include "support/membarrier.hpp"
@@ -138,6 +139,15 @@ bool examine_rdma(findings& found) {
   return report.usable;
 }
 
+bool examine_libfabric(findings& found) {
+  detail::ofi_report report = detail::probe_ofi();
+  for (std::string& line : report.facts) found.push_back({fact, "libfabric", std::move(line)});
+  for (std::string& line : report.problems) {
+    found.push_back({warning, "libfabric", std::move(line)});
+  }
+  return report.usable;
+}
+
 std::string find_in_path(const std::string& program) {
   const char* path = std::getenv("PATH");
   std::istringstream folders(path != nullptr ? path : "");
@@ -185,6 +195,7 @@ host_report examine_host() {
   if (settings_are_sound) {
     examine_interfaces(report.findings);
     report.has_rdma = examine_rdma(report.findings);
+    report.has_libfabric = examine_libfabric(report.findings);
   }
   examine_launchers(report.findings);
   return report;

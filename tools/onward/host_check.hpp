@@ -23,6 +23,7 @@ struct finding {
 struct host_report {
   std::vector<finding> findings;
   bool has_rdma = false;
+  bool has_libfabric = false;
 };
 
 /// What this host offers a job. It tries each feature, and does not go by version numbers.

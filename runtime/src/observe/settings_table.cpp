@@ -9,8 +9,10 @@ using enum setting_type;
 
 // clang-format off
 constexpr setting table[] = {
-    {"ONWARD_TRANSPORTS", list, "", "shm,tcp,verbs",
+    {"ONWARD_TRANSPORTS", list, "", "shm,tcp,verbs,ofi",
      "The transports that may carry traffic. By default, the best that reaches each peer."},
+    {"ONWARD_PREFER_OFI", flag, "0", "",
+     "Whether libfabric, if it has a provider for an adapter, comes before Onward's own verbs."},
     {"ONWARD_COMPLETION", choice, "committed", "committed,delivered,matched",
      "The lowest level at which the application's sends complete."},
     {"ONWARD_BACKGROUND_PROGRESS", flag, "1", "",

@@ -10,7 +10,7 @@
 namespace onward::detail::net {
 
 /// What a connection is for. A proof made for one service is no good for another.
-enum class service : std::uint32_t { data = 1, control, verbs, name };
+enum class service : std::uint32_t { data = 1, control, verbs, name, ofi };
 
 /// A secret for one service, from which the job's own cannot be worked out.
 job_secret derive_secret(const job_secret& secret, service purpose) noexcept;

@@ -42,12 +42,13 @@ void protocol::fail_peer(peer_id id, std::string_view cause) noexcept {
         sends ? static_cast<send_operation&>(op).peer_ : static_cast<receive_operation&>(op).peer_;
     if (other == id) victims.push_back(&op);
   });
+  // First, so that the transport still knows which memory the peer may have been writing.
+  if (dead.link != nullptr) dead.link->sever();
   transfers_.for_each([&](const transfer& entry) {
     if (entry.peer != id) return;
     if (entry.token) dead.link->conceal(entry.id, *entry.token);
     transfers_.close(transfers_.at(transfer_table::slot_of(entry.id)));
   });
-  if (dead.link != nullptr) dead.link->sever();
   dead.link = nullptr;
   dead.credit = 0;
   dead.controls = {};

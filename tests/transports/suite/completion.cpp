@@ -1,6 +1,7 @@
 // No early completion: a rank freezes the moment its operation returns, and its peer must finish.
 
 #include <algorithm>
+#include <cstdlib>
 #include <optional>
 
 #include "suite.hpp"
@@ -149,10 +150,13 @@ void levels(rank_context& me) {
   std::deque<onward::send_operation> sends;
   for (const int tag : {0, 1, 2}) start(sends, me.world.send(data, 1, tag, all_levels[tag]));
 
-  complete(sends[0]);  // The peer is outside Onward.
+  // The peer is outside Onward. Where only it can take a frame, nothing is committed yet.
+  const bool needs_peer = std::getenv("SUITE_COMMIT_NEEDS_PEER") != nullptr;
+  if (!needs_peer) complete(sends[0]);
   me.poll_for(30ms);
-  CHECK(!sends[1].done() && !sends[2].done());
+  CHECK(sends[0].done() != needs_peer && !sends[1].done() && !sends[2].done());
   step = 2;
+  complete(sends[0]);
   complete(sends[1]);  // It polls.
   me.poll_for(30ms);
   CHECK(!sends[2].done());

@@ -32,6 +32,7 @@ class Onward(CMakePackage):
     depends_on("nlohmann-json")
     depends_on("pmix@4:")
     depends_on("rdma-core")
+    depends_on("libfabric")
 
     def cmake_args(self) -> list:
         return [self.define("BUILD_TESTING", False)]

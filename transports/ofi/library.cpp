@@ -1,0 +1,76 @@
+#include "ofi/library.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+
+#include <fmt/format.h>
+
+namespace onward::detail::ofi {
+namespace {
+
+/// The PSM libraries, which libfabric may link, take over these signals as they load.
+void* load_keeping_signals(const char* name) {
+  constexpr std::array signals{SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
+  std::array<struct sigaction, signals.size()> actions{};
+  for (std::size_t i = 0; i != signals.size(); ++i) ::sigaction(signals[i], nullptr, &actions[i]);
+  void* handle = ::dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  for (std::size_t i = 0; i != signals.size(); ++i) ::sigaction(signals[i], &actions[i], nullptr);
+  return handle;
+}
+
+template <class Function>
+void bind_entry(void* handle, Function*& entry, const char* symbol) {
+  entry = reinterpret_cast<Function*>(::dlsym(handle, symbol));
+  if (entry == nullptr)
+    throw unusable(fmt::format("libfabric.so.1 lacks {}; reinstall it", symbol));
+}
+
+}  // namespace
+
+const library& load_library() {
+  static const library loaded = [] {
+    // By default the providers' cache patches the C library's allocator. Onward's takes its place,
+    // except on cxi, which looks every buffer up in its own.
+    constexpr const char* cache_size = "FI_MR_CACHE_MAX_COUNT";
+    if (::access("/sys/class/cxi", F_OK) == 0) {
+      ::setenv("FI_MR_CACHE_MONITOR", "userfaultfd", 0);
+    } else {
+      ::setenv(cache_size, "0", 0);
+    }
+    void* handle = load_keeping_signals("libfabric.so.1");
+    if (handle == nullptr) {
+      throw unusable(fmt::format(
+          "{}; install libfabric (Debian: libfabric1), or add its directory to LD_LIBRARY_PATH",
+          ::dlerror()));
+    }
+    library api{};
+    bind_entry(handle, api.version, "fi_version");
+    bind_entry(handle, api.getinfo, "fi_getinfo");
+    bind_entry(handle, api.dupinfo, "fi_dupinfo");
+    bind_entry(handle, api.freeinfo, "fi_freeinfo");
+    bind_entry(handle, api.fabric, "fi_fabric");
+    bind_entry(handle, api.strerror, "fi_strerror");
+    const char* size = std::getenv(cache_size);
+    api.caches_registrations = size == nullptr || std::string_view(size) != "0";
+    return api;
+  }();
+  return loaded;
+}
+
+std::string error_text(long code) {
+  return load_library().strerror(static_cast<int>(std::abs(code)));
+}
+
+void check(long result, std::string_view call) {
+  if (result == 0) return;
+  const char* cure = result == -FI_ENOMEM   ? "is ulimit -l too low?"
+                     : result == -FI_EMFILE ? "raise ulimit -n"
+                                            : "FI_LOG_LEVEL=warn may tell why";
+  throw unusable(fmt::format("{} failed: {} ({})", call, error_text(result), cure));
+}
+
+}  // namespace onward::detail::ofi
