@@ -19,6 +19,7 @@ function(add_ofi_test name labels)
 endfunction()
 
 add_ofi_test(choice slow rxm choice)
+add_ofi_test(rxm.windows slow rxm windows)
 foreach(provider rxm tcp efa efa-direct cxi opx)
   add_ofi_test(${provider} slow ${provider} suite)
 endforeach()

@@ -1,7 +1,7 @@
 # One suite, on the native API, for every transport.
 add_executable(transport_suite suite/suite.cpp suite/completion.cpp suite/faults.cpp
                                suite/load.cpp suite/messages.cpp suite/processes.cpp
-                               suite/sockets.cpp)
+                               suite/sockets.cpp suite/windows.cpp)
 target_link_libraries(transport_suite PRIVATE onward Threads::Threads)
 if(ONWARD_SANITIZE)
   target_compile_definitions(transport_suite PRIVATE SUITE_SANITIZED)

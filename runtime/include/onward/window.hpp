@@ -29,8 +29,9 @@ enum class lock_mode : std::uint8_t { shared, exclusive };
 
 /// Memory that the ranks of a communicator read and write without its owner taking part.
 ///
-/// Memory that the window allocates is reached by loads and stores within a host. All other access
-/// goes as messages, which the target serves whenever it waits or polls, or else in the background.
+/// Memory that the window allocates is reached by loads and stores within a host, and a window that
+/// spans hosts uses RDMA where it can. All other access goes as messages, which the target serves
+/// whenever it waits or polls, or else in the background.
 /// A window must outlive its operations. A wrong rank or range throws at once.
 class ONWARD_API window {
  public:
@@ -75,10 +76,10 @@ class ONWARD_API window {
   routine put(const_buffer from, remote_buffer to, call_site site = call_site::here());
   routine get(mutable_buffer to, remote_buffer from, call_site site = call_site::here());
   /// target = target op operand, for a predefined `op`; `before`, unless empty, gets the old value.
-  /// Such updates are atomic among themselves, and those of one rank take effect in order.
+  /// Updates of one element type are atomic among themselves; those of one rank keep their order.
   routine accumulate(const_buffer operand, remote_buffer target, const reduction& op,
                      mutable_buffer before = {}, call_site site = call_site::here());
-  /// Atomic in the same way. It takes contiguous values of up to 32 bytes.
+  /// Atomic in the same way, as an integer. It takes contiguous values of up to 32 bytes.
   routine compare_and_swap(const void* expected, const void* desired, remote_buffer target,
                            void* before, call_site site = call_site::here());
   /// Starts an access that nobody will await. If it fails, the next flush does. With thousands

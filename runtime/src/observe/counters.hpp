@@ -29,6 +29,7 @@
   ROW(ring_allgathers, "Allgathers round a ring.")                                                \
   ROW(alltoalls_in_hops, "Alltoalls whose blocks were forwarded in hops.")                        \
   ROW(direct_accesses, "One-sided accesses by loads and stores.")                                 \
+  ROW(rdma_accesses, "One-sided accesses and locks by RDMA.")                                     \
   ROW(message_accesses, "One-sided accesses and synchronisations by messages.")
 // clang-format on
 

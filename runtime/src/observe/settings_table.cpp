@@ -13,6 +13,8 @@ constexpr setting table[] = {
      "The transports that may carry traffic. By default, the best that reaches each peer."},
     {"ONWARD_PREFER_OFI", flag, "0", "",
      "Whether libfabric, if it has a provider for an adapter, comes before Onward's own verbs."},
+    {"ONWARD_WINDOW_RDMA", choice, "all", "all,transfers,none",
+     "What windows do by RDMA: transfers is puts and gets; all adds locks and 64-bit atomics."},
     {"ONWARD_COMPLETION", choice, "committed", "committed,delivered,matched",
      "The lowest level at which the application's sends complete."},
     {"ONWARD_BACKGROUND_PROGRESS", flag, "1", "",

@@ -64,5 +64,10 @@ inline constexpr std::size_t reduce_whole_on_board = 32 * kib;
 
 /// With so many accesses under way, the start of another waits for half of them.
 inline constexpr std::size_t launched_accesses = 2048;
+/// A put or get goes by RDMA if its target has at most so many runs, or runs this long on average.
+inline constexpr std::size_t rdma_short_runs = 64;
+inline constexpr std::size_t rdma_run_size = 512;
+/// A window of up to so many ranks makes all its RDMA connections when it is created.
+inline constexpr int window_connects_at_once = 64;
 
 }  // namespace onward::detail::threshold

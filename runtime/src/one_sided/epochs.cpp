@@ -17,16 +17,23 @@ routine drain_target(const communicator& comm, window_state& window, int rank, s
   co_await done;
 }
 
+routine flush_target(const communicator& comm, window_state& window, int rank, std::uint64_t last,
+                     bool remotely) {
+  const window_target& target = window.target(rank);
+  // Where there is RDMA, an access that is under way may yet go as a message.
+  if (window.parts[rank].rdma.registered) co_await drain_target(comm, window, rank, last);
+  if (remotely && target.flushed < target.last_write) {
+    co_await synchronise(comm, window, rank, request_kind::flush);
+  }
+  co_await drain_target(comm, window, rank, last);
+}
+
 routine flush_ranks(const communicator& comm, window_state& window, std::vector<int> ranks,
                     bool remotely) {
   const std::uint64_t last = window.accesses;
   std::deque<routine> steps;
   for (const int rank : ranks) {
-    const window_target& target = window.target(rank);
-    if (remotely && target.flushed < target.last_write) {
-      steps.emplace_back(synchronise(comm, window, rank, request_kind::flush)).start();
-    }
-    steps.emplace_back(drain_target(comm, window, rank, last)).start();
+    steps.emplace_back(flush_target(comm, window, rank, last, remotely)).start();
   }
   for (routine& step : steps) co_await step;
 }
@@ -37,8 +44,14 @@ bool is_settled(const window_target& target, bool remotely) noexcept {
 
 routine lock_part(const communicator& comm, window_state& window, int rank, lock_mode mode) {
   state_of(comm).require_intact("lock");
+  const bool by_adapter = window.parts[rank].rdma.adapter_owned;
+  if (by_adapter) {
+    bool refused = false;
+    co_await lock_by_rdma(comm, window, rank, mode, refused);
+    if (!refused) co_return;
+  }
   part_locks* locks = window.target(rank).locks;
-  if (locks == nullptr) {
+  if (locks == nullptr || by_adapter) {
     co_await synchronise(comm, window, rank, request_kind::lock, mode);
     co_return;
   }
@@ -48,11 +61,17 @@ routine lock_part(const communicator& comm, window_state& window, int rank, lock
 }
 
 routine unlock_part(const communicator& comm, window_state& window, int rank, lock_mode mode) {
-  if (part_locks* locks = window.target(rank).locks) {
+  const rdma_description& part = window.parts[rank].rdma;
+  part_locks* locks = window.target(rank).locks;
+  bool by_message = locks == nullptr;
+  // RDMA is not ordered with messages, or with itself.
+  if (part.registered) co_await flush_window(comm, window, rank, part.adapter_owned);
+  if (part.adapter_owned) {
+    co_await unlock_by_rdma(comm, window, rank, mode, by_message);
+  } else if (locks != nullptr) {
     release(window, *locks, mode);
-  } else {
-    co_await synchronise(comm, window, rank, request_kind::unlock, mode);
   }
+  if (by_message) co_await synchronise(comm, window, rank, request_kind::unlock, mode);
   co_await flush_window(comm, window, rank, false);
 }
 

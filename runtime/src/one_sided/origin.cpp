@@ -1,5 +1,7 @@
-// The origin's side of one-sided access.
+// The origin's side of one-sided access, and the choice of its route: direct, by RDMA or by
+// message.
 
+#include <algorithm>
 #include <cstring>
 #include <string>
 
@@ -47,9 +49,7 @@ namespace {
 routine access_by_message(const communicator& comm, window_state& window, const access_plan& plan) {
   window_target& target = window.target(plan.rank);
   tally(counter::message_accesses);
-  pending_access pending;
-  pending.number = ++window.accesses;
-  target.pending.push_back(pending);
+  const pending_access pending(window, plan.rank);
   const request_kind kind = plan.head.kind;
   if (kind == request_kind::put || kind == request_kind::accumulate) {
     target.last_write = pending.number;
@@ -102,6 +102,52 @@ void access_directly(window_state& window, const window_target& part, const acce
   }
 }
 
+layout::run range_of(const access_plan& plan) {
+  const layout* shape = plan.target.get().shape;
+  if (shape == nullptr) return {plan.head.offset, plan.head.size};
+  const layout::run touched = shape->footprint((plan.head.size - 1) / shape->size() + 1);
+  return {plan.head.offset + touched.offset, touched.size};
+}
+
+layout::run hull_of(const layout::run& a, const layout::run& b) noexcept {
+  if (a.size == 0) return b;
+  const std::ptrdiff_t first = std::min(a.offset, b.offset);
+  return {first, std::max(a.offset + a.size, b.offset + b.size) - first};
+}
+
+/// An update of a part whose adapter owns its 64-bit integers. Whichever routes one origin's
+/// updates take, they take effect in order.
+routine update_in_order(const communicator& comm, window_state& window, const access_plan& plan) {
+  window_target& target = window.target(plan.rank);
+  const layout* shape = plan.target.get().shape;
+  const layout::run range = range_of(plan);
+  std::optional<update_order::turn> turn(std::in_place, window.owner(), target.updates, range);
+  co_await *turn;
+  state_of(comm).require_intact("accumulate");
+
+  if (belongs_to_adapter(window.parts[plan.rank].rdma, plan.head, shape)) {
+    if (overlap(range, target.updated_by_message) && has_rdma_to(window, plan.rank)) {
+      routine earlier = synchronise(comm, window, plan.rank, request_kind::flush);
+      co_await earlier;
+      if (earlier.failed()) co_return;
+    }
+    bool refused = false;
+    routine by_adapter = update_by_rdma(comm, window, plan.rank, plan.head, shape,
+                                        plan.operand.get(), plan.reply.get(), refused);
+    co_await by_adapter;
+    if (!refused || by_adapter.failed()) co_return;
+  } else if (target.locks != nullptr) {
+    access_directly(window, target, plan);
+    co_return;
+  }
+  routine by_message = access_by_message(comm, window, plan);
+  by_message.start();
+  target.updated_by_message = hull_of(target.updated_by_message, range);
+  target.last_update = window.accesses;
+  turn.reset();  // Messages keep their order by themselves.
+  co_await by_message;
+}
+
 routine run_access(const communicator& comm, window_state& window, access_plan plan,
                    std::array<std::byte, 2 * max_swap_size> swap_values = {}) {
   state_of(comm).require_intact("access");
@@ -110,10 +156,22 @@ routine run_access(const communicator& comm, window_state& window, access_plan p
     plan.operand = kept_buffer({swap_values.data(), 2 * plan.head.size});
   }
   const window_target& part = window.target(plan.rank);
-  if (part.locks != nullptr) {
+  const bool puts = plan.head.kind == request_kind::put;
+  const bool updates = !puts && plan.head.kind != request_kind::get;
+  if (updates && window.parts[plan.rank].rdma.adapter_owned) {
+    const pending_access pending(window, plan.rank);
+    co_await update_in_order(comm, window, plan);
+  } else if (part.locks != nullptr) {
     access_directly(window, part, plan);
-  } else {
+  } else if (updates || !has_rdma_to(window, plan.rank)) {
     co_await access_by_message(comm, window, plan);
+  } else {
+    const pending_access pending(window, plan.rank);
+    bool refused = false;
+    routine by_rdma = transfer_by_rdma(comm, window, plan.rank, plan.head, plan.target.get().shape,
+                                       puts ? plan.operand.get() : plan.reply.get(), refused);
+    co_await by_rdma;
+    if (refused && !by_rdma.failed()) co_await access_by_message(comm, window, plan);
   }
 }
 
@@ -170,8 +228,10 @@ routine synchronise(const communicator& comm, window_state& window, int rank, re
   plan.reply = kept_buffer({&refused, 1});
   window_target& target = window.target(rank);
   const std::uint64_t covered = target.last_write;
+  const std::uint64_t covered_update = target.last_update;
   co_await access_by_message(comm, window, plan);
   target.flushed = std::max(target.flushed, covered);
+  if (target.last_update == covered_update) target.updated_by_message = {0, 0};
   if (refused != 0) throw_stray("write", rank);
 }
 

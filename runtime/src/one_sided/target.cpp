@@ -92,7 +92,13 @@ routine serve_access(const communicator& comm, window_state& window, int origin,
   } else if (found && head.kind != request_kind::get) {
     before.resize(returns_data(head.kind) ? head.size : 0);
     const mutable_buffer old{before.data(), before.size()};
-    update(*window.target(comm.rank()).locks, head, target, operand, old);
+    if (belongs_to_adapter(window.parts[comm.rank()].rdma, head, target.shape)) {
+      bool never_refused = false;
+      co_await update_by_rdma(comm, window, comm.rank(), head, target.shape, operand, old,
+                              never_refused);
+    } else {
+      update(*window.target(comm.rank()).locks, head, target, operand, old);
+    }
     reply = old;
   }
   if (returns_data(head.kind)) co_await comm.send(reply, origin, reply_tag);
@@ -113,12 +119,19 @@ routine serve_origin(const communicator& comm, window_state& window, int origin)
       co_await serve_access(comm, window, origin, request, refused_a_write);
       continue;
     }
-    if (kind == request_kind::lock) {
+    if (kind != request_kind::flush && window.parts[comm.rank()].rdma.adapter_owned) {
+      bool never_refused = false;
+      routine by_adapter = (kind == request_kind::lock ? lock_by_rdma : unlock_by_rdma)(
+          comm, window, comm.rank(), mode, never_refused);
+      co_await by_adapter;
+      if (by_adapter.failed()) break;
+    } else if (kind == request_kind::lock) {
       lock_wait granted(comm, comm.rank(), locks, mode);
       co_await granted;
       if (!granted.held()) break;
+    } else if (kind == request_kind::unlock) {
+      release(window, locks, mode);
     }
-    if (kind == request_kind::unlock) release(window, locks, mode);
     const std::uint8_t verdict = std::exchange(refused_a_write, false) ? 1 : 0;
     co_await comm.send(const_buffer{&verdict, 1}, origin, reply_tag);
   }

@@ -16,11 +16,6 @@ namespace {
 
 enum class window_flavour : std::uint8_t { given, allocated, shared };
 
-bool shares_memory(const window_state& window, int rank) noexcept {
-  const host_memory* host = window.host();
-  return host != nullptr && host->shared_with(peer_at(window.comm, rank));
-}
-
 /// Allocates and maps a block that begins with the locks of so many parts. Returns false if the
 /// host's memory has no room.
 bool own_block(window_state& window, std::size_t size, std::size_t parts) {
@@ -37,16 +32,15 @@ bool own_block(window_state& window, std::size_t size, std::size_t parts) {
   return true;
 }
 
-/// Returns the memory if it is private to this process.
 std::byte* allocate_part(window_state& window, part_description& mine) {
   if (window.comm.size() > 1 && own_block(window, sizeof(part_locks) + mine.size, 1)) {
     mine.block = window.owned_block;
     mine.block_size = window.owned_block_size;
     mine.data_offset = sizeof(part_locks);
-  } else {
-    window.private_memory = mapping::anonymous(std::max<std::size_t>(mine.size, 1));
-    mine.failed = window.private_memory ? 0 : 1;
+    return window.blocks[mine.block].data() + mine.data_offset;
   }
+  window.private_memory = mapping::anonymous(std::max<std::size_t>(mine.size, 1));
+  mine.failed = window.private_memory ? 0 : 1;
   return window.private_memory.data();
 }
 
@@ -71,6 +65,7 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
 
   const bool together = flavour == window_flavour::shared && comm.size() > 1;
   if (flavour != window_flavour::given && !together) memory = allocate_part(window, mine);
+  if (!together && mine.failed == 0) mine.rdma = open_rdma(window, {memory, mine.size});
   std::vector<part_description> parts(static_cast<std::size_t>(comm.size()));
   const mutable_buffer all_parts{parts.data(), parts.size() * sizeof mine};
   const const_buffer my_part{&mine, sizeof mine};
@@ -80,7 +75,7 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
 
   if (together) {
     for (int rank = 0; rank != comm.size(); ++rank) {
-      if (shares_memory(window, rank)) continue;
+      if (window.shares_memory(rank)) continue;
       throw error(errc::invalid_argument, "allocate_shared", rank,
                   "the ranks share no memory; split the communicator by host, and let "
                   "ONWARD_TRANSPORTS include shm");
@@ -116,6 +111,8 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
   }
   window.services.push_back(at_site(accept_origins(window.comm, window), {"a window's service"}));
   window.services.back().start();
+  routine connected = at_site(connect_rdma(window.comm, window), self.site());
+  co_await connected;
   end_opening(own);
 }
 
@@ -129,6 +126,8 @@ routine close_window(const communicator& comm, window_state& window) {
     until end(window.owner(), peer_id::any, ended);
     co_await end;
   }
+  routine revoked = at_site(close_rdma(comm, window), self.site());
+  co_await revoked;
   // Only now is it certain that no other rank will touch the block; after a failure it never is.
   if (window.owned_block_size != 0 && !state_of(comm).is_broken()) {
     window.host()->release(window.owned_block, window.owned_block_size);
@@ -165,10 +164,18 @@ void window_state::stop_serving() noexcept {
   }
 }
 
+pending_access::pending_access(window_state& window, int rank) : number(++window.accesses) {
+  window.target(rank).pending.push_back(*this);
+}
+
+bool window_state::shares_memory(int rank) const noexcept {
+  return host() != nullptr && host()->shared_with(peer_at(comm, rank));
+}
+
 window_target& window_state::target(int rank) {
   const auto [found, fresh] = targets.try_emplace(rank);
   const part_description& theirs = parts[rank];
-  if (fresh && theirs.block_size != 0 && shares_memory(*this, rank)) {
+  if (fresh && theirs.block_size != 0 && shares_memory(rank)) {
     mapping& block = blocks[theirs.block];
     if (!block) block = host()->map(theirs.block, theirs.block_size);
     if (block) {

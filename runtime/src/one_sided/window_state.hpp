@@ -17,7 +17,9 @@
 
 #include "communicator/table.hpp"
 #include "one_sided/part_wait.hpp"
+#include "one_sided/rdma.hpp"
 #include "one_sided/requests.hpp"
+#include "one_sided/update_order.hpp"
 #include "support/mapping.hpp"
 
 namespace onward::detail {
@@ -44,13 +46,14 @@ struct part_description {
   std::uint64_t data_offset = 0;
   std::int32_t unit = 1;
   std::int32_t failed = 0;
+  rdma_description rdma;
 };
 
-/// An access by message that is not done yet.
+/// An access that is not done yet, and that a flush waits for.
 struct pending_access : list_hook {
-  std::uint64_t number = 0;
+  std::uint64_t number;
 
-  pending_access() = default;
+  pending_access(window_state& window, int rank);
   pending_access(const pending_access&) = delete;
   pending_access& operator=(const pending_access&) = delete;
   ~pending_access() {
@@ -63,9 +66,15 @@ struct window_target {
   std::byte* data = nullptr;
   part_locks* locks = nullptr;  // Null if the part is reached by messages.
   bool greeted = false;
-  std::uint64_t last_write = 0;  // The numbers of accesses.
+  std::uint64_t last_write = 0;  // By message. These are the numbers of accesses.
   std::uint64_t flushed = 0;
   list<pending_access> pending;
+
+  // Only for a part that is adapter_owned.
+  update_order updates;
+  /// It holds every update by message that may not have taken effect, up to `last_update`.
+  layout::run updated_by_message{0, 0};
+  std::uint64_t last_update = 0;
 };
 
 /// All of it is used inside the engine. A window that has lost a rank is broken as a whole: every
@@ -78,6 +87,7 @@ struct window_state {
 
   [[nodiscard]] engine& owner() const noexcept { return engine_of(comm); }
   [[nodiscard]] host_memory* host() const noexcept { return table_of(comm).shared_memory(); }
+  [[nodiscard]] bool shares_memory(int rank) const noexcept;
   window_target& target(int rank);
   /// Throws unless the window has this rank.
   const part_description& part(int rank, const char* operation) const;
@@ -97,6 +107,7 @@ struct window_state {
   part_locks private_locks{};
   std::size_t owned_block_size = 0;  // Of the block that this rank gives back, if any.
   std::uint64_t owned_block = 0;
+  rdma_route rdma;  // After the memory, so that its keys go first.
 
   std::unordered_map<int, window_target> targets;
   std::uint64_t accesses = 0;
@@ -115,6 +126,15 @@ struct window_state {
 
 /// Whether the range lies within the first `limit` bytes.
 bool fits(std::ptrdiff_t offset, std::size_t size, const layout* shape, std::size_t limit);
+
+/// Calls visit(run) for each run of a request's target, with its offset in the part.
+template <class Visitor>
+void for_each_run(const request_head& head, const layout* shape, Visitor visit) {
+  if (shape == nullptr) return visit(layout::run{head.offset, head.size});
+  shape->for_each_run(0, head.size, [&](layout::run piece) {
+    visit(layout::run{head.offset + piece.offset, piece.size});
+  });
+}
 
 /// Starts a service for each origin that says hello.
 routine accept_origins(const communicator& comm, window_state& window);

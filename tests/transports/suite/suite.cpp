@@ -173,7 +173,7 @@ int main(int argc, char** argv) {
   using namespace suite;
   const std::string_view wanted = argc == 2 ? argv[1] : "";
   for (const auto cases : {message_cases(), completion_cases(), load_cases(), process_cases(),
-                           fault_cases(), socket_cases()}) {
+                           fault_cases(), socket_cases(), window_cases()}) {
     for (const test_case& one : cases) {
       if (wanted == "--list") {
         std::printf("%s %d %s\n", std::string(one.name).c_str(), one.ranks,

@@ -100,6 +100,7 @@ std::span<const test_case> load_cases();
 std::span<const test_case> process_cases();
 std::span<const test_case> fault_cases();
 std::span<const test_case> socket_cases();
+std::span<const test_case> window_cases();
 
 /// Ends the job.
 [[noreturn]] void fail(std::string_view what, onward::call_site site = onward::call_site::here());
