@@ -117,6 +117,7 @@ const std::map<std::string, example> examples = {
     {"-am", {"tuning", "with ONWARD_TRANSPORTS=tcp A=1 ONWARD_VERBS_CACHE=0;"}},
     {"btl", {"self,vader", "ONWARD_TRANSPORTS=shm;"}},
     {"I_MPI_FABRICS", {"shm:tcp", "ONWARD_TRANSPORTS=shm,tcp;"}},
+    {"mtl", {"ofi", "ONWARD_PREFER_OFI=1;"}},
     {"-iface", {"ib0", "interface=ib0"}},
     {"btl_tcp_if_include", {"ib0", "ONWARD_TCP_INTERFACES=ib0;"}},
     {"btl_tcp_if_exclude", {"lo,ib0", "ONWARD_TCP_INTERFACES=^lo,ib0;"}},

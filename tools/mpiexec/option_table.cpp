@@ -151,6 +151,11 @@ constexpr option_row option_rows[] = {
        if (u.value().find(',') != std::string::npos) u.reject("one device, such as mlx5_0:1");
        u.set("ONWARD_VERBS_DEVICE", u.value());
      }},
+    {obeyed, "mtl", "ofi", "Prefer libfabric, if it has a provider for an adapter",
+     [](in_use u) {
+       if (lower(u.value()) == "ofi") return u.set("ONWARD_PREFER_OFI", "1");
+       u.ignore("; Onward has only ofi");
+     }},
     {obeyed, "I_MPI_OFI_PROVIDER mtl_ofi_provider_include opal_common_ofi_provider_include", "NAME",
      "Use this provider, if libfabric is used", [](in_use u) { u.set("FI_PROVIDER", u.value()); }},
     {obeyed, "btl_vader_single_copy_mechanism btl_sm_single_copy_mechanism", "none",

@@ -105,7 +105,9 @@ void set_fabrics(const option_use& use) {
   if (std::ranges::none_of(parts, is_network)) {
     return use.set("ONWARD_TRANSPORTS", join(parts, ","));
   }
-  if (parts[0] != "shm") allow_all_but(use, {"shm"});
+  if (parts.back() == "ofi") use.set("ONWARD_PREFER_OFI", "1");
+  // With tcp beside it, ofi is used only for an adapter.
+  if (parts[0] != "shm") use.set("ONWARD_TRANSPORTS", "tcp,verbs,ofi");
 }
 
 void add_port_range(const option_use& use) {
