@@ -1,6 +1,8 @@
 // The modes of memory registration.
 
 #include <rdma/fi_errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <memory>
 #include <set>
@@ -31,6 +33,13 @@ std::uint64_t keys_made = 0;
 bool has_mode(int bit) { return (chosen().mr_mode & bit) != 0; }
 watched_region& region_of(fid* handle) {
   return static_cast<watched_region&>(*reinterpret_cast<fid_mr*>(handle));
+}
+
+bool can_pin(const void* data, std::size_t size, std::uint64_t access) {
+  const std::size_t before = reinterpret_cast<std::uintptr_t>(data) % ::sysconf(_SC_PAGESIZE);
+  const bool written = (access & (FI_RECV | FI_READ | FI_REMOTE_WRITE)) != 0;
+  return ::madvise(static_cast<char*>(const_cast<void*>(data)) - before, before + size,
+                   written ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
 }
 
 int enable(watched_region& region) {
@@ -71,6 +80,7 @@ int make_region(fid* domain, const void* data, std::size_t size, std::uint64_t a
     filled.control = control_region;
     return filled;
   }();
+  if (!can_pin(data, size, access)) return -FI_EFAULT;
   if (has_mode(FI_MR_PROV_KEY)) {
     key = reinterpret_cast<std::uintptr_t>(data) | ++keys_made << address_bits;
   } else if (chosen().key_size < sizeof key && key >> 8 * chosen().key_size != 0) {

@@ -1,5 +1,7 @@
 #include "ofi/link.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -10,6 +12,18 @@ namespace {
 
 /// How many packets may be on their way to one peer.
 constexpr std::size_t packet_window = 32;
+
+/// A provider over sockets would drop the connection at a protected page, and registering does not
+/// find one there. Such memory goes as frames, whose copy faults in the rank that owns it.
+bool has_closed_page(const offer& kind, bytes memory, int populate) noexcept {
+  if (kind.pins()) return false;
+  const page_range pages = page_range::around(memory.data(), memory.size());
+  const auto refuses = [&](std::uintptr_t first, std::size_t size) {
+    return ::madvise(reinterpret_cast<void*>(first), size, populate) != 0;
+  };
+  // Before Linux 5.14 even an empty range is refused.
+  return refuses(pages.begin, pages.size()) && !refuses(pages.begin, 0);
+}
 
 constexpr bool precedes(std::uint32_t a, std::uint32_t b) noexcept {
   return static_cast<std::int32_t>(a - b) < 0;
@@ -189,6 +203,7 @@ std::optional<region_token> link::expose(std::uint64_t transfer,
   registration_cache& cache = context_.memory.cache();
   const bool pays = kind.pins() ? cache.pays_for(destination) : destination.size() > 2 * max_body;
   if (state_ != phase::open || !kind.has_rma() || !pays) return std::nullopt;
+  if (has_closed_page(kind, destination, MADV_POPULATE_WRITE)) return std::nullopt;
   registration_cache::lease registered = cache.acquire(destination, rights::destination);
   if (!registered) return std::nullopt;
   const region_token token = registered.as<region>().key_for(destination.data());
@@ -202,7 +217,9 @@ void link::conceal(std::uint64_t transfer, const region_token& /*token*/) noexce
 
 bool link::start_bulk(std::uint64_t local, std::uint64_t remote, const region_token& token,
                       bytes source) noexcept {
-  if (state_ != phase::open || !context_.port.kind().has_rma()) return false;
+  const offer& kind = context_.port.kind();
+  if (state_ != phase::open || !kind.has_rma()) return false;
+  if (has_closed_page(kind, source, MADV_POPULATE_READ)) return false;
   remote_access& write = bulks_.emplace_back(bulk{{}, local, remote, {}}).write;
   write.peer = peer_;
   write.key = token;
