@@ -119,9 +119,9 @@ TEST_F(ofi_parts, a_stopped_peer_holds_up_nobody_else) {
   stopped = 1;
   const std::string longest(sender.carrier.channel_to(peer_id{1}).max_body, 'x');
   std::size_t taken = 0;
-  while (sender.send(1, longest) == send_result::queued) ASSERT_LT(++taken, 100);
+  while (sender.send(1, longest) == send_result::queued) ASSERT_LT(++taken, 100U);
   run_for(20ms);
-  EXPECT_EQ(sender.committed, 1);
+  EXPECT_EQ(sender.committed, 1U);
   connect(sender, 2);
   stopped = -1;
   run_until([&] { return sender.committed == taken + 2 && slow.frames.size() == taken + 1; });
@@ -168,14 +168,14 @@ TEST_F(ofi_parts, atomics_reach_the_owner_itself) {
   const auto shared = owner.carrier.remote()->share(std::as_writable_bytes(std::span(&word, 1)));
   remote_access access{.what = verb::fetch_add, .key = shared->key, .local = {}, .operand = 2};
   ASSERT_EQ(perform(owner, access), state::done);
-  EXPECT_EQ(access.before, 40);
+  EXPECT_EQ(access.before, 40U);
   access.what = verb::compare_swap;
   for (const std::uint64_t expected : {41, 42}) {
     access.expected = expected;
     ASSERT_EQ(perform(open(static_cast<int>(expected - 40)), access), state::done);
-    EXPECT_EQ(access.before, 42);
+    EXPECT_EQ(access.before, 42U);
   }
-  EXPECT_EQ(word, 2);
+  EXPECT_EQ(word, 2U);
 }
 
 TEST_F(ofi_parts, a_revoked_key_writes_nothing) {
@@ -207,7 +207,7 @@ TEST_F(ofi_parts, severing_ends_what_the_provider_never_would) {
   EXPECT_EQ(access.outcome, state::failed);
   EXPECT_EQ(origin.send(1, "too late"), send_result::failed);
   connect(origin, 2);
-  EXPECT_EQ(origin.committed, 2);
+  EXPECT_EQ(origin.committed, 2U);
   EXPECT_EQ(origin.failure, "");
 }
 
@@ -218,7 +218,7 @@ TEST_F(ofi_parts, a_send_to_a_closed_endpoint_is_never_committed) {
   ranks[1].reset();
   sender.send(1, "lost");
   run_for(100ms);
-  EXPECT_EQ(sender.committed, 1);
+  EXPECT_EQ(sender.committed, 1U);
 }
 
 }  // namespace

@@ -20,10 +20,10 @@ constexpr std::size_t most_receives = 128;
 void* context_of(packet& posted) noexcept { return static_cast<fi_context2*>(&posted); }
 
 /// Where Onward chooses the keys, a stranger cannot guess them.
-std::uint64_t random_key(std::size_t bytes) noexcept {
+std::uint64_t random_key(std::size_t width) noexcept {
   std::uint64_t key = 0;
   randombytes_buf(&key, sizeof key);
-  return key >> (65 - 8 * std::clamp<std::size_t>(bytes, 1, sizeof key));
+  return key >> (65 - 8 * std::clamp<std::size_t>(width, 1, sizeof key));
 }
 
 }  // namespace

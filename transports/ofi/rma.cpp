@@ -35,8 +35,8 @@ registration_cache::limits cache_limits(const offer& kind) {
           !load_library().caches_registrations};
 }
 
-void update_in_place(remote_access& access, std::byte* region) noexcept {
-  const std::atomic_ref word(*reinterpret_cast<std::uint64_t*>(region + access.offset));
+void update_in_place(remote_access& access, std::byte* base) noexcept {
+  const std::atomic_ref word(*reinterpret_cast<std::uint64_t*>(base + access.offset));
   if (access.what == verb::fetch_add) {
     access.before = word.fetch_add(access.operand);
   } else {

@@ -49,7 +49,7 @@ namespace {
 routine access_by_message(const communicator& comm, window_state& window, const access_plan& plan) {
   window_target& target = window.target(plan.rank);
   tally(counter::message_accesses);
-  const pending_access pending(window, plan.rank);
+  pending_access pending(window, plan.rank);
   const request_kind kind = plan.head.kind;
   if (kind == request_kind::put || kind == request_kind::accumulate) {
     target.last_write = pending.number;
@@ -159,14 +159,14 @@ routine run_access(const communicator& comm, window_state& window, access_plan p
   const bool puts = plan.head.kind == request_kind::put;
   const bool updates = !puts && plan.head.kind != request_kind::get;
   if (updates && window.parts[plan.rank].rdma.adapter_owned) {
-    const pending_access pending(window, plan.rank);
+    pending_access pending(window, plan.rank);
     co_await update_in_order(comm, window, plan);
   } else if (part.locks != nullptr) {
     access_directly(window, part, plan);
   } else if (updates || !has_rdma_to(window, plan.rank)) {
     co_await access_by_message(comm, window, plan);
   } else {
-    const pending_access pending(window, plan.rank);
+    pending_access pending(window, plan.rank);
     bool refused = false;
     routine by_rdma = transfer_by_rdma(comm, window, plan.rank, plan.head, plan.target.get().shape,
                                        puts ? plan.operand.get() : plan.reply.get(), refused);
