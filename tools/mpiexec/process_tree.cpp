@@ -106,7 +106,11 @@ process_tree::process_tree(const sigset_t& signal_mask)
   // With no exit signal the guard is invisible to wait(), so "no children" means no job left.
   pipe_ends line = make_pipe();
   const auto table = std::make_unique_for_overwrite<pid_t[]>(max_ranks);
-  guard_ = static_cast<pid_t>(checked(::syscall(SYS_clone, 0, 0, 0, 0, 0), "start a process"));
+  guard_ = static_cast<pid_t>(::syscall(SYS_clone, 0, 0, 0, 0, 0));
+  if (guard_ < 0) {
+    // QEMU's user mode makes only ordinary children.
+    guard_ = bystanders_.emplace_back(checked(::fork(), "start a process"));
+  }
   if (guard_ == 0) {
     line.write.reset();
     guard_job(line.read.get(), table.get());
