@@ -76,9 +76,9 @@ bool examine_settings(findings& found) {
 
 /// A child attaches to this process, which Yama restricts just as it does between two ranks.
 bool attach_works() {
-  const detail::shm::process_identity self = detail::shm::offer_attach();
+  const detail::shm::attach_offer self;
   const pid_t child = ::fork();
-  if (child == 0) ::_exit(detail::shm::can_attach(self) ? 0 : 1);
+  if (child == 0) ::_exit(detail::shm::can_attach(self.identity()) ? 0 : 1);
   int status = -1;
   return child > 0 && ::waitpid(child, &status, 0) == child && status == 0;
 }
