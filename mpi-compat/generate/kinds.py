@@ -33,7 +33,7 @@ KINDS = {kind.name: kind for kind in [
     _handle("message", "MPI_Message"),
     _handle("op", "MPI_Op", "op_of", "data/op.hpp"),
     _handle("request", "MPI_Request"),
-    _handle("session", "MPI_Session", scope="on_session"),
+    _handle("session", "MPI_Session", "session_of", "core/comm.hpp", "on_session"),
     _handle("win", "MPI_Win", "window_of", "windows/window.hpp", "on_win"),
 
     Kind("int", "int"),

@@ -23,3 +23,18 @@ onward_add_mpi_test(corners RANKS 2)
 onward_add_mpi_test(partitioned RANKS 1 3 LABELS threads)
 onward_add_mpi_test(tools RANKS 2)
 onward_add_mpi_test(recovery RANKS 4 LAUNCH --with-ft ulfm)
+
+onward_add_mpi_test(intercommunicators RANKS 2 8 4 PORTABLE)
+onward_add_mpi_test(sessions RANKS 1 3)
+onward_add_mpi_test(spawn RANKS 1 2)
+
+list(GET ONWARD_MPI_ABIS 0 first_abi)
+set(spawner $<TARGET_FILE:mpi_spawn_${first_abi}>)
+set(mpiexec ${PROJECT_BINARY_DIR}/bin/mpiexec)
+add_test(NAME mpi.spawn.without_launcher COMMAND ${spawner})
+add_test(NAME mpi.spawn.death COMMAND ${mpiexec} --with-ft ulfm -n 3 ${spawner} death)
+add_test(NAME mpi.spawn.across_hosts COMMAND ${PROJECT_SOURCE_DIR}/tests/launcher/cluster 3
+                                             ${mpiexec} -H node1,node2 ${spawner} node3,node2)
+set_tests_properties(mpi.spawn.without_launcher mpi.spawn.death mpi.spawn.across_hosts
+                     PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
+set_tests_properties(mpi.spawn.across_hosts PROPERTIES LABELS outside)

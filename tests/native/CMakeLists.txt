@@ -7,7 +7,7 @@ endif()
 
 # Unoptimised in every build: that is where coroutines overflow stacks and outlive temporaries.
 add_executable(native_test main.cpp asio_test.cpp collectives_test.cpp combine_test.cpp
-                           messages_test.cpp scope_test.cpp)
+                           groups_test.cpp messages_test.cpp scope_test.cpp)
 target_link_libraries(native_test PRIVATE onward GTest::gtest Threads::Threads)
 target_compile_options(native_test PRIVATE -O0)
 add_dependencies(threads_tests native_test mpiexec)

@@ -1,8 +1,10 @@
 #include "ranks.hpp"
 
 namespace {
-const onward::job* running_job = nullptr;
+onward::job* running_job = nullptr;
 }
+
+onward::job& this_job() { return *running_job; }
 
 ring new_ring() {
   const onward::communicator comm = onward::run(onward::duplicate(running_job->world()));
@@ -12,7 +14,10 @@ ring new_ring() {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  const onward::job job;
+  onward::job job;
+  // As the worker that a test spawns.
+  if (job.parent())
+    return onward::run(onward::allreduce(job.parent(), 10, std::plus())) > 0 ? 0 : 1;
   running_job = &job;
   return RUN_ALL_TESTS();
 }

@@ -20,6 +20,7 @@ struct ring {
   int previous;
 };
 
+onward::job& this_job();
 ring new_ring();
 
 #define TASK_TEST(suite, name)                                   \

@@ -79,17 +79,18 @@ std::string lost_connection(ssize_t result) {
 
 }  // namespace
 
-tcp_transport::tcp_transport(directory& peers)
+tcp_transport::tcp_transport(directory& peers, net::service purpose)
     : peers_(peers),
+      between_jobs_(purpose == net::service::visit),
       silence_limit_(net::silence_limit()),
-      switchboard_(peers, net::service::data),
+      switchboard_(peers, purpose),
       scratch_(mapping::anonymous((batch_size + 1) * scratch_part)),
       driver_(make_driver()) {
   if (!scratch_ || !driver_->watch(switchboard_slot, switchboard_.descriptor(), POLLIN) ||
       !driver_->watch(alarm_slot, alarm_.descriptor(), POLLIN)) {
     throw_system_failure("cannot set up TCP");
   }
-  peers.publish(address_key, switchboard_.addresses());
+  if (!between_jobs_) peers.publish(address_key, switchboard_.addresses());
   busy_ = false;
 }
 
@@ -206,6 +207,8 @@ void tcp_transport::read(std::span<connection* const> links) noexcept {
 bool tcp_transport::take_input(connection& link, const io_request& request) noexcept {
   if (request.result == 0 && link.in.said_goodbye()) {
     link.input_ended = true;
+    // Its job need not wait for the end of this one.
+    if (between_jobs_ && link.state == phase::open && !link.leaving) leave(link);
     spin_set_.clear();
     follow_spin_set();
     rewatch(link);
@@ -381,6 +384,7 @@ void tcp_transport::fail(connection& link, const std::string& cause) noexcept {
 void tcp_transport::end(connection& link) noexcept {
   link.state = phase::ended;
   link.out = {};
+  if (between_jobs_ && link.in.said_goodbye()) peers_.note_departure(link.peer);
   if (!link.socket) return;
   spin_set_.clear();
   follow_spin_set();
@@ -397,7 +401,13 @@ void tcp_transport::end(connection& link) noexcept {
 namespace onward::detail {
 
 opening open_tcp(const open_request& request) {
-  return {std::make_unique<tcp::tcp_transport>(request.peers)};
+  return {std::make_unique<tcp::tcp_transport>(request.peers, net::service::data)};
+}
+
+std::unique_ptr<transport> open_between_jobs(directory& peers, std::string& addresses) {
+  auto opened = std::make_unique<tcp::tcp_transport>(peers, net::service::visit);
+  addresses = opened->addresses();
+  return opened;
 }
 
 }  // namespace onward::detail

@@ -18,9 +18,15 @@ namespace onward::detail::tcp {
 
 class tcp_transport final : public transport, net::switchboard::client {
  public:
-  explicit tcp_transport(directory& peers);
+  /// It serves this job for service::data, and all others for service::visit.
+  tcp_transport(directory& peers, net::service purpose);
+
+  [[nodiscard]] const std::string& addresses() const noexcept { return switchboard_.addresses(); }
 
   [[nodiscard]] std::string_view name() const noexcept override { return "tcp"; }
+  [[nodiscard]] bool serves(peer_id peer) const noexcept override {
+    return peers_.in_job(peer) != between_jobs_;
+  }
   channel& channel_to(peer_id peer) override;
   bool poll() noexcept override;
   void arm() noexcept override;
@@ -67,6 +73,7 @@ class tcp_transport final : public transport, net::switchboard::client {
   void fail(connection& link, const std::string& cause) noexcept;
 
   directory& peers_;
+  bool between_jobs_;
   std::chrono::seconds silence_limit_;
   net::switchboard switchboard_;
   net::alarm alarm_;

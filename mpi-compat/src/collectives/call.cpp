@@ -52,6 +52,13 @@ class persistent_collective final : public request_body {
 
 }  // namespace
 
+int unusual_root(const communicator& comm, int root) {
+  if (comm.is_inter() && root == MPI_ROOT) return this_root;
+  if (comm.is_inter() && root == MPI_PROC_NULL) return null_peer;
+  fail(MPI_ERR_ROOT, "the root %d is not in the %s, whose ranks are 0 to %d", root,
+       comm.is_inter() ? "remote group" : "communicator", comm.peer_count() - 1);
+}
+
 void collective_call::run_or_start(routine work) {
   if (form_.blocking()) return run(work, form_.site);
   *form_.request = start_request(comm_, std::move(work), form_.site, keep(std::move(held_)));

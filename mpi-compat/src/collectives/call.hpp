@@ -48,12 +48,17 @@ struct typed_blocks {
   const MPI_Datatype* types;
 };
 
+/// A root that is no rank: valid only on an intercommunicator.
+[[gnu::cold]] int unusual_root(const communicator& comm, int root);
+
+/// In the runtime's terms, where it is negative in the root's own group of an intercommunicator.
 inline int checked_root(const communicator& comm, int root) {
-  if (root < 0 || root >= comm.size()) {
-    fail(MPI_ERR_ROOT, "the root %d is not in the communicator, whose ranks are 0 to %d", root,
-         comm.size() - 1);
-  }
-  return root;
+  return root >= 0 && root < comm.peer_count() ? root : unusual_root(comm, root);
+}
+
+/// `root` has been checked.
+inline bool is_root_here(const communicator& comm, int root) noexcept {
+  return root == (comm.is_inter() ? this_root : comm.rank());
 }
 
 /// Turns a call's arguments into buffers, and holds the datatypes that these point to.
@@ -92,13 +97,13 @@ class collective_call {
   /// A block for each rank, in the form that the runtime takes.
   template <class Buffer>
   Buffer all(const equal_blocks& blocks) {
-    const auto count = static_cast<MPI_Count>(bytes_in(blocks.count, comm().size()));
+    const auto count = static_cast<MPI_Count>(bytes_in(blocks.count, comm().peer_count()));
     return buffer_at(blocks.base, 0, count, committed_type(blocks.type, count));
   }
   template <class Buffer, class Blocks>
   std::vector<Buffer> all(const Blocks& blocks) {
-    std::vector<Buffer> list(comm().size());
-    for (int rank = 0; rank < comm().size(); ++rank) list[rank] = block(blocks, rank);
+    std::vector<Buffer> list(comm().peer_count());
+    for (int rank = 0; rank < comm().peer_count(); ++rank) list[rank] = block(blocks, rank);
     return list;
   }
 

@@ -17,6 +17,7 @@ void check_own_block(const const_buffer& sent, const const_buffer& received) {
 template <class Blocks>
 mutable_buffer own_block(collective_call& call, const same_block& mine, const Blocks& all,
                          bool sent) {
+  if (call.comm().is_inter()) return call.buffer(mine);
   const mutable_buffer among_all = call.block(all, call.comm().rank());
   if (mine.base == MPI_IN_PLACE) return among_all;
   const mutable_buffer own = call.buffer(mine);
@@ -26,8 +27,10 @@ mutable_buffer own_block(collective_call& call, const same_block& mine, const Bl
 
 template <class Blocks>
 void gather_blocks(collective_call call, const same_block& send, const Blocks& receive, int root) {
-  const bool is_root = call.comm().rank() == call.root(root);
-  const mutable_buffer mine = is_root ? own_block(call, send, receive, true) : call.buffer(send);
+  root = call.root(root);
+  const bool is_root = is_root_here(call.comm(), root);
+  mutable_buffer mine;
+  if (root >= 0) mine = is_root ? own_block(call, send, receive, true) : call.buffer(send);
   decltype(call.all<mutable_buffer>(receive)) all{};
   if (is_root) all = call.all<mutable_buffer>(receive);
   call.issue([mine, all = std::move(all), root](const communicator& c) {
@@ -37,9 +40,10 @@ void gather_blocks(collective_call call, const same_block& send, const Blocks& r
 
 template <class Blocks>
 void scatter_blocks(collective_call call, const Blocks& send, const same_block& receive, int root) {
-  const bool is_root = call.comm().rank() == call.root(root);
-  const mutable_buffer mine =
-      is_root ? own_block(call, receive, send, false) : call.buffer(receive);
+  root = call.root(root);
+  const bool is_root = is_root_here(call.comm(), root);
+  mutable_buffer mine;
+  if (root >= 0) mine = is_root ? own_block(call, receive, send, false) : call.buffer(receive);
   decltype(call.all<const_buffer>(send)) all{};
   if (is_root) all = call.all<const_buffer>(send);
   call.issue([mine, all = std::move(all), root](const communicator& c) {
@@ -64,8 +68,11 @@ template <class Blocks>
 void alltoall_blocks(const call_form& form, comm_object& comm, const Blocks& send,
                      const Blocks& receive) {
   collective_call call(form, comm);
-  const Blocks& source = send.base == MPI_IN_PLACE ? receive : send;
-  check_own_block(call.block(source, call.comm().rank()), call.block(receive, call.comm().rank()));
+  const bool inter = call.comm().is_inter();
+  const Blocks& source = send.base == MPI_IN_PLACE && !inter ? receive : send;
+  if (const int rank = call.comm().rank(); !inter) {
+    check_own_block(call.block(source, rank), call.block(receive, rank));
+  }
   auto in = call.all<const_buffer>(source);
   auto out = call.all<mutable_buffer>(receive);
   if constexpr (std::is_same_v<Blocks, equal_blocks>) {
@@ -85,7 +92,12 @@ void alltoall_blocks(const call_form& form, comm_object& comm, const Blocks& sen
 
 [[gnu::always_inline]] inline void mpi_bcast(const call_form& form, void* buffer, MPI_Count count,
                                              MPI_Datatype type, int root, comm_object& comm) {
-  checked_root(comm.native, root);
+  root = checked_root(comm.native, root);
+  if (root == null_peer) [[unlikely]] {
+    buffer = nullptr;
+    count = 0;
+    type = MPI_BYTE;
+  }
   if (form.blocking()) {
     return blocking::broadcast(comm.native, buffer_of(buffer, count, committed_type(type, count)),
                                root, form.site);

@@ -30,6 +30,14 @@ struct reduce_input {
   const_buffer in;
 };
 
+/// In the root's own group of an intercommunicator, which has no operands.
+void reduce_from_remote_group(collective_call call, const same_block& receive, int root) {
+  const mutable_buffer out = root == this_root ? call.buffer(receive) : mutable_buffer{};
+  call.issue([out, root](const communicator& c) {
+    return reduce(c, const_buffer{}, out, reduction{}, root);
+  });
+}
+
 void reduce_and_scatter(collective_call call, const void* send, void* receive,
                         std::span<const MPI_Count> counts, MPI_Datatype datatype, MPI_Op handle) {
   const datatype_object& type = committed_type(datatype);
@@ -56,7 +64,9 @@ void reduce_and_scatter(collective_call call, const void* send, void* receive,
                                               void* receive, MPI_Count count, MPI_Datatype type,
                                               MPI_Op op, int root, comm_object& comm) {
   const communicator& ranks = comm.native;
-  const reduce_input x(send, receive, count, type, op, ranks.rank() == checked_root(ranks, root));
+  root = checked_root(ranks, root);
+  if (root < 0) return reduce_from_remote_group({form, comm}, {receive, count, type}, root);
+  const reduce_input x(send, receive, count, type, op, is_root_here(ranks, root));
   if (form.blocking()) return blocking::reduce(ranks, x.in, x.out, x.op.get(), root, form.site);
   x.issue({form, comm}, [root](const auto&... given) { return reduce(given..., root); });
 }
@@ -82,13 +92,14 @@ void mpi_reduce_scatter_block(const call_form& form, const void* send, void* rec
 
 void mpi_scan(const call_form& form, const void* send, void* receive, MPI_Count count,
               MPI_Datatype type, MPI_Op op, comm_object& comm) {
+  one_group_of(comm);
   const reduce_input x(send, receive, count, type, op, true);
   x.issue({form, comm}, [](const auto&... given) { return inclusive_scan(given...); });
 }
 
 void mpi_exscan(const call_form& form, const void* send, void* receive, MPI_Count count,
                 MPI_Datatype type, MPI_Op op, comm_object& comm) {
-  const bool receives = comm.native.rank() != 0 || send == MPI_IN_PLACE;
+  const bool receives = one_group_of(comm).rank() != 0 || send == MPI_IN_PLACE;
   const reduce_input x(send, receive, count, type, op, receives);
   x.issue({form, comm}, [](const auto&... given) { return exclusive_scan(given...); });
 }

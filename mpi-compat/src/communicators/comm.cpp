@@ -18,6 +18,7 @@ ref<comm_object> child_of(const comm_object& parent, communicator made) {
   auto child = make_ref<comm_object>(std::move(made));
   const critical_section guard;
   child->errhandler = parent.errhandler;
+  child->session = parent.session;
   return child;
 }
 
@@ -49,7 +50,7 @@ void duplicate_with(const call_form& form, comm_object& parent, info_entries hin
 }
 
 std::vector<int> ranks_in(const comm_object& comm, const group_object& group) {
-  std::vector<int> ranks = positions_of(group.members, comm.native.members());
+  std::vector<int> ranks = positions_of(group.native, comm.native.group());
   if (const auto stranger = std::ranges::find(ranks, MPI_UNDEFINED); stranger != ranks.end()) {
     fail(MPI_ERR_GROUP, "rank %td of the group is not in the communicator",
          stranger - ranks.begin());
@@ -68,6 +69,10 @@ void define_predefined_communicators(const job& joined) {
   define(MPI_COMM_WORLD, joined.world(), "MPI_COMM_WORLD");
   define(MPI_COMM_SELF, joined.self(), "MPI_COMM_SELF");
   predefine(MPI_GROUP_EMPTY, make_ref<group_object>());
+  if (!joined.parent()) return;
+  const auto parent = make_ref<comm_object>(joined.parent());
+  parent->name = "MPI_COMM_PARENT";
+  parent_handle = to_bits(publish(parent));
 }
 
 bool comm_object::builtin_attribute(int key, void*& value) {
@@ -83,7 +88,8 @@ bool comm_object::builtin_attribute(int key, void*& value) {
 
   const critical_section guard;
   if (const int now = last_error_code(); last_code != now) last_code = now;
-  if (universe == 0) universe = the_job().world().size();
+  if (universe == 0)
+    universe = std::max(the_job().universe_size().value_or(0), the_job().world().size());
   switch (key) {
     case MPI_TAG_UB:
       value = &largest_tag;
@@ -137,18 +143,15 @@ void mpi_comm_rank(const comm_object& comm, int& rank) { rank = comm.native.rank
 void mpi_comm_size(const comm_object& comm, int& size) { size = comm.native.size(); }
 
 void mpi_comm_group(const comm_object& comm, MPI_Group& result) {
-  result = publish_group(comm.native.members());
+  result = publish_group(comm.native.group(), comm.session);
 }
 
 void mpi_comm_compare(const comm_object& a, const comm_object& b, int& result) {
-  const int groups = compare_members(a.native.members(), b.native.members());
+  int groups = compare_members(a.native.group(), b.native.group());
+  const int remote = compare_members(a.native.remote_group(), b.native.remote_group());
+  if (groups == MPI_IDENT || remote == MPI_UNEQUAL) groups = remote;
   result = groups == MPI_IDENT && &a != &b ? MPI_CONGRUENT : groups;
 }
-
-// Onward has neither intercommunicators nor spawning, so both answers are always the same.
-void mpi_comm_test_inter(const comm_object& /*comm*/, int& flag) { flag = 0; }
-
-void mpi_comm_get_parent(MPI_Comm& parent) { parent = MPI_COMM_NULL; }
 
 void mpi_comm_dup(const call_form& form, comm_object& parent, MPI_Comm& result) {
   duplicate_with(form, parent, {}, result);
@@ -181,7 +184,7 @@ void mpi_comm_create_group(call_site site, const comm_object& parent, const grou
   if (tag < 0) fail(MPI_ERR_TAG, "the tag %d is negative", tag);
   std::vector<int> ranks = ranks_in(parent, group);
   communicator made;
-  if (std::ranges::find(ranks, parent.native.rank()) != ranks.end()) {
+  if (std::ranges::find(ranks, one_group_of(parent).rank()) != ranks.end()) {
     run(subset_among_members(parent.native, std::move(ranks), tag, made), site);
   }
   handle = publish_comm(parent, std::move(made));

@@ -8,7 +8,7 @@ namespace {
 
 using member_list = std::vector<int>;
 
-void check_group_rank(const member_list& members, long long rank) {
+void check_group_rank(std::span<const int> members, long long rank) {
   if (rank < 0 || rank >= std::ssize(members)) {
     fail(MPI_ERR_RANK, "there is no rank %lld in a group of %zu", rank, members.size());
   }
@@ -18,7 +18,7 @@ void check_group_rank(const member_list& members, long long rank) {
 class rank_selection {
  public:
   explicit rank_selection(const group_object& group)
-      : members_(group.members), chosen_(members_.size()) {}
+      : members_(group.native.members()), chosen_(members_.size()) {}
 
   rank_selection& add_ranks(const int* ranks, int count) {
     for (const int rank : array_argument(ranks, count, "ranks")) add(rank);
@@ -54,101 +54,105 @@ class rank_selection {
     included_.push_back(members_[rank]);
   }
 
-  const member_list& members_;
+  std::span<const int> members_;
   std::vector<bool> chosen_;
   member_list included_;
 };
 
 /// The members of `group` that are in `other`, or those that are not.
 member_list filtered(const group_object& group, const group_object& other, bool in_other) {
-  const member_list& members = group.members;
-  const std::vector<int> positions = positions_of(members, other.members);
   member_list kept;
-  for (std::size_t i = 0; i < members.size(); ++i) {
-    if ((positions[i] != MPI_UNDEFINED) == in_other) kept.push_back(members[i]);
+  for (const int member : group.native.members()) {
+    if ((other.native.rank_of(member) != process_group::absent) == in_other) kept.push_back(member);
   }
   return kept;
 }
 
+int position_in(const process_group& group, int member) {
+  const int rank = group.rank_of(member);
+  return rank != process_group::absent ? rank : MPI_UNDEFINED;
+}
+
+MPI_Group publish_from(const group_object& origin, member_list members) {
+  return publish_group(process_group(std::move(members)), origin.session);
+}
+
 }  // namespace
 
-MPI_Group publish_group(std::span<const int> members) {
-  if (members.empty()) return MPI_GROUP_EMPTY;
+MPI_Group publish_group(process_group members, ref<session_object> session) {
+  if (members.size() == 0) return MPI_GROUP_EMPTY;
   const auto group = make_ref<group_object>();
-  group->members.assign(members.begin(), members.end());
+  group->native = std::move(members);
+  group->session = std::move(session);
   return publish(group);
 }
 
-std::vector<int> positions_of(std::span<const int> members, std::span<const int> among) {
-  std::vector<int> by_job_rank(the_job().world().size(), MPI_UNDEFINED);
-  for (std::size_t i = 0; i < among.size(); ++i) by_job_rank[among[i]] = static_cast<int>(i);
-  std::vector<int> positions(members.begin(), members.end());
-  for (int& member : positions) member = by_job_rank[member];
+std::vector<int> positions_of(const process_group& members, const process_group& among) {
+  std::vector<int> positions;
+  positions.reserve(members.size());
+  for (const int member : members.members()) positions.push_back(position_in(among, member));
   return positions;
 }
 
-int compare_members(std::span<const int> first, std::span<const int> second) {
+int compare_members(const process_group& first, const process_group& second) {
   if (first.size() != second.size()) return MPI_UNEQUAL;
-  if (std::ranges::equal(first, second)) return MPI_IDENT;
+  if (std::ranges::equal(first.members(), second.members())) return MPI_IDENT;
   return std::ranges::count(positions_of(first, second), MPI_UNDEFINED) == 0 ? MPI_SIMILAR
                                                                              : MPI_UNEQUAL;
 }
 
-void mpi_group_size(const group_object& group, int& size) {
-  size = static_cast<int>(group.members.size());
-}
+void mpi_group_size(const group_object& group, int& size) { size = group.native.size(); }
 
 void mpi_group_rank(const group_object& group, int& rank) {
-  rank = positions_of(the_job().self().members(), group.members)[0];
+  rank = position_in(group.native, the_job().self().members().front());
 }
 
 void mpi_group_translate_ranks(const group_object& from, int count, const int ranks[],
                                const group_object& to, int translated[]) {
-  const member_list& members = from.members;
-  const std::vector<int> positions = positions_of(members, to.members);
+  const std::span<const int> members = from.native.members();
   int* next = array_argument(translated, count, "ranks2").data();
   for (const int rank : array_argument(ranks, count, "ranks1")) {
     if (rank != MPI_PROC_NULL) check_group_rank(members, rank);
-    *next++ = rank == MPI_PROC_NULL ? rank : positions[rank];
+    *next++ = rank == MPI_PROC_NULL ? rank : position_in(to.native, members[rank]);
   }
 }
 
 void mpi_group_compare(const group_object& first, const group_object& second, int& result) {
-  result = compare_members(first.members, second.members);
+  result = compare_members(first.native, second.native);
 }
 
 void mpi_group_incl(const group_object& group, int count, const int ranks[], MPI_Group& result) {
-  result = publish_group(rank_selection(group).add_ranks(ranks, count).included());
+  result = publish_from(group, rank_selection(group).add_ranks(ranks, count).included());
 }
 
 void mpi_group_excl(const group_object& group, int count, const int ranks[], MPI_Group& result) {
-  result = publish_group(rank_selection(group).add_ranks(ranks, count).excluded());
+  result = publish_from(group, rank_selection(group).add_ranks(ranks, count).excluded());
 }
 
 void mpi_group_range_incl(const group_object& group, int count, int ranges[][3],
                           MPI_Group& result) {
-  result = publish_group(rank_selection(group).add_ranges(ranges, count).included());
+  result = publish_from(group, rank_selection(group).add_ranges(ranges, count).included());
 }
 
 void mpi_group_range_excl(const group_object& group, int count, int ranges[][3],
                           MPI_Group& result) {
-  result = publish_group(rank_selection(group).add_ranges(ranges, count).excluded());
+  result = publish_from(group, rank_selection(group).add_ranges(ranges, count).excluded());
 }
 
 void mpi_group_union(const group_object& first, const group_object& second, MPI_Group& result) {
-  member_list members = first.members;
+  member_list members(first.native.members().begin(), first.native.members().end());
   for (const int member : filtered(second, first, false)) members.push_back(member);
-  result = publish_group(members);
+  result = publish_from(first.session ? first : second, std::move(members));
 }
 
 void mpi_group_intersection(const group_object& first, const group_object& second,
                             MPI_Group& result) {
-  result = publish_group(filtered(first, second, true));
+  result = publish_from(first, filtered(first, second, true));
 }
 
 void mpi_group_difference(const group_object& first, const group_object& second,
                           MPI_Group& result) {
-  result = publish_group(filtered(first, second, false));
+  result = publish_from(first, filtered(first, second, false));
 }
 
 // Constructors return MPI_GROUP_EMPTY like any other group, so freeing it is allowed.

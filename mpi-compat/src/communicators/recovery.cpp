@@ -12,8 +12,9 @@ namespace {
 MPI_Group first_failed(const communicator& comm, std::size_t count) {
   std::vector<int> failed = failed_ranks(comm);
   if (failed.size() > count) failed.resize(count);
-  for (int& each : failed) each = comm.members()[each];
-  return publish_group(failed);
+  for (int& each : failed)
+    each = (comm.is_inter() ? comm.remote_group() : comm.group()).members()[each];
+  return publish_group(process_group(std::move(failed)));
 }
 
 void report_agreement(const agreement& reached, int& flags) {

@@ -35,12 +35,14 @@ void mpi_comm_split_type(call_site site, const comm_object& parent, int type, in
   const shared_thing shared = thing_named_by(type, hints_of(info));
   int colour = shared == shared_thing::process ? parent.native.rank() : 0;
   if (shared == shared_thing::nothing) colour = -1;
+  // No process of the remote group is known to share anything.
+  if (parent.native.is_inter() && shared != shared_thing::job) colour = -1;
   communicator willing;
   run(split(parent.native, colour, key, willing), site);
   communicator made = willing;
-  if (shared == shared_thing::host) run(split_by_host(willing, key, made), site);
+  if (willing && shared == shared_thing::host) run(split_by_host(willing, key, made), site);
   // An unguided split gives a strict subset, or nothing.
-  if (type == MPI_COMM_TYPE_HW_UNGUIDED && made.size() == parent.native.size()) made = {};
+  if (type == MPI_COMM_TYPE_HW_UNGUIDED && made && made.size() == parent.native.size()) made = {};
   handle = publish_comm(parent, std::move(made));
   if (handle != MPI_COMM_NULL && shared == shared_thing::host && type != MPI_COMM_TYPE_SHARED) {
     comm_of(handle).hints.set("mpi_hw_resource_type", "mpi_shared_memory");

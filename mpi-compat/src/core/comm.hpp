@@ -6,6 +6,7 @@
 
 #include <onward/communicator.hpp>
 
+#include "core/failure.hpp"
 #include "core/info.hpp"
 #include "core/object.hpp"
 #include "point_to_point/buffered.hpp"
@@ -14,6 +15,17 @@ namespace onward::mpi {
 
 /// A Cartesian grid or a graph; the topology functions define it.
 struct topology;
+
+class session_object final : public annotated {
+ public:
+  using handle_type = MPI_Session;
+  static constexpr handle_kind kind = handle_kind::session;
+
+  info_entries hints;
+  send_buffer buffer;
+};
+
+inline session_object& session_of(MPI_Session session) { return lookup<session_object>(session); }
 
 class comm_object final : public annotated {
  public:
@@ -28,10 +40,20 @@ class comm_object final : public annotated {
   std::shared_ptr<const mpi::topology> topology;
   info_entries hints;
   send_buffer buffer;
+  /// Null unless it derives from a session.
+  ref<session_object> session;
 };
 
 [[gnu::always_inline]] inline comm_object& comm_of(MPI_Comm comm) {
   return lookup<comm_object>(comm);
+}
+
+/// For the calls that take no intercommunicator.
+inline const communicator& one_group_of(const comm_object& comm) {
+  if (comm.native.is_inter()) {
+    fail(MPI_ERR_COMM, "this call takes no intercommunicator; use MPI_Intercomm_merge first");
+  }
+  return comm.native;
 }
 
 /// A handle for a communicator made from `parent`, whose error handler it inherits.
@@ -44,19 +66,20 @@ class group_object final : public object {
   using handle_type = MPI_Group;
   static constexpr handle_kind kind = handle_kind::group;
 
-  /// The rank in the job of each member.
-  std::vector<int> members;
+  process_group native;
+  /// Null unless it derives from a session.
+  ref<session_object> session;
 };
 
 inline const group_object& group_of(MPI_Group group) { return lookup<group_object>(group); }
 
 /// No members give MPI_GROUP_EMPTY.
-MPI_Group publish_group(std::span<const int> members);
+MPI_Group publish_group(process_group members, ref<session_object> session = {});
 
-/// For each of `members`, its position in `among`, or MPI_UNDEFINED. Both hold ranks in the job.
-std::vector<int> positions_of(std::span<const int> members, std::span<const int> among);
+/// For each of `members`, its position in `among`, or MPI_UNDEFINED.
+std::vector<int> positions_of(const process_group& members, const process_group& among);
 
 /// MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL.
-int compare_members(std::span<const int> first, std::span<const int> second);
+int compare_members(const process_group& first, const process_group& second);
 
 }  // namespace onward::mpi

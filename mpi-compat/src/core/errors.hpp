@@ -44,6 +44,19 @@ MPI_Errhandler share_errhandler(const ref<errhandler_object>& handler);
 /// MPI::ERRORS_THROW_EXCEPTIONS. It exists only in Open MPI's ABI.
 void define_throwing_errhandler();
 
+/// Runs `body(handler)` for a call that is given an error handler, as it has no object yet.
+template <class Body>
+void under_errhandler(MPI_Errhandler handle, handle_kind kind, Body body) {
+  const auto scope = make_ref<annotated>();
+  scope->handle = null_handle(kind);
+  if (handle != MPI_ERRHANDLER_NULL) scope->errhandler = errhandler_for_kind(handle, kind);
+  try {
+    body(scope->errhandler);
+  } catch (const std::exception&) {
+    throw request_failure(current_failure(), scope);
+  }
+}
+
 void set_default_file_errhandler(const ref<errhandler_object>& handler);
 
 struct error_class {

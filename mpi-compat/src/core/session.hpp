@@ -2,12 +2,20 @@
 
 #include <onward/job.hpp>
 
+#include "core/handle.hpp"
+
 namespace onward::mpi {
 
-/// The job, or null outside the time between MPI_Init and MPI_Finalize.
+/// The job, or null before MPI_Init or the first session, and once it has finished.
 inline constinit job* running_job = nullptr;
 /// For messages. It is negative before MPI_Init, and stays after MPI_Finalize.
 inline constinit int rank_in_job = -1;
+/// Of the intercommunicator with the job that spawned this one, if any did. It may have been freed.
+inline constinit handle_bits parent_handle = 0;
+
+/// A session keeps the job running, and starts it if need be.
+void enter_session();
+void leave_session(call_site site);
 
 /// Whether the job goes on after a rank has failed.
 inline constinit bool outlives_ranks = false;

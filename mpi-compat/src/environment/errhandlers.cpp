@@ -1,4 +1,4 @@
-// Error handlers of communicators, files and windows.
+// Error handlers of communicators, files, sessions and windows.
 
 #include <string>
 
@@ -55,6 +55,11 @@ void mpi_comm_create_errhandler(MPI_Comm_errhandler_function* function, MPI_Errh
 
 void mpi_file_create_errhandler(MPI_File_errhandler_function* function, MPI_Errhandler& result) {
   result = create_errhandler(handle_kind::file, function);
+}
+
+void mpi_session_create_errhandler(MPI_Session_errhandler_function* function,
+                                   MPI_Errhandler& result) {
+  result = create_errhandler(handle_kind::session, function);
 }
 
 void mpi_win_create_errhandler(MPI_Win_errhandler_function* function, MPI_Errhandler& result) {

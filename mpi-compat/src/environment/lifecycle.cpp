@@ -5,7 +5,9 @@
 
 #include <atomic>
 #include <cstdio>
+#include <cstdlib>
 #include <ctime>
+#include <mutex>
 #include <string>
 
 #include "core/comm.hpp"
@@ -20,26 +22,28 @@
 namespace onward::mpi {
 namespace {
 
-enum class session_stage : std::uint8_t { not_begun, running, over };
+enum class world_stage : std::uint8_t { not_begun, running, over };
 
-std::atomic<session_stage> stage = session_stage::not_begun;
+std::atomic<world_stage> stage = world_stage::not_begun;
 int thread_level = MPI_THREAD_SINGLE;
 pthread_t main_thread;
 
 /// It is never destroyed, so that nothing which the program left unfreed can outlive it.
 alignas(job) std::array<std::byte, sizeof(job)> job_storage;
 
-void begin_session(int level) {
-  if (stage != session_stage::not_begun) {
-    fail(MPI_ERR_OTHER, "MPI can be initialised only once; ask MPI_Initialized first");
+// A process joins its job once. Another session may follow the last, so a program that has used any
+// leaves the job only when it exits. The mutex guards these, and the job's start and end.
+std::mutex lifecycle_mutex;
+int open_sessions = 0;
+bool job_ends_at_exit = false;
+
+void start_job_once(bool with_threads) {
+  if (running_job != nullptr) return;
+  if (rank_in_job >= 0) {
+    fail(MPI_ERR_OTHER,
+         "this process has left its job; to use sessions after MPI_Finalize, open one before it");
   }
-  if (level != MPI_THREAD_SINGLE && level != MPI_THREAD_FUNNELED &&
-      level != MPI_THREAD_SERIALIZED && level != MPI_THREAD_MULTIPLE) {
-    fail(MPI_ERR_ARG, "%d is none of the MPI_THREAD_ levels", level);
-  }
-  thread_level = level;
-  main_thread = pthread_self();
-  concurrent = level == MPI_THREAD_MULTIPLE;
+  concurrent = with_threads;
   running_job = new (job_storage.data()) job(job_options{.concurrent_threads = concurrent});
   rank_in_job = running_job->world().rank();
   outlives_ranks = running_job->outlives_ranks();
@@ -49,7 +53,43 @@ void begin_session(int level) {
   define_predefined_datatypes();
   define_predefined_ops();
   define_environment_info();
-  stage = session_stage::running;
+}
+
+void end_job_if_unused(call_site site) {
+  if (running_job == nullptr || stage == world_stage::running || open_sessions != 0 ||
+      job_ends_at_exit) {
+    return;
+  }
+  // Buffered and freed sends need no wait of their own: their receivers get here only after
+  // receiving them, and until then this rank serves them.
+  running_job->finish(site);
+  for (std::size_t i = 0; i < directories.size(); ++i) {
+    if (static_cast<handle_kind>(i) != handle_kind::info) directories[i].close();
+  }
+  requests.end_all_handles();
+  running_job = nullptr;
+}
+
+/// If a later exit handler has yet to finalize something, that ends the job.
+void end_job_at_exit() {
+  const std::lock_guard hold(lifecycle_mutex);
+  job_ends_at_exit = false;
+  end_job_if_unused({"exit"});
+}
+
+void begin_world(int level) {
+  const std::lock_guard hold(lifecycle_mutex);
+  if (stage != world_stage::not_begun) {
+    fail(MPI_ERR_OTHER, "MPI can be initialised only once; ask MPI_Initialized first");
+  }
+  if (level != MPI_THREAD_SINGLE && level != MPI_THREAD_FUNNELED &&
+      level != MPI_THREAD_SERIALIZED && level != MPI_THREAD_MULTIPLE) {
+    fail(MPI_ERR_ARG, "%d is none of the MPI_THREAD_ levels", level);
+  }
+  thread_level = level;
+  main_thread = pthread_self();
+  start_job_once(level == MPI_THREAD_MULTIPLE);
+  stage = world_stage::running;
 }
 
 double seconds_of(const timespec& time) noexcept {
@@ -60,31 +100,41 @@ double seconds_of(const timespec& time) noexcept {
 
 job& the_job() {
   if (running_job == nullptr) {
-    fail(MPI_ERR_OTHER, stage == session_stage::over ? "called after MPI_Finalize"
-                                                     : "called before MPI_Init; call that first");
+    fail(MPI_ERR_OTHER, stage == world_stage::over ? "called after MPI_Finalize"
+                                                   : "called before MPI_Init; call that first");
   }
   return *running_job;
 }
 
-void mpi_init(int* /*argc*/, char*** /*argv*/) { begin_session(MPI_THREAD_SINGLE); }
+void enter_session() {
+  const std::lock_guard hold(lifecycle_mutex);
+  // What comes later may ask for threads, and the job cannot change its mind.
+  start_job_once(true);
+  if (!std::exchange(job_ends_at_exit, true)) std::atexit(end_job_at_exit);
+  ++open_sessions;
+}
+
+void leave_session(call_site site) {
+  const std::lock_guard hold(lifecycle_mutex);
+  --open_sessions;
+  end_job_if_unused(site);
+}
+
+void mpi_init(int* /*argc*/, char*** /*argv*/) { begin_world(MPI_THREAD_SINGLE); }
 
 void mpi_init_thread(int* /*argc*/, char*** /*argv*/, int wanted, int& provided) {
   provided = wanted;
-  begin_session(wanted);
+  begin_world(wanted);
 }
 
 void mpi_finalize(call_site site) {
+  the_job();
+  if (stage != world_stage::running) fail(MPI_ERR_OTHER, "there is no MPI_Init for it to end");
   delete_attributes(comm_of(MPI_COMM_SELF));
   delete_attributes(comm_of(MPI_COMM_WORLD));
-  // Buffered and freed sends need no wait of their own: their receivers get here only after
-  // receiving them, and until then this rank serves them.
-  running_job->finish(site);
-  for (std::size_t i = 0; i < directories.size(); ++i) {
-    if (static_cast<handle_kind>(i) != handle_kind::info) directories[i].close();
-  }
-  requests.end_all_handles();
-  running_job = nullptr;
-  stage = session_stage::over;
+  const std::lock_guard hold(lifecycle_mutex);
+  stage = world_stage::over;
+  end_job_if_unused(site);
 }
 
 [[noreturn]] void mpi_abort(MPI_Comm /*comm*/, int code) {
@@ -97,9 +147,9 @@ void mpi_finalize(call_site site) {
   _exit(status);
 }
 
-void mpi_initialized(int& flag) { flag = stage != session_stage::not_begun; }
+void mpi_initialized(int& flag) { flag = stage != world_stage::not_begun; }
 
-void mpi_finalized(int& flag) { flag = stage == session_stage::over; }
+void mpi_finalized(int& flag) { flag = stage == world_stage::over; }
 
 void mpi_query_thread(int& provided) {
   the_job();

@@ -96,7 +96,7 @@ void file_object::need_write_access() const {
 
 void mpi_file_open(call_site site, const comm_object& comm, const char* name, int mode,
                    MPI_Info info, MPI_File& file) {
-  const communicator& ranks = comm.native;
+  const communicator& ranks = one_group_of(comm);
   const info_entries hints = hints_of(info);
   const std::string* const permissions = hints.find("file_perm");
   need_same(ranks, mode, "mode", site);
@@ -149,7 +149,7 @@ void mpi_file_get_size(file_object& f, MPI_Offset& size) {
 }
 
 void mpi_file_get_group(file_object& f, MPI_Group& result) {
-  result = publish_group(f.native.ranks().members());
+  result = publish_group(f.native.ranks().group());
 }
 
 void mpi_file_get_amode(file_object& f, int& mode) { mode = f.mode; }

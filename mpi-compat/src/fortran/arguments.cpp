@@ -20,7 +20,7 @@ int degree_of(int comm, std::vector<int> topology::*neighbours) noexcept {
 
 int peers_of(int comm) noexcept {
   const comm_object* found = find_comm(comm);
-  return found != nullptr ? found->native.size() : 0;
+  return found != nullptr ? found->native.peer_count() : 0;
 }
 
 int indegree_of(int comm) noexcept { return degree_of(comm, &topology::sources); }

@@ -164,7 +164,10 @@ void send_buffer::send(const envelope& e, call_site site) {
 }
 
 void send_buffered(const envelope& e, call_site site) {
-  if (!e.nobody) (e.comm.buffer.attached() ? e.comm.buffer : process_buffer()).send(e, site);
+  if (e.nobody) return;
+  if (e.comm.buffer.attached()) return e.comm.buffer.send(e, site);
+  const ref<session_object>& session = e.comm.session;
+  (session && session->buffer.attached() ? session->buffer : process_buffer()).send(e, site);
 }
 
 void mpi_buffer_attach(void* address, MPI_Count size) { process_buffer().attach(address, size); }

@@ -26,7 +26,7 @@ struct envelope {
 /// Returns false for MPI_PROC_NULL.
 [[gnu::always_inline]] inline bool is_real_rank(const comm_object& comm, int rank,
                                                 const char* role) {
-  if (static_cast<unsigned>(rank) < static_cast<unsigned>(comm.native.size())) [[likely]] {
+  if (static_cast<unsigned>(rank) < static_cast<unsigned>(comm.native.peer_count())) [[likely]] {
     return true;
   }
   if (rank != MPI_PROC_NULL) fail_on_rank(comm, rank, role);

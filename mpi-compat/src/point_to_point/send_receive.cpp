@@ -105,8 +105,9 @@ class paired_transfer final : public request_body {
 }  // namespace
 
 void fail_on_rank(const comm_object& comm, int rank, const char* role) {
-  fail(MPI_ERR_RANK, "the %s is rank %d, but %s has the ranks 0 to %d", role, rank,
-       comm.name.empty() ? "the communicator" : comm.name.c_str(), comm.native.size() - 1);
+  fail(MPI_ERR_RANK, "the %s is rank %d, but %s%s has the ranks 0 to %d", role, rank,
+       comm.native.is_inter() ? "the remote group of " : "",
+       comm.name.empty() ? "the communicator" : comm.name.c_str(), comm.native.peer_count() - 1);
 }
 
 void fail_on_tag(int tag) {

@@ -129,7 +129,7 @@ void mpi_dist_graph_create_adjacent(call_site site, const comm_object& parent, i
                                     const int sources[], const int* source_weights, int out_degree,
                                     const int destinations[], const int* destination_weights,
                                     MPI_Info info, int /*reorder*/, MPI_Comm& result) {
-  const int nodes = parent.native.size();
+  const int nodes = one_group_of(parent).size();
   hints_of(info);  // No hint has an effect, but the handle must be valid.
   topology shape;
   shape.kind = MPI_DIST_GRAPH;
@@ -144,7 +144,7 @@ void mpi_dist_graph_create_adjacent(call_site site, const comm_object& parent, i
 void mpi_dist_graph_create(call_site site, const comm_object& parent, int count,
                            const int sources[], const int degrees[], const int destinations[],
                            const int* weights, MPI_Info info, int /*reorder*/, MPI_Comm& result) {
-  const int nodes = parent.native.size();
+  const int nodes = one_group_of(parent).size();
   hints_of(info);  // No hint has an effect, but the handle must be valid.
   const std::vector<int> origins = checked_nodes(sources, count, nodes, "sources");
   std::vector<int> from;

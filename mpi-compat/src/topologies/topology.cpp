@@ -29,7 +29,7 @@ const topology& topology_of(const comm_object& comm, int kind) {
 
 MPI_Comm publish_topology(const comm_object& parent, int nodes, topology shape, call_site site) {
   communicator made;
-  if (nodes == parent.native.size()) {
+  if (nodes == one_group_of(parent).size()) {
     run(duplicate(parent.native, made), site);
   } else {
     std::vector<int> ranks(nodes);

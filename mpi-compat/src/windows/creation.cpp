@@ -16,7 +16,7 @@ window_object& open_window(MPI_Aint size, MPI_Count unit, MPI_Info info, const c
          static_cast<long long>(unit), INT_MAX);
   }
   const auto made = make_ref<window_object>();
-  made->ranks = parent.native;
+  made->ranks = one_group_of(parent);
   made->hints = hints_of(info);
   made->size = size;
   made->unit = unit;
@@ -144,7 +144,7 @@ void mpi_win_free(call_site site, MPI_Win& win) {
 }
 
 void mpi_win_get_group(window_object& win, MPI_Group& group) {
-  group = publish_group(win.ranks.members());
+  group = publish_group(win.ranks.group());
 }
 
 void mpi_win_set_info(window_object& win, MPI_Info info) {

@@ -16,7 +16,7 @@ void check_assertions(int given, int allowed) {
 }
 
 std::vector<int> window_ranks_of(const window_object& w, const group_object& group) {
-  std::vector<int> ranks = positions_of(group.members, w.ranks.members());
+  std::vector<int> ranks = positions_of(group.native, w.ranks.group());
   std::ranges::sort(ranks);
   if (std::ranges::binary_search(ranks, MPI_UNDEFINED)) {
     fail(MPI_ERR_GROUP, "the group holds a process that is not in the window");

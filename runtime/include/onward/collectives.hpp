@@ -19,8 +19,14 @@
 // A buffer named `all` holds one block for each rank, in rank order: either as equal parts of one
 // buffer, or as a vector. Where only the root uses a buffer, the others may leave it empty. To
 // work in place, pass the same memory as input and output; they may not overlap in any other way.
+//
+// On an intercommunicator, each group gets what the other gives, and `all` holds a block for each
+// remote rank. A root passes this_root, the rest of its group null_peer, and the other group the
+// root's rank. There are no scans, neighbours or work in place.
 
 namespace onward {
+
+inline constexpr int this_root = -3;
 
 ONWARD_API routine barrier(const communicator& comm, call_site site = call_site::here());
 
@@ -95,7 +101,7 @@ ONWARD_API routine duplicate(const communicator& comm, communicator& result,
                              call_site site = call_site::here());
 
 /// One communicator for each colour, ordered by key and then by rank. A rank with a negative
-/// colour gets the null communicator.
+/// colour gets the null communicator, as does one whose colour the remote group lacks.
 ONWARD_API routine split(const communicator& comm, int colour, int key, communicator& result,
                          call_site site = call_site::here());
 
@@ -113,6 +119,10 @@ ONWARD_API routine subset(const communicator& comm, std::vector<int> ranks, comm
 /// together.
 ONWARD_API routine subset_among_members(const communicator& comm, std::vector<int> ranks, int tag,
                                         communicator& result, call_site site = call_site::here());
+
+/// Both groups of an intercommunicator as one, with that which passes `high` last.
+ONWARD_API routine merge(const communicator& comm, bool high, communicator& result,
+                         call_site site = call_site::here());
 
 /// These start the collective of the same name, wait for it, and throw if it fails. They match
 /// that form on other ranks, and within a host they save the cost of a coroutine.

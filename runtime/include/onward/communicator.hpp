@@ -47,6 +47,14 @@ class ONWARD_API communicator {
   /// The rank in the job of each of this communicator's ranks.
   [[nodiscard]] std::span<const int> members() const noexcept { return group().members(); }
 
+  /// An intercommunicator joins two groups. The above tell of this rank's own, while the ranks in
+  /// sends and receives are those of the remote one.
+  [[nodiscard]] bool is_inter() const noexcept { return state_->peers != members().data(); }
+  /// Empty unless it is an intercommunicator.
+  [[nodiscard]] const process_group& remote_group() const noexcept;
+  /// How many ranks a send can go to.
+  [[nodiscard]] int peer_count() const noexcept { return state_->peer_count; }
+
   /// Tags are not negative. A wrong rank or tag throws.
   send_operation send(const_buffer data, int to, int tag = 0,
                       completion level = completion::committed,
@@ -98,18 +106,19 @@ class ONWARD_API communicator {
   }
   [[nodiscard]] detail::route route_to(int to, int tag) const {
     const detail::communicator_view& c = *state_;
-    if (!holds(to) || tag < 0) detail::throw_bad_address("send", to, c.peer_count, tag);
+    if (!holds(to) || tag < 0) [[unlikely]] {
+      if (to != null_peer || tag < 0) detail::throw_bad_address("send", to, c.peer_count, tag);
+      return {c.owner, {c.context, c.rank, tag}, to, detail::peer_id::null};
+    }
     return {c.owner, {c.context, c.rank, tag}, to, detail::peer_id{c.peers[to]}};
   }
   [[nodiscard]] detail::route route_from(const char* operation, int from, int tag) const {
-    if ((from != any_source && !holds(from)) || tag < any_tag) {
+    if ((!holds(from) && from != any_source && from != null_peer) || tag < any_tag) {
       detail::throw_bad_address(operation, from, state_->peer_count, tag);
     }
     const detail::communicator_view& c = *state_;
-    return {c.owner,
-            {c.context, from, tag},
-            from,
-            detail::peer_id{from < 0 ? any_source : c.peers[from]}};
+    return {
+        c.owner, {c.context, from, tag}, from, detail::peer_id{from < 0 ? from : c.peers[from]}};
   }
 
   template <class T>
@@ -124,6 +133,7 @@ class ONWARD_API communicator {
     const status message = co_await found;
     if (message.size % element != 0) detail::throw_ragged_message(message, element);
     into.resize(message.size / element);
+    if (message.source == null_peer) co_return message;
     receive_operation receiving(found.take(), buffer(into), site);
     co_return co_await receiving;
   }

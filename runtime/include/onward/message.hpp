@@ -12,6 +12,9 @@ namespace onward {
 
 inline constexpr int any_source = -1;
 inline constexpr int any_tag = -1;
+/// The neighbour beyond the edge of a grid. A send to it or a receive from it is done at once, and
+/// moves nothing.
+inline constexpr int null_peer = -2;
 
 /// When a send is done. At every level it owes the wire nothing.
 enum class completion : std::uint8_t {

@@ -221,9 +221,9 @@ requires(!std::ranges::view<T>) task<T> allreduce(const communicator& comm, T va
 template <plain_value T>
 task<std::vector<T>> allgather(const communicator& comm, T value,
                                call_site site = call_site::here()) {
-  return detail::yielding(std::vector<T>(static_cast<std::size_t>(comm.size()), value),
-                          [comm, site](std::vector<T>& all) {
-                            const const_buffer mine{&all[comm.rank()], sizeof(T)};
+  return detail::yielding(std::vector<T>(static_cast<std::size_t>(comm.peer_count()), value),
+                          [comm, site, value](std::vector<T>& all) {
+                            const const_buffer mine{&value, sizeof(T)};
                             return allgather(comm, mine, buffer(all), site);
                           });
 }
@@ -237,6 +237,13 @@ inline task<communicator> split(const communicator& comm, int colour, int key = 
                                 call_site site = call_site::here()) {
   return detail::yielding(communicator(), [comm, colour, key, site](communicator& made) {
     return split(comm, colour, key, made, site);
+  });
+}
+
+inline task<communicator> merge(const communicator& comm, bool high,
+                                call_site site = call_site::here()) {
+  return detail::yielding(communicator(), [comm, high, site](communicator& made) {
+    return merge(comm, high, made, site);
   });
 }
 

@@ -2,6 +2,7 @@ add_library(onward_collectives OBJECT
   agreement.cpp
   alltoall.cpp
   barrier.cpp
+  between_groups.cpp
   board_setup.cpp
   broadcast.cpp
   checks.cpp

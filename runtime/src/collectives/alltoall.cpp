@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "collectives/algorithms.hpp"
+#include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
 #include "collectives/run.hpp"
 #include "observe/thresholds.hpp"
@@ -146,8 +147,8 @@ alltoall_call checked_alltoall(const communicator& comm, const const_buffer& all
                                const mutable_buffer& all_out) {
   constexpr auto kind = collective_kind::alltoall;
   check_same_size(kind, all_in.size, all_out.size);
-  check_equal_blocks(kind, comm, all_in);
-  check_equal_blocks(kind, comm, all_out);
+  check_equal_blocks(kind, comm.size(), all_in);
+  check_equal_blocks(kind, comm.size(), all_out);
   const std::size_t block = all_in.size / comm.size();
   return {{kind, no_root, block, alltoall_plan::suits(comm.size(), block)},
           {all_in, comm.size()},
@@ -168,20 +169,26 @@ routine neighbours_body(communicator comm, std::vector<outgoing_block> outgoing,
 
 routine alltoall(const communicator& comm, const_buffer all_in, mutable_buffer all_out,
                  call_site site) {
+  if (comm.is_inter()) return detail::between_groups::alltoall(comm, all_in, all_out, site);
   return detail::named(
       site, detail::run_as_routine(comm, detail::checked_alltoall(comm, all_in, all_out)));
 }
 
 void blocking::alltoall(const communicator& comm, const const_buffer& all_in,
                         const mutable_buffer& all_out, call_site site) {
+  if (comm.is_inter()) [[unlikely]] {
+    return detail::wait_or_throw(onward::alltoall(comm, all_in, all_out), site);
+  }
   detail::run_blocking(comm, detail::checked_alltoall(comm, all_in, all_out), site);
 }
 
 routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
                  std::vector<mutable_buffer> all_out, call_site site) {
+  if (comm.is_inter())
+    return detail::between_groups::alltoall(comm, std::move(all_in), std::move(all_out), site);
   const detail::collective_terms terms{detail::collective_kind::alltoall_uneven};
-  check_block_count(terms.kind, comm, all_in.size());
-  check_block_count(terms.kind, comm, all_out.size());
+  check_block_count(terms.kind, comm.size(), all_in.size());
+  check_block_count(terms.kind, comm.size(), all_out.size());
   check_same_size(terms.kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
   return detail::named(
       site,
@@ -192,6 +199,7 @@ routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
 routine exchange_with_neighbours(const communicator& comm, std::vector<outgoing_block> outgoing,
                                  std::vector<incoming_block> incoming, call_site site) {
   constexpr auto kind = detail::collective_kind::neighbours;
+  check_one_group(kind, comm);
   for (const outgoing_block& block : outgoing) check_rank(kind, comm, block.to, "destination");
   for (const incoming_block& block : incoming) check_rank(kind, comm, block.from, "source");
   return detail::named(site,

@@ -1,4 +1,5 @@
 #include "collectives/algorithms.hpp"
+#include "collectives/between_groups.hpp"
 #include "collectives/run.hpp"
 
 namespace onward {
@@ -48,10 +49,14 @@ struct barrier_call {
 }  // namespace detail
 
 routine barrier(const communicator& comm, call_site site) {
+  if (comm.is_inter()) return detail::between_groups::barrier(comm, site);
   return detail::named(site, detail::run_as_routine(comm, detail::barrier_call{}));
 }
 
 void blocking::barrier(const communicator& comm, call_site site) {
+  if (comm.is_inter()) [[unlikely]] {
+    return detail::wait_or_throw(onward::barrier(comm), site);
+  }
   detail::run_blocking(comm, detail::barrier_call{}, site);
 }
 

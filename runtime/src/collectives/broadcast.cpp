@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "collectives/algorithms.hpp"
+#include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
 #include "collectives/run.hpp"
 #include "observe/thresholds.hpp"
@@ -96,12 +97,16 @@ routine broadcast_by_messages(const communicator& comm, const collective& call, 
 }  // namespace detail
 
 routine broadcast(const communicator& comm, mutable_buffer data, int root, call_site site) {
+  if (comm.is_inter()) return detail::between_groups::broadcast(comm, data, root, site);
   return detail::named(site,
                        detail::run_as_routine(comm, detail::broadcast_call(comm, data, root)));
 }
 
 void blocking::broadcast(const communicator& comm, const mutable_buffer& data, int root,
                          call_site site) {
+  if (comm.is_inter()) [[unlikely]] {
+    return detail::wait_or_throw(onward::broadcast(comm, data, root), site);
+  }
   detail::run_blocking(comm, detail::broadcast_call(comm, data, root), site);
 }
 

@@ -14,18 +14,18 @@ void reject_rank(collective_kind kind, const communicator& comm, int rank, const
                    std::to_string(comm.size() - 1));
 }
 
-void check_block_count(collective_kind kind, const communicator& comm, std::size_t count) {
-  if (count == static_cast<std::size_t>(comm.size())) return;
+void check_block_count(collective_kind kind, int ranks, std::size_t count) {
+  if (count == static_cast<std::size_t>(ranks)) return;
   reject(kind, "got " + std::to_string(count) + " blocks, but needs one for each of " +
-                   std::to_string(comm.size()) + " ranks");
+                   std::to_string(ranks) + " ranks");
 }
 
-void check_equal_blocks(collective_kind kind, const communicator& comm, const const_buffer& all) {
+void check_equal_blocks(collective_kind kind, int ranks, const const_buffer& all) {
   const std::size_t element = all.shape != nullptr ? all.shape->size() : 1;
-  if (all.size == 0 || all.size % (element * comm.size()) == 0) return;
+  if (all.size == 0 || all.size % (element * ranks) == 0) return;
   reject(kind, "a buffer of " + std::to_string(all.size / element) +
                    (all.shape != nullptr ? " elements" : " bytes") + " does not divide among " +
-                   std::to_string(comm.size()) + " ranks");
+                   std::to_string(ranks) + " ranks");
 }
 
 void reject_sizes(collective_kind kind, std::size_t in, std::size_t out) {

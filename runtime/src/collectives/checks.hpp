@@ -31,7 +31,10 @@ inline void check_elements(collective_kind kind, const reduction& op, std::size_
     reject_elements(kind, op, size);
   }
 }
-void check_block_count(collective_kind kind, const communicator& comm, std::size_t count);
-void check_equal_blocks(collective_kind kind, const communicator& comm, const const_buffer& all);
+void check_block_count(collective_kind kind, int ranks, std::size_t count);
+void check_equal_blocks(collective_kind kind, int ranks, const const_buffer& all);
+inline void check_one_group(collective_kind kind, const communicator& comm) {
+  if (comm.is_inter()) reject(kind, "it takes no intercommunicator; merge its groups first");
+}
 
 }  // namespace onward::detail

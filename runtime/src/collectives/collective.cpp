@@ -95,6 +95,7 @@ const char* name_of(collective_kind kind) noexcept {
     case split: return "split";
     case subset: return "subset";
     case subset_among_members: return "subset_among_members";
+    case merge: return "merge";
       // clang-format on
   }
   return "collective";

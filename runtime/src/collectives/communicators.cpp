@@ -6,6 +6,7 @@
 #include <onward/recovery.hpp>
 
 #include "collectives/algorithms.hpp"
+#include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
 #include "support/hash.hpp"
 
@@ -121,6 +122,7 @@ void check_subset(collective_kind kind, const communicator& comm, std::vector<in
 
 routine duplicate_for(context_owner owner, const communicator& comm, communicator& result,
                       call_site site) {
+  check_one_group(collective_kind::duplicate, comm);
   return named(site, duplicate_body(comm, collective_kind::duplicate, owner, result));
 }
 
@@ -132,14 +134,21 @@ void end_opening(const communicator& own) {
 }  // namespace detail
 
 routine duplicate(const communicator& comm, communicator& result, call_site site) {
+  if (comm.is_inter())
+    return detail::between_groups::split(comm, detail::collective_kind::duplicate, 0, 0, result,
+                                         site);
   return detail::duplicate_for(detail::context_owner::application, comm, result, site);
 }
 
 routine split(const communicator& comm, int colour, int key, communicator& result, call_site site) {
+  if (comm.is_inter())
+    return detail::between_groups::split(comm, detail::collective_kind::split, colour, key, result,
+                                         site);
   return detail::named(site, detail::split_body(comm, colour, key, result));
 }
 
 routine split_by_host(const communicator& comm, int key, communicator& result, call_site site) {
+  check_one_group(detail::collective_kind::split, comm);
   // Those that share memory are of one job, and all know the same first rank among them.
   const detail::host_memory* host = detail::table_of(comm).shared_memory();
   int first = 0;
@@ -150,15 +159,28 @@ routine split_by_host(const communicator& comm, int key, communicator& result, c
   return split(comm, first, key, result, site);
 }
 
+routine merge(const communicator& comm, bool high, communicator& result, call_site site) {
+  constexpr auto kind = detail::collective_kind::merge;
+  if (!comm.is_inter()) reject(kind, "it needs an intercommunicator");
+  return detail::between_groups::split(comm, kind, 0, high ? 1 : 0, result, site);
+}
+
 routine subset(const communicator& comm, std::vector<int> ranks, communicator& result,
                call_site site) {
   detail::check_subset(detail::collective_kind::subset, comm, ranks);
+  if (comm.is_inter()) {
+    const auto position = static_cast<int>(std::ranges::find(ranks, comm.rank()) - ranks.begin());
+    return detail::between_groups::split(comm, detail::collective_kind::subset,
+                                         position == std::ssize(ranks) ? -1 : 0, position, result,
+                                         site);
+  }
   return detail::named(site, detail::subset_body(comm, std::move(ranks), result));
 }
 
 routine subset_among_members(const communicator& comm, std::vector<int> ranks, int tag,
                              communicator& result, call_site site) {
   constexpr auto kind = detail::collective_kind::subset_among_members;
+  check_one_group(kind, comm);
   detail::check_subset(kind, comm, ranks);
   if (tag < 0) reject(kind, "tag " + std::to_string(tag) + " is negative");
   return detail::named(site,

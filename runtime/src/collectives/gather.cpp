@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "collectives/algorithms.hpp"
+#include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
 #include "collectives/run.hpp"
 #include "observe/thresholds.hpp"
@@ -230,7 +231,7 @@ template <class Buffer>
 blocks<Buffer> checked_blocks(collective_kind kind, const communicator& comm, bool used, Buffer all,
                               std::size_t mine) {
   if (!used) return {{}, 1};
-  check_equal_blocks(kind, comm, all);
+  check_equal_blocks(kind, comm.size(), all);
   check_same_size(kind, mine, all.size / comm.size());
   return {all, comm.size()};
 }
@@ -239,7 +240,7 @@ template <class Buffer>
 blocks<Buffer> checked_blocks(collective_kind kind, const communicator& comm, bool used,
                               std::vector<Buffer> all, std::size_t mine) {
   if (!used) return {{}, 1};
-  check_block_count(kind, comm, all.size());
+  check_block_count(kind, comm.size(), all.size());
   check_same_size(kind, mine, all[comm.rank()].size);
   return blocks<Buffer>(std::move(all));
 }
@@ -273,18 +274,22 @@ using detail::collective_terms;
 
 routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, int root,
                call_site site) {
+  if (comm.is_inter()) return detail::between_groups::gather(comm, mine, all, root, site);
   const collective_terms terms{collective_kind::gather, root, mine.size, true};
   return detail::named(site, detail::checked_gather(comm, terms, mine, all));
 }
 
 routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                int root, call_site site) {
+  if (comm.is_inter())
+    return detail::between_groups::gather(comm, mine, std::move(all), root, site);
   const collective_terms terms{collective_kind::gather_uneven, root};
   return detail::named(site, detail::checked_gather(comm, terms, mine, std::move(all)));
 }
 
 routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine, int root,
                 call_site site) {
+  if (comm.is_inter()) return detail::between_groups::scatter(comm, all, mine, root, site);
   const collective_terms terms{collective_kind::scatter, root, mine.size};
   return detail::named(
       site,
@@ -293,6 +298,8 @@ routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine,
 
 routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable_buffer mine,
                 int root, call_site site) {
+  if (comm.is_inter())
+    return detail::between_groups::scatter(comm, std::move(all), mine, root, site);
   const collective_terms terms{collective_kind::scatter_uneven, root};
   return detail::named(
       site, detail::scatter_body(
@@ -300,17 +307,22 @@ routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable
 }
 
 routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
+  if (comm.is_inter()) return detail::between_groups::allgather(comm, mine, all, site);
   return detail::named(site,
                        detail::run_as_routine(comm, detail::checked_allgather(comm, mine, all)));
 }
 
 void blocking::allgather(const communicator& comm, const const_buffer& mine,
                          const mutable_buffer& all, call_site site) {
+  if (comm.is_inter()) [[unlikely]] {
+    return detail::wait_or_throw(onward::allgather(comm, mine, all), site);
+  }
   detail::run_blocking(comm, detail::checked_allgather(comm, mine, all), site);
 }
 
 routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                   call_site site) {
+  if (comm.is_inter()) return detail::between_groups::allgather(comm, mine, std::move(all), site);
   constexpr collective_kind kind = collective_kind::allgather_uneven;
   auto parts = detail::checked_blocks(kind, comm, true, std::move(all), mine.size);
   collective_terms terms{kind, detail::no_root, parts.total_size(), true};

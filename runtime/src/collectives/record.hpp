@@ -32,6 +32,7 @@ enum class collective_kind : std::uint8_t {
   split,
   subset,
   subset_among_members,
+  merge,
 };
 
 /// The name of the native function.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "collectives/algorithms.hpp"
+#include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
 #include "collectives/combiner.hpp"
 #include "collectives/reduce_on_board.hpp"
@@ -119,6 +120,7 @@ routine scan_body(communicator comm, collective_terms terms, const_buffer in, mu
 
 routine checked_scan(collective_kind kind, const communicator& comm, const_buffer in,
                      mutable_buffer out, const reduction& op) {
+  check_one_group(kind, comm);
   check_elements(kind, op, in.size);
   const bool gets_result = kind == collective_kind::inclusive_scan || comm.rank() != 0;
   if (gets_result) check_same_size(kind, in.size, out.size);
@@ -130,23 +132,31 @@ routine checked_scan(collective_kind kind, const communicator& comm, const_buffe
 
 routine reduce(const communicator& comm, const_buffer in, mutable_buffer out, const reduction& op,
                int root, call_site site) {
+  if (comm.is_inter()) return detail::between_groups::reduce(comm, in, out, op, root, site);
   out = detail::check_reduce(comm, in, out, op, root);
   return detail::named(site, detail::reduce_body(comm, in, out, op, root));
 }
 
 routine allreduce(const communicator& comm, const_buffer in, mutable_buffer out,
                   const reduction& op, call_site site) {
+  if (comm.is_inter()) return detail::between_groups::allreduce(comm, in, out, op, site);
   detail::check_reduce(comm, in, out, op, std::nullopt);
   return detail::named(site, detail::reduce_body(comm, in, out, op, detail::no_root));
 }
 
 void blocking::reduce(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
                       const reduction& op, int root, call_site site) {
+  if (comm.is_inter()) [[unlikely]] {
+    return detail::wait_or_throw(onward::reduce(comm, in, out, op, root), site);
+  }
   detail::reduce_blocking(comm, in, detail::check_reduce(comm, in, out, op, root), op, root, site);
 }
 
 void blocking::allreduce(const communicator& comm, const const_buffer& in,
                          const mutable_buffer& out, const reduction& op, call_site site) {
+  if (comm.is_inter()) [[unlikely]] {
+    return detail::wait_or_throw(onward::allreduce(comm, in, out, op), site);
+  }
   detail::check_reduce(comm, in, out, op, std::nullopt);
   detail::reduce_blocking(comm, in, out, op, detail::no_root, site);
 }
@@ -161,7 +171,7 @@ routine reduce_scatter(const communicator& comm, const_buffer all, std::vector<s
                        mutable_buffer mine, const reduction& op, call_site site) {
   detail::collective_terms terms{detail::collective_kind::reduce_scatter, detail::no_root,
                                  all.size};
-  check_block_count(terms.kind, comm, sizes.size());
+  check_block_count(terms.kind, comm.size(), sizes.size());
   check_same_size(terms.kind, sizes[comm.rank()], mine.size);
   for (const std::size_t size : sizes) {
     check_elements(terms.kind, op, size);
@@ -173,6 +183,8 @@ routine reduce_scatter(const communicator& comm, const_buffer all, std::vector<s
     reject(terms.kind, "the blocks add up to " + std::to_string(sizes.back()) +
                            " bytes, but the input has " + std::to_string(all.size));
   }
+  if (comm.is_inter())
+    return detail::between_groups::reduce_scatter(comm, all, std::move(sizes), mine, op, site);
   return detail::named(site,
                        detail::reduce_scatter_body(comm, terms, all, std::move(sizes), mine, op));
 }

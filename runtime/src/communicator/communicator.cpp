@@ -25,7 +25,8 @@ void throw_ragged_message(const status& message, std::size_t element_size) {
 
 void throw_bad_address(const char* operation, int rank, int size, int tag) {
   const bool sends = std::string_view(operation) == "send";
-  const bool rank_is_good = (rank >= 0 && rank < size) || (rank == any_source && !sends);
+  const bool rank_is_good =
+      (rank >= 0 && rank < size) || rank == null_peer || (rank == any_source && !sends);
   throw error(errc::invalid_argument, operation, error::no_peer,
               rank_is_good
                   ? "the tag is " + std::to_string(tag) + "; use one that is not negative"
@@ -36,6 +37,10 @@ void throw_bad_address(const char* operation, int rank, int size, int tag) {
 }  // namespace onward::detail
 
 namespace onward {
+
+const process_group& communicator::remote_group() const noexcept {
+  return detail::state_of(*this).remote;
+}
 
 void revoke(const communicator& comm) {
   const detail::communicator_state& state = detail::state_of(comm);

@@ -111,6 +111,9 @@ job::state::state(job_options options) : process_(::getpid()) {
     control_.emplace(*peers_);  // join() has the fence that it needs.
     transports_->join(fence);
     start_engine(options);
+    if (const std::optional<std::string>& port = launcher_->parent_port()) {
+      parent_ = connect(communicators_->world(), 0, *port, {}, {"start-up"});
+    }
     launcher_->started();
   } catch (const error&) {
     throw;
@@ -126,6 +129,7 @@ void job::state::start_engine(job_options options) {
   if (options.concurrent_threads) engine_->lock().always_lock();
   communicators_.emplace(*engine_);
   detail::start_collectives(*communicators_);
+  others_.emplace(*communicators_, *transports_);
   communicators_->news().on_expelled = [](const std::string& cause) {
     detail::note("the other ranks count this one as failed, so it ends. They say: " + cause);
     std::_Exit(1);
@@ -152,6 +156,9 @@ bool job::state::owned_by_this_process() const noexcept { return ::getpid() == p
 void job::state::finish(call_site site) {
   if (std::exchange(finished_, true) || !owned_by_this_process()) return;
   try {
+    ports.clear();
+    // The fence holds this rank only for the receivers of its own job.
+    wait_at_the_end(*engine_, site, [this] { return !others_->in_transfer(); });
     wait_for_the_others(site);
     detail::set_current_engine(nullptr);
     watchdog_.reset();

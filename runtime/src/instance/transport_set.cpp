@@ -57,6 +57,12 @@ void transport_set::join(const std::function<void()>& fence) {
   join_the_opened();
 }
 
+transport& transport_set::adopt(std::unique_ptr<transport> opened) {
+  opened_.push_back(std::move(opened));
+  join_the_opened();
+  return *opened_.back();
+}
+
 void transport_set::open(bool between_hosts) {
   const std::size_t before = opened_.size();
   std::vector<std::pair<std::string_view, opening>> refusals;

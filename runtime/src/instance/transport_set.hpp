@@ -19,6 +19,9 @@ class transport_set {
   /// Once the directory has the job's map. In a job of several ranks it calls `fence` once.
   void join(const std::function<void()>& fence);
 
+  /// Adds one that was opened after start-up, as the last choice.
+  transport& adopt(std::unique_ptr<transport> opened);
+
   network& choice() noexcept { return network_; }
 
  private:

@@ -24,7 +24,7 @@ onward_add_part(onward_bootstrap)
 # Who is who, and TCP connections that prove it: for the transports and the control plane.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET GLOBAL libsodium)
-add_library(onward_process OBJECT address.cpp directory.cpp handshake.cpp process_group.cpp
-                                  socket.cpp switchboard.cpp)
+add_library(onward_process OBJECT address.cpp directory.cpp handshake.cpp listeners.cpp
+                                  process_group.cpp socket.cpp switchboard.cpp)
 target_link_libraries(onward_process PUBLIC PkgConfig::SODIUM)
 onward_add_part(onward_process)

@@ -14,11 +14,12 @@ void directory::set_job(job_map own) {
   job_ = std::move(own);
   const job_secret digest = net::derive_secret(job_.secret, net::service::name);
   std::memcpy(&job_id_, digest.data(), sizeof job_id_);
+  visitor_secret_ = net::derive_secret(job_.secret, net::service::visit);
 }
 
 process_name directory::name_of(peer_id peer) const noexcept {
   assert(index_of(peer) >= 0 && index_of(peer) < size());
-  return in_job(peer) ? process_name{job_id_, index_of(peer)} : others_[index_of(peer) - job_.size];
+  return in_job(peer) ? process_name{job_id_, index_of(peer)} : other(peer).name;
 }
 
 std::optional<peer_id> directory::find(const process_name& name) const noexcept {
@@ -32,9 +33,27 @@ std::optional<peer_id> directory::find(const process_name& name) const noexcept 
 peer_id directory::add(const process_name& name) {
   if (const std::optional<peer_id> known = find(name)) return *known;
   const peer_id fresh{size()};
-  others_.push_back(name);
+  others_.push_back({name});
   ids_.emplace(name, fresh);
   return fresh;
+}
+
+peer_id directory::add(const process_card& card) {
+  const peer_id peer = add(card.name);
+  if (in_job(peer) || card.secret.size() != sizeof(job_secret)) return peer;
+  foreigner& known = others_[index_of(peer) - job_.size];
+  known.addresses = card.addresses;
+  std::memcpy(known.secret.data(), card.secret.data(), sizeof(job_secret));
+  return peer;
+}
+
+process_card directory::own_card(std::string addresses) const {
+  return {name_of(self()), std::move(addresses),
+          std::string(reinterpret_cast<const char*>(visitor_secret_.data()), sizeof(job_secret))};
+}
+
+const job_secret& directory::visitor_secret(peer_id peer) const noexcept {
+  return in_job(peer) ? visitor_secret_ : other(peer).secret;
 }
 
 int directory::host_of(peer_id peer) const noexcept {
@@ -50,8 +69,7 @@ std::string directory::describe(peer_id peer) const {
 }
 
 std::string directory::address_of(peer_id peer, std::string_view key) const {
-  assert(in_job(peer));
-  return addresses_.get(index_of(peer), key);
+  return in_job(peer) ? addresses_.get(index_of(peer), key) : other(peer).addresses;
 }
 
 }  // namespace onward::detail

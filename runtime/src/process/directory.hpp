@@ -24,6 +24,15 @@ struct process_name {
   static auto fields(auto& n) { return std::tie(n.job, n.rank); }
 };
 
+/// What a process of another job needs in order to call this one. Whoever has one may do so.
+struct process_card {
+  process_name name;
+  std::string addresses;
+  std::string secret;
+
+  static auto fields(auto& c) { return std::tie(c.name, c.addresses, c.secret); }
+};
+
 /// Where the ranks of a job leave their addresses for each other. A value can be read after the
 /// fence that follows its put.
 struct address_book {
@@ -51,6 +60,17 @@ class directory {
   [[nodiscard]] std::optional<peer_id> find(const process_name& name) const noexcept;
   /// The id of a process of any job, which is new if the process is.
   peer_id add(const process_name& name);
+  /// The same, and keeps how to reach it, if the card says.
+  peer_id add(const process_card& card);
+  [[nodiscard]] process_card own_card(std::string addresses) const;
+  /// What a caller from another job must know to be heard by `peer`, which may be this process.
+  [[nodiscard]] const job_secret& visitor_secret(peer_id peer) const noexcept;
+
+  /// A process of another job has finished in good order, and all that it sent has arrived.
+  void note_departure(peer_id peer) noexcept { others_[index_of(peer) - job_.size].left = true; }
+  [[nodiscard]] bool has_left(peer_id peer) const noexcept {
+    return !in_job(peer) && other(peer).left;
+  }
 
   /// A process of another job shares no memory with this one, so it counts as a host of its own.
   [[nodiscard]] int host_of(peer_id peer) const noexcept;
@@ -61,14 +81,27 @@ class directory {
   [[nodiscard]] std::string describe(peer_id peer) const;
 
   void publish(std::string_view key, std::string_view value) const { addresses_.put(key, value); }
-  /// What a rank of this job has published. Throws std::runtime_error if it has not.
+  /// What a rank of this job has published. Throws std::runtime_error if it has not. For a
+  /// process of another job, the addresses on its card.
   [[nodiscard]] std::string address_of(peer_id peer, std::string_view key) const;
 
  private:
+  struct foreigner {
+    process_name name;
+    std::string addresses = {};
+    job_secret secret{};
+    bool left = false;
+  };
+
+  [[nodiscard]] const foreigner& other(peer_id peer) const noexcept {
+    return others_[index_of(peer) - job_.size];
+  }
+
   job_map job_;
+  job_secret visitor_secret_{};
   std::uint64_t job_id_ = 0;
   address_book addresses_;
-  std::deque<process_name> others_;
+  std::deque<foreigner> others_;
   std::map<process_name, peer_id> ids_;
 };
 

@@ -14,7 +14,7 @@ namespace {
 
 // Fields travel in the host's byte order, so the magic also turns away a host of the other order.
 constexpr std::uint64_t handshake_magic = 0x0a0d'6472'6177'6e6f;  // "onward\r\n"
-constexpr std::uint32_t handshake_version = 1;
+constexpr std::uint32_t handshake_version = 2;
 
 void randomize(std::span<std::byte> nonce) noexcept {
   // So small a read is never short, and the job's secret has shown that the call works.
@@ -25,12 +25,14 @@ void randomize(std::span<std::byte> nonce) noexcept {
 
 }  // namespace
 
-handshake handshake::dial(const job_secret& secret, service purpose, int self, int peer) noexcept {
+handshake handshake::dial(const job_secret& secret, service purpose, int self, int peer,
+                          std::uint64_t own_job) noexcept {
   handshake result(secret, purpose, self, true);
   transcript& talk = result.talk_;
   talk.magic = handshake_magic;
   talk.version = handshake_version;
   talk.purpose = purpose;
+  talk.from_job = own_job;
   talk.from = self;
   talk.to = peer;
   randomize(talk.dialler_nonce);

@@ -10,7 +10,7 @@
 namespace onward::detail::net {
 
 /// What a connection is for. A proof made for one service is no good for another.
-enum class service : std::uint32_t { data = 1, control, verbs, name, ofi };
+enum class service : std::uint32_t { data = 1, control, verbs, name, ofi, visit, port };
 
 /// A secret for one service, from which the job's own cannot be worked out.
 job_secret derive_secret(const job_secret& secret, service purpose) noexcept;
@@ -32,8 +32,9 @@ class handshake {
     rejected,  ///< Close the connection.
   };
 
-  /// `secret` must outlive the handshake.
-  static handshake dial(const job_secret& secret, service purpose, int self, int peer) noexcept;
+  /// `secret` must outlive the handshake. A dialler from another job names its own.
+  static handshake dial(const job_secret& secret, service purpose, int self, int peer,
+                        std::uint64_t own_job = 0) noexcept;
   static handshake accept(const job_secret& secret, service purpose, int self) noexcept;
 
   /// The next message to send, once; empty if there is none. It is under 100 bytes.
@@ -46,6 +47,7 @@ class handshake {
   /// Whether the other end has sent one valid message; only then does peer() mean anything.
   [[nodiscard]] bool introduced() const noexcept { return introduced_; }
   [[nodiscard]] int peer() const noexcept { return dialler_ ? talk_.to : talk_.from; }
+  [[nodiscard]] std::uint64_t dialler_job() const noexcept { return talk_.from_job; }
 
  private:
   using nonce = std::array<std::byte, 16>;
@@ -56,6 +58,7 @@ class handshake {
     std::uint64_t magic;
     std::uint32_t version;
     service purpose;
+    std::uint64_t from_job;
     std::int32_t from;
     std::int32_t to;
     nonce dialler_nonce;

@@ -7,9 +7,6 @@
 #include <cerrno>
 #include <utility>
 
-#include <onward/error.hpp>
-
-#include "observe/settings.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail::net {
@@ -29,18 +26,25 @@ enum class verdict : std::uint8_t { chosen = 'y', declined = 'n' };
 
 bool nothing_yet(ssize_t count) noexcept { return count < 0 && errno == EAGAIN; }
 
+listeners listeners_for(const job_map& job, bool between_jobs) {
+  if (between_jobs) return {true, true};
+  const auto neighbours = std::ranges::count(job.host_of, job.host_of[job.rank]);
+  return {neighbours != job.size, neighbours == job.size || neighbours > 1};
+}
+
 }  // namespace
 
-switchboard::switchboard(const directory& peers, service purpose)
+switchboard::switchboard(directory& peers, service purpose)
     : peers_(peers),
       map_(peers.job()),
       purpose_(purpose),
       limit_(silence_limit()),
-      events_(::epoll_create1(EPOLL_CLOEXEC)) {
+      events_(::epoll_create1(EPOLL_CLOEXEC)),
+      listeners_(listeners_for(map_, between_jobs())),
+      addresses_(encode(listeners_.places)) {
   if (!events_) throw_system_failure("cannot make an epoll set");
   spare_.reset(::fcntl(events_.get(), F_DUPFD_CLOEXEC, 0));
-  open_listeners();
-  for (const unique_fd& listener : listeners_) {
+  for (const unique_fd& listener : listeners_.sockets) {
     if (!watch(EPOLL_CTL_ADD, listener.get(), EPOLLIN, next_id_++)) {
       throw_system_failure("cannot watch a listening socket");
     }
@@ -50,46 +54,6 @@ switchboard::switchboard(const directory& peers, service purpose)
   }
 }
 
-void switchboard::open_listeners() {
-  const auto neighbours = std::ranges::count(map_.host_of, map_.host_of[map_.rank]);
-  const bool one_host = neighbours == map_.size;
-  const std::string choice = setting_text("ONWARD_TCP_INTERFACES");
-  std::vector<interface_address> chosen;
-  if (!one_host || !choice.empty()) {
-    interfaces_ = local_interfaces();
-    chosen = select_interfaces(interfaces_, choice);
-  }
-
-  std::vector<endpoint> open;
-  std::string failures;
-  const auto listen = [&](endpoint where) {
-    if (unique_fd socket = listen_on(where)) {
-      listeners_.push_back(std::move(socket));
-      open.push_back(where);
-    } else {
-      const std::string cause = describe_error(errno);
-      failures += (failures.empty() ? "" : "; ") + where.text() + ": " + cause;
-    }
-  };
-  const auto require_some = [&] {
-    if (!open.empty()) return;
-    throw error(errc::out_of_resources, "start-up", error::no_peer,
-                "cannot listen for TCP connections on " + host_name() + ": " + failures);
-  };
-
-  for (const interface_address& one : chosen) {
-    if (!one_host || one.address.loopback()) listen(one.address);
-  }
-  if (!one_host) require_some();
-  for (const char* loopback : {"127.0.0.1", "::1"}) {
-    if ((one_host || neighbours > 1) && std::ranges::none_of(open, &endpoint::loopback)) {
-      listen(endpoint::parse(loopback).value_or(endpoint{}));
-    }
-  }
-  require_some();
-  addresses_ = encode(open);
-}
-
 bool switchboard::watch(int operation, int fd, std::uint32_t events, std::uint64_t id) noexcept {
   epoll_event event{events, {.u64 = id}};
   return ::epoll_ctl(events_.get(), operation, fd, &event) == 0;
@@ -97,14 +61,29 @@ bool switchboard::watch(int operation, int fd, std::uint32_t events, std::uint64
 
 bool switchboard::remote(peer_id peer) const noexcept { return !peers_.on_this_host(peer); }
 
+const job_secret& switchboard::secret_of(peer_id acceptor) const noexcept {
+  return between_jobs() ? peers_.visitor_secret(acceptor) : map_.secret;
+}
+
+// By name, as the two may number each other in any way.
+bool switchboard::chooses_with(peer_id peer) const noexcept {
+  return peers_.name_of(peers_.self()) < peers_.name_of(peer);
+}
+
+std::optional<peer_id> switchboard::identify(const handshake& proof) {
+  const process_name own = peers_.name_of(peers_.self());
+  const process_name name{between_jobs() ? proof.dialler_job() : own.job, proof.peer()};
+  if (name == own || between_jobs() == (name.job == own.job)) return std::nullopt;
+  return between_jobs() ? peers_.add(name) : peers_.find(name);
+}
+
 void switchboard::dial(peer_id peer, std::string_view addresses) {
   if (connected_.contains(peer) || dials_.contains(peer)) return;
 
-  std::vector<endpoint> found = decode(addresses).value_or(std::vector<endpoint>{});
-  // Another host's loopback is worth a try only if that is all it has: it may differ by name alone.
-  const bool by_loopback = !remote(peer) || std::ranges::all_of(found, &endpoint::loopback);
-  std::erase_if(found, [&](const endpoint& one) { return one.loopback() != by_loopback; });
-  rank_candidates(found, interfaces_);
+  const std::vector<endpoint> places = decode(addresses).value_or(std::vector<endpoint>{});
+  const bool near =
+      between_jobs() ? all_on_this_host(places, listeners_.interfaces) : !remote(peer);
+  const std::vector<endpoint> found = worth_calling(places, near, listeners_.interfaces);
 
   std::vector<candidate>& candidates = dials_[peer];
   const auto now = clock::now();
@@ -123,8 +102,8 @@ bool switchboard::poll(client& owner) {
   reported_ = false;
   for (const epoll_event& event : std::span(events, count)) {
     const std::uint64_t id = event.data.u64;
-    if (id < listeners_.size()) {
-      answer(listeners_[id].get(), owner);
+    if (id < listeners_.sockets.size()) {
+      answer(listeners_.sockets[id].get(), owner);
     } else if (const auto at = calls_.find(id); at != calls_.end()) {
       advance(at, owner);
     }
@@ -164,8 +143,8 @@ void switchboard::answer(int listener, client& owner) {
       drop_oldest_stranger();
     }
     if (!watch(EPOLL_CTL_ADD, socket.get(), EPOLLIN, next_id_)) continue;
-    call taken{std::move(socket), handshake::accept(map_.secret, purpose_, map_.rank), inbound,
-               call::stage::proving, clock::now()};
+    call taken{std::move(socket), handshake::accept(secret_of(peers_.self()), purpose_, map_.rank),
+               inbound, call::stage::proving, clock::now()};
     advance(calls_.emplace(next_id_++, std::move(taken)).first, owner);
   }
 }
@@ -200,9 +179,11 @@ void switchboard::place(peer_id peer, std::size_t index) {
   // The kernel keeps this deadline, so it holds however seldom this rank polls.
   limit_unacknowledged(socket.get(), limit_);
   target.outcome = "connecting";
-  calls_.emplace(next_id_++, call{std::move(socket),
-                                  handshake::dial(map_.secret, purpose_, map_.rank, index_of(peer)),
-                                  index, call::stage::connecting, clock::now()});
+  const handshake proof = handshake::dial(secret_of(peer), purpose_, map_.rank,
+                                          static_cast<int>(peers_.name_of(peer).rank),
+                                          peers_.name_of(peers_.self()).job);
+  calls_.emplace(next_id_++, call{std::move(socket), proof, index, call::stage::connecting,
+                                  clock::now(), peer});
 }
 
 void switchboard::advance(call_ref at, client& owner) {
@@ -225,7 +206,7 @@ void switchboard::finish_connecting(call_ref at) {
   if (code != 0) return end_call(at, describe_error(code));
 
   mine.step = call::stage::proving;
-  dials_[mine.peer()][mine.candidate].outcome = "connected, but the rank has not answered";
+  dials_[mine.peer][mine.candidate].outcome = "connected, but the rank has not answered";
   watch(EPOLL_CTL_MOD, mine.socket.get(), EPOLLIN, at->first);
   speak(at);
 }
@@ -245,11 +226,11 @@ void switchboard::read_handshake(call_ref at, client& owner) {
 
   if (was_stranger && !mine.stranger()) {
     // From here on it has no deadline, as its rank may be stopped; so the number is bounded.
-    const peer_id peer = mine.peer();
+    const peer_id peer = mine.peer = identify(mine.proof).value_or(peer_id::any);
     const auto same_caller = [&](const auto& one) {
-      return one.second.proof.introduced() && one.second.peer() == peer;
+      return one.second.proof.introduced() && one.second.peer == peer;
     };
-    if (index_of(peer) < 0 || !peers_.in_job(peer) || peer == peers_.self() ||
+    if (peer == peer_id::any ||
         std::ranges::count_if(calls_, same_caller) > max_calls_from_a_rank) {
       drop(at);
       return;
@@ -262,15 +243,15 @@ void switchboard::read_handshake(call_ref at, client& owner) {
 
 void switchboard::settle(call_ref at, client& owner) {
   call& mine = at->second;
-  const peer_id peer = mine.peer();
+  const peer_id peer = mine.peer;
   if (!speak(at)) return;
 
-  if (mine.candidate != inbound && peer < peers_.self()) {
+  if (mine.candidate != inbound && !chooses_with(peer)) {
     mine.step = call::stage::awaiting_verdict;
     return;
   }
   bool keep = !connected_.contains(peer);
-  if (mine.candidate == inbound && peer > peers_.self()) {
+  if (mine.candidate == inbound && chooses_with(peer)) {
     const verdict word = keep ? verdict::chosen : verdict::declined;
     keep = ::send(mine.socket.get(), &word, 1, MSG_NOSIGNAL) == 1 && keep;
   }
@@ -286,7 +267,7 @@ void switchboard::read_verdict(call_ref at, client& owner) {
   if (word == verdict::chosen) return hand_over(at, owner);
 
   // The connection that the peer chose should arrive any moment, and end this dial.
-  const candidate& target = dials_[at->second.peer()][at->second.candidate];
+  const candidate& target = dials_[at->second.peer][at->second.candidate];
   end_call(at, "the rank chose a connection that never arrived",
            target.retries < limit_.count() ? 1s : 0s);
 }
@@ -303,14 +284,14 @@ bool switchboard::speak(call_ref at) {
 }
 
 void switchboard::hand_over(call_ref at, client& owner) {
-  const peer_id peer = at->second.peer();
+  const peer_id peer = at->second.peer;
   unique_fd socket = std::move(at->second.socket);
   watch(EPOLL_CTL_DEL, socket.get(), 0, 0);
   limit_unacknowledged(socket.get(), 0s);
   calls_.erase(at);
 
   for (auto other = calls_.begin(); other != calls_.end();) {
-    const bool rival = other->second.candidate != inbound && other->second.peer() == peer;
+    const bool rival = other->second.candidate != inbound && other->second.peer == peer;
     other = rival ? drop(other) : std::next(other);
   }
   dials_.erase(peer);
@@ -330,7 +311,7 @@ void switchboard::hung_up(call_ref at) {
   const call& mine = at->second;
   clock::duration pause{};
   if (mine.candidate != inbound) {
-    int& retries = dials_[mine.peer()][mine.candidate].retries;
+    int& retries = dials_[mine.peer][mine.candidate].retries;
     if (clock::now() - mine.began >= limit_) retries = 0;
     if (retries < max_redials) pause = 25ms * (1 << retries);
   }
@@ -338,7 +319,7 @@ void switchboard::hung_up(call_ref at) {
 }
 
 void switchboard::end_call(call_ref at, std::string outcome, clock::duration retry_after) {
-  const peer_id peer = at->second.peer();
+  const peer_id peer = at->second.peer;
   const std::size_t index = at->second.candidate;
   drop(at);
   if (index == inbound) return;
@@ -366,8 +347,8 @@ void switchboard::run_deadlines(client& owner) {
     if (std::ranges::all_of(candidates, &candidate::given_up)) unreachable.push_back(peer);
   }
   for (const peer_id peer : unreachable) {
-    const std::string cause = "no TCP connection to " + map_.host_names[peers_.host_of(peer)] +
-                              " (" + progress_of(peer) + ")" +
+    const std::string where = between_jobs() ? "it" : map_.host_names[peers_.host_of(peer)];
+    const std::string cause = "no TCP connection to " + where + " (" + progress_of(peer) + ")" +
                               (remote(peer) ? "; if the rank is alive, check firewalls, or choose "
                                               "a network with ONWARD_TCP_INTERFACES"
                                             : "");

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -11,6 +12,7 @@
 #include "process/address.hpp"
 #include "process/directory.hpp"
 #include "process/handshake.hpp"
+#include "process/listeners.hpp"
 #include "process/socket.hpp"
 #include "support/unique_fd.hpp"
 
@@ -22,6 +24,9 @@ namespace onward::detail::net {
 /// A job on one host listens and connects on loopback alone. A dial fails only once every address
 /// has refused or stayed silent for ONWARD_TCP_TIMEOUT. One that reaches the peer's kernel waits
 /// for ever, since the rank may just be stopped.
+///
+/// For service::visit its peers are the processes of other jobs instead. A caller then proves that
+/// it has this process's card, and enters the directory by the name that it gives.
 class switchboard {
  public:
   /// Called from within poll(). Both may call dial().
@@ -38,7 +43,7 @@ class switchboard {
   };
 
   /// Starts listening. `peers` must outlive it. Throws onward::error with the cause and the cure.
-  switchboard(const directory& peers, service purpose);
+  switchboard(directory& peers, service purpose);
 
   /// Where it listens, as bytes to publish through the launcher.
   [[nodiscard]] const std::string& addresses() const noexcept { return addresses_; }
@@ -79,8 +84,8 @@ class switchboard {
     std::size_t candidate;  // Its index, or `inbound`.
     stage step;
     clock::time_point began;
+    peer_id peer = peer_id::any;  // Until a caller has introduced itself.
 
-    [[nodiscard]] peer_id peer() const noexcept { return peer_id{proof.peer()}; }
     [[nodiscard]] bool stranger() const noexcept {
       return candidate == inbound && !proof.introduced();
     }
@@ -88,9 +93,12 @@ class switchboard {
   using call_table = std::map<std::uint64_t, call>;  // The oldest first.
   using call_ref = call_table::iterator;
 
-  void open_listeners();
   bool watch(int operation, int fd, std::uint32_t events, std::uint64_t id) noexcept;
   [[nodiscard]] bool remote(peer_id peer) const noexcept;
+  [[nodiscard]] bool between_jobs() const noexcept { return purpose_ == service::visit; }
+  [[nodiscard]] const job_secret& secret_of(peer_id acceptor) const noexcept;
+  [[nodiscard]] bool chooses_with(peer_id peer) const noexcept;
+  std::optional<peer_id> identify(const handshake& proof);
 
   void answer(int listener, client& owner);
   void refuse_for_lack_of_descriptors(int listener);
@@ -111,15 +119,14 @@ class switchboard {
   void give_up(peer_id peer, candidate& failed);
   void run_deadlines(client& owner);
 
-  const directory& peers_;
+  directory& peers_;
   const job_map& map_;
   service purpose_;
   std::chrono::seconds limit_;
-  std::vector<interface_address> interfaces_;
   unique_fd events_;
   alarm alarm_;
   unique_fd spare_;  // Given up for a moment to turn a caller away when descriptors have run out.
-  std::vector<unique_fd> listeners_;
+  listeners listeners_;
   std::string addresses_;
 
   std::set<peer_id> connected_;

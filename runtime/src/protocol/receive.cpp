@@ -257,6 +257,10 @@ void protocol::drop_retracted(arrival& message) noexcept {
 }
 
 bool protocol::try_probe(probe_operation& op) noexcept {
+  if (op.peer_ == peer_id::null) {
+    engine_.complete(op);
+    return true;
+  }
   arrival* message = find_arrival(op.key_);
   if (message == nullptr) {
     const errc doom = careful_ ? doom_of(op.key_.context, op.peer_) : errc{};
@@ -299,6 +303,10 @@ namespace onward {
 
 void receive_operation::start() noexcept {
   detail::engine& owner = *engine_;
+  if (peer_ == detail::peer_id::null) [[unlikely]] {
+    const detail::engine::guard hold(owner);
+    return owner.complete(*this);
+  }
   if (!owner.lock().try_briefly([&] { return messages_of(owner).try_post(*this); })) {
     detail::start_in_general(owner, *this);
   }

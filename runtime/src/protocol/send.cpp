@@ -75,6 +75,7 @@ void protocol::on_eager_queued(peer_state& to, send_operation& op) noexcept {
 }
 
 void protocol::send_in_steps(send_operation& op) noexcept {
+  if (op.peer_ == peer_id::null) return engine_.complete(op);
   peer_state& to = peer(op.peer_);
   if (careful_) {
     if (const errc doom = doom_of(op.key_.context, op.peer_); doom != errc{}) {

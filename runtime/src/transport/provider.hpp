@@ -35,4 +35,8 @@ struct provider {
 /// The best first. Defined in transports/providers.cpp.
 std::span<const provider> all_providers() noexcept;
 
+/// The transport for the processes of other jobs, which needs no fence. It stores where it listens
+/// in `addresses`. Throws onward::error with the cause and the cure.
+std::unique_ptr<transport> open_between_jobs(directory& peers, std::string& addresses);
+
 }  // namespace onward::detail
