@@ -63,13 +63,16 @@ void failure_news::on_failure_notice(std::string_view body) {
 
 void failure_news::spread_failure(peer_id dead) {
   failed_.push_back(dead);
+  for (const auto& comm : table_.live()) {
+    if (comm->is_broken() && table_.spans_jobs(comm->everyone)) {
+      broken_across_jobs_.emplace(comm->context, comm->everyone);
+    }
+  }
   if (std::exchange(flood_due_, true)) return;
   table_.notice_exchange().defer([this] {
     flood_due_ = false;
     flood_failures(table_.world().group());
-    for (const auto& comm : table_.live()) {
-      if (comm->is_broken() && table_.spans_jobs(comm->everyone)) flood_failures(comm->everyone);
-    }
+    for (const auto& [context, members] : broken_across_jobs_) flood_failures(members);
     for (const auto& [context, members] : revoked_) flood_revocation(context);
   });
 }

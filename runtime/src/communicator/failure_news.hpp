@@ -57,6 +57,8 @@ class failure_news {
   communicator_table& table_;
   std::vector<peer_id> failed_;
   std::map<std::uint64_t, process_group> revoked_;
+  /// The program may free such a communicator at its first error, before the others have been told.
+  std::map<std::uint64_t, process_group> broken_across_jobs_;
   bool flood_due_ = false;
   bool silent_ = false;
 };
