@@ -24,7 +24,7 @@ onward_add_mpi_test(partitioned RANKS 1 3 LABELS threads)
 onward_add_mpi_test(tools RANKS 2)
 onward_add_mpi_test(recovery RANKS 4 LAUNCH --with-ft ulfm)
 
-onward_add_mpi_test(intercommunicators RANKS 2 8 4 PORTABLE)
+onward_add_mpi_test(intercommunicators RANKS 2 8 4)
 onward_add_mpi_test(sessions RANKS 1 3)
 onward_add_mpi_test(spawn RANKS 1 2)
 

@@ -254,7 +254,7 @@ int main(void) {
   }
   persistent();
   derived();
-  if (on_onward()) refusals();
+  refusals();
   MPI_Comm_free(&c.comm);
   MPI_Comm_free(&own_group);
   return test_end();
