@@ -52,7 +52,8 @@ function(onward_add_mpi_library abi name version)
   set(target onward_mpi_${abi})
   onward_list_mpi_sources(${abi} sources)
   add_library(${target} SHARED ${sources})
-  target_link_libraries(${target} PRIVATE onward Threads::Threads fmt::fmt-header-only)
+  target_link_libraries(${target} PRIVATE onward Threads::Threads fmt::fmt-header-only
+                                          ${CMAKE_DL_LIBS})
   target_include_directories(${target} PRIVATE src src/abi/${abi} ${generated}/${abi}
                              PUBLIC ${PROJECT_BINARY_DIR}/include/onward/mpi/${abi} include)
   target_compile_definitions(${target} PRIVATE ONWARD_MPI_RELEASE="${PROJECT_VERSION}")
