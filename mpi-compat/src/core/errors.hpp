@@ -41,7 +41,7 @@ ref<errhandler_object> errhandler_for_kind(MPI_Errhandler handle, handle_kind ki
 /// A handle for the program to free. Null gives MPI_ERRORS_ARE_FATAL.
 MPI_Errhandler share_errhandler(const ref<errhandler_object>& handler);
 
-/// MPI::ERRORS_THROW_EXCEPTIONS. It exists only in Open MPI's ABI.
+/// MPI::ERRORS_THROW_EXCEPTIONS. The standard ABI has no C++ bindings.
 void define_throwing_errhandler();
 
 /// Runs `body(handler)` for a call that is given an error handler, as it has no object yet.

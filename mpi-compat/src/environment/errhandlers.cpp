@@ -25,7 +25,7 @@ void define_predefined_errhandlers() {
   for (MPI_Errhandler handle : {MPI_ERRORS_ARE_FATAL, MPI_ERRORS_ABORT, MPI_ERRORS_RETURN}) {
     predefine(handle, make_ref<errhandler_object>());
   }
-#ifdef ONWARD_MPI_ABI_OPENMPI
+#ifndef ONWARD_MPI_ABI_STANDARD
   define_throwing_errhandler();
 #endif
 }

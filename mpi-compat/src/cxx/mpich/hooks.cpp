@@ -2,6 +2,7 @@
 // own code call a program's callbacks. MPICH 5 has new ones for operations and error handlers.
 
 #include "vendors/hooks.hpp"
+#include "core/errors.hpp"
 #include "core/object.hpp"
 #include "entries.hpp"
 
@@ -16,6 +17,8 @@ void set_proxy(const char* call, handle_kind kind, int handle, procedure proxy,
     convention_of(kind, to_bits(handle)) = {language::cxx, proxy, delete_proxy, nullptr};
   });
 }
+
+void let_call_return(int* /*handle*/, int* /*code*/, ...) {}
 
 /// `code` is that of the call that made the object.
 int add_state(int code, handle_kind kind, const int* handle, void* state, destructor at_end) {
@@ -63,5 +66,13 @@ ONWARD_HANDLER_WITH_STATE(Win)
 #undef ONWARD_HANDLER_WITH_STATE
 
 }  // extern "C"
+
+// The bindings throw by themselves when a call returns an error and they find this handler set.
+void define_throwing_errhandler() {
+  constexpr MPI_Errhandler errors_throw_exceptions = 0x54000002;
+  const auto handler = make_ref<errhandler_object>();
+  handler->function = erased(let_call_return);
+  predefine(errors_throw_exceptions, handler);
+}
 
 }  // namespace onward::mpi
