@@ -16,6 +16,6 @@ function(add_fortran_tests abi)
 endfunction()
 
 foreach(abi mpich openmpi)
-  add_fortran_tests(${abi} own_wrapper built_for_debian built_for_conda constants symbols)
+  add_fortran_tests(${abi} own_wrapper built_for_debian built_for_conda constants symbols spawn)
 endforeach()
 add_fortran_tests(mpich reports other_compiler discovery)

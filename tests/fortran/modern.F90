@@ -77,6 +77,7 @@ contains
     integer :: wanted(18), i, n
     type(MPI_Request) :: requests(2)
     type(MPI_Status) :: statuses(2)
+    type(MPI_Datatype) :: triple
     from = reshape([(i, i = 1, 60)], shape(from))
     wanted = reshape(from(2:3, 5:1:-2, :), [18])
     do i = 0, 18
@@ -92,6 +93,14 @@ contains
     call MPI_Sendrecv(from(1, :, 1), 5, MPI_INTEGER, right, 0, to(::2), 5, MPI_INTEGER, left, 0, &
                       MPI_COMM_WORLD, MPI_STATUS_IGNORE)
     call check(all(to(1:9:2) == from(1, :, 1)) .and. count(to /= 0) == 5, 'a blocking call')
+
+    to = 0
+    call MPI_Type_contiguous(3, MPI_INTEGER, triple)
+    call MPI_Type_commit(triple)
+    call MPI_Irecv(to(::2), 2, triple, left, 0, MPI_COMM_WORLD, requests(1))
+    call MPI_Send(wanted, 6, MPI_INTEGER, right, 0, MPI_COMM_WORLD)
+    call MPI_Wait(requests(1), MPI_STATUS_IGNORE)
+    call check(all(to(1:11:2) == wanted(:6)) .and. count(to /= 0) == 6, 'a datatype across gaps')
   end subroutine
 
   subroutine sections_in_collectives()

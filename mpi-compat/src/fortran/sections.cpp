@@ -123,8 +123,22 @@ class type_builder {
   std::vector<MPI_Datatype> made_;
 };
 
+/// A datatype that only repeats one basic type, without gaps, may be spread over several runs.
+void reduce_to_basic(MPI_Count& count, MPI_Datatype& handle) {
+  const datatype_object& whole = committed_type(handle);
+  const datatype_object* basic = &whole;
+  while (basic->members.size() == 1) basic = basic->members.front().type.get();
+  if (!basic->members.empty() || basic->shape.size() == 0 || !whole.shape.contiguous(2) ||
+      whole.shape.true_lower_bound() != 0) {
+    return;
+  }
+  count = static_cast<MPI_Count>(bytes_in(count, whole.shape.size()) / basic->shape.size());
+  handle = handle_of(*basic);
+}
+
 /// The first `count` times `type` of a section.
 MPI_Datatype type_of_section(const section& array, MPI_Count count, MPI_Datatype type) {
+  reduce_to_basic(count, type);
   const layout& shape = type_of(type).shape;
   const std::ptrdiff_t extent = shape.extent();
   const layout::run footprint = shape.footprint(1);
