@@ -42,6 +42,7 @@ add_outside_test(MUMPS ABI openmpi RUNS shm.2 tcp.3)
 add_outside_test(ESPRESSO ABI openmpi RUNS shm.2)
 add_outside_test(LAMMPS ABI openmpi RUNS shm.4)
 add_outside_test(Boost.MPI ABI openmpi RUNS shm.3)
+add_outside_test(C++-MPICH5 ABI mpich RUNS shm.2)
 
 foreach(abi mpich openmpi)
   add_outside_test(C++ ABI ${abi} VARIANT ${abi} OPTIONS ${abi} RUNS shm.2)
