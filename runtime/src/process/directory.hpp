@@ -20,6 +20,7 @@ struct process_name {
   std::uint64_t job = 0;
   std::int64_t rank = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it takes the implicit comparison with 0 for a pointer.
   auto operator<=>(const process_name&) const = default;
   static auto fields(auto& n) { return std::tie(n.job, n.rank); }
 };
