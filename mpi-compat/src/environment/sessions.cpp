@@ -61,7 +61,7 @@ void mpi_session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session& res
 }
 
 void mpi_session_finalize(call_site site, MPI_Session& handle) {
-  session_of(handle).buffer.flush({call_shape::blocking, site}, nullptr);
+  session_of(handle).buffer.flush({call_shape::blocking, {site.text}}, nullptr);
   retire<session_object>(handle);
   leave_session(site);
 }
