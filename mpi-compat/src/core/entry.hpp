@@ -38,10 +38,18 @@ inline error_scope on_session(MPI_Session session) noexcept {
 
 enum class call_shape : std::uint8_t { blocking, nonblocking, persistent, split };
 
+/// A call_site that is made only where it is passed on. One that had been stored, in two widths,
+/// would stall the load of its second word.
+struct call_name {
+  const char* text;
+
+  operator call_site() const noexcept { return {text}; }
+};
+
 /// Which of the functions that share a body was called.
 struct call_form {
   call_shape shape;
-  call_site site;
+  call_name site;
   /// Where a nonblocking or persistent call's request goes.
   MPI_Request* request = nullptr;
 

@@ -117,7 +117,7 @@ void send_buffer::detach(void*& address, MPI_Count& size, call_site site) {
     address = std::exchange(address_, nullptr);
     size = std::exchange(size_, 0);
   }
-  flush({call_shape::blocking, site}, nullptr);
+  flush({call_shape::blocking, {site.text}}, nullptr);
 }
 
 void send_buffer::flush(const call_form& form, annotated* scope) {

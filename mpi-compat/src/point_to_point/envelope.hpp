@@ -46,11 +46,14 @@ struct source_filter {
   return {from, native_tag, !is_real_rank(comm, from, "source")};
 }
 
+// GCC keeps a const aggregate in memory, and copying that right after its stores stalls. So on
+// these paths none is const.
+
 [[gnu::always_inline]] inline envelope outgoing(const void* buffer, MPI_Count count,
                                                 MPI_Datatype type, int to, int tag,
                                                 comm_object& comm) {
   const datatype_object& t = committed_type(type, count);
-  const mutable_buffer data = buffer_of(buffer, count, t);
+  mutable_buffer data = buffer_of(buffer, count, t);
   if (tag < 0) fail_on_tag(tag);
   return {comm, t, data, to, tag, !is_real_rank(comm, to, "destination")};
 }
@@ -58,8 +61,8 @@ struct source_filter {
 [[gnu::always_inline]] inline envelope incoming(void* buffer, MPI_Count count, MPI_Datatype type,
                                                 int from, int tag, comm_object& comm) {
   const datatype_object& t = committed_type(type, count);
-  const mutable_buffer data = buffer_of(buffer, count, t);
-  const source_filter filter = filter_for(comm, from, tag);
+  mutable_buffer data = buffer_of(buffer, count, t);
+  source_filter filter = filter_for(comm, from, tag);
   return {comm, t, data, filter.rank, filter.tag, filter.nobody};
 }
 

@@ -134,7 +134,7 @@ void mpi_rsend(const call_form& form, const void* buffer, MPI_Count count, MPI_D
 [[gnu::always_inline]] inline void mpi_recv(const call_form& form, void* buffer, MPI_Count count,
                                             MPI_Datatype type, int from, int tag, comm_object& comm,
                                             MPI_Status* status) {
-  const envelope e = incoming(buffer, count, type, from, tag, comm);
+  envelope e = incoming(buffer, count, type, from, tag, comm);
   if (form.blocking()) return receive_and_wait(e, status, form.site);
   *form.request = form.shape == call_shape::persistent
                       ? prepare_transfer(e, transfer_mode::receive, form.site)

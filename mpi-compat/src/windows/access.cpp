@@ -130,13 +130,13 @@ void mpi_get_accumulate(const call_form& form, const void* origin, MPI_Count ori
 
 void mpi_fetch_and_op(call_site site, const void* origin, void* result, MPI_Datatype type, int rank,
                       MPI_Aint disp, MPI_Op op, window_object& w) {
-  accumulate_at({call_shape::blocking, site}, {origin, 1, type}, local_side{result, 1, type},
+  accumulate_at({call_shape::blocking, {site.text}}, {origin, 1, type}, local_side{result, 1, type},
                 {rank, disp, 1, type}, op, w);
 }
 
 void mpi_compare_and_swap(call_site site, const void* origin, const void* compare, void* result,
                           MPI_Datatype type, int rank, MPI_Aint disp, window_object& w) {
-  issue_access({call_shape::blocking, site}, w, rank, [&] {
+  issue_access({call_shape::blocking, {site.text}}, w, rank, [&] {
     const datatype_object& t = committed_type(type);
     if (!t.permanent() || !t.shape.contiguous()) {
       fail(MPI_ERR_TYPE, "the datatype must be a predefined integer, logical or byte type");

@@ -55,6 +55,12 @@ inline void wait_or_throw(routine whole, call_site site) {
   whole.await_resume();
 }
 
+template <class Description>
+[[gnu::noinline]] void run_and_wait(const communicator& comm, const Description& what,
+                                    call_site site) {
+  wait_or_throw(run_as_routine(comm, what), site);
+}
+
 /// While the board is free this needs no coroutine. Throws if the collective fails.
 template <class Description>
 [[gnu::always_inline]] inline void run_blocking(const communicator& comm, const Description& what,
@@ -94,7 +100,7 @@ template <class Description>
   if (done) {
     owner.progress();
   } else {
-    wait_or_throw(run_as_routine(comm, what), site);
+    run_and_wait(comm, what, site);
   }
 }
 

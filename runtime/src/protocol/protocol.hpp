@@ -178,7 +178,6 @@ class protocol final : public frame_sink, private event_source {
   bool flush(peer_state& to) noexcept;
 
   // send.cpp
-  static bool has_credit_for(const peer_state& to, std::size_t size) noexcept;
   static send_result try_eager(peer_state& to, frame_prefix prefix, const match_key& key,
                                std::uint64_t transfer, const const_buffer& data,
                                std::optional<urgency> when) noexcept;

@@ -10,24 +10,18 @@
 
 namespace onward::detail {
 
-/// A failed peer has no credit, so this comes before any use of the link.
-[[gnu::always_inline]] inline bool protocol::has_credit_for(const peer_state& to,
-                                                            std::size_t size) noexcept {
-  return credit_cost(size) <= to.credit && size <= to.link->max_body;
-}
-
 /// The one place that admits an eager message. `transfer` is 0 unless it needs an ack. With no
 /// urgency it tries only the channel's shortcut, which never queues.
 [[gnu::always_inline]] inline send_result protocol::try_eager(
     peer_state& to, frame_prefix prefix, const match_key& key, std::uint64_t transfer,
     const const_buffer& data, std::optional<urgency> when) noexcept {
   const std::size_t size = data.size;
-  if (!has_credit_for(to, size)) return send_result::full;
+  if (credit_cost(size) > to.credit) return send_result::full;
   const auto first = std::bit_cast<std::uint64_t>(prefix);
   send_result result = send_result::committed;
   if (transfer != 0 || data.shape != nullptr || size >= to.link->short_limit ||
       !to.link->try_send_short(first, key.context, address_word(key), data.data, size)) {
-    if (!when) return send_result::full;
+    if (!when || size > to.link->max_body) return send_result::full;
     // A message_head, stored in the same words in which the transport will load it.
     const std::array<std::uint64_t, 5> head{loaded_alone(first), loaded_alone(key.context),
                                             loaded_alone(address_word(key)), transfer, size};
@@ -93,7 +87,7 @@ void protocol::send_in_steps(send_operation& op) noexcept {
 
 bool protocol::try_first_frame(peer_state& to, send_operation& op) noexcept {
   assert(!to.failed());
-  const bool eager = has_credit_for(to, op.data_.size);
+  const bool eager = credit_cost(op.data_.size) <= to.credit && op.data_.size <= to.link->max_body;
   frame_prefix prefix = prefix_for(to, eager ? frame_kind::eager : frame_kind::envelope);
   prefix.level = op.level_;
   prefix.poisoned = op.poisoned_ ? 1 : 0;
