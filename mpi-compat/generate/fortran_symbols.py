@@ -103,7 +103,7 @@ def _type_tables(table: Table, abi: str) -> Iterator[str]:
 def symbols_hpp(table: Table, abi: str, spec: Path) -> str:
     """For the end of src/fortran/symbols.cpp."""
     sizes, addresses = _layout(table, abi, spec)
-    lines = [f"alignas(16) char {symbol}[{size}];" for symbol, size in sizes.items()]
+    lines = [f"alignas(16) ONWARD_API char {symbol}[{size}];" for symbol, size in sizes.items()]
     for name in ("STATUS_IGNORE", "STATUSES_IGNORE"):
         places = addresses["MPI_" + name]
         lines += [f"ONWARD_API extern MPI_Fint* const MPI_F_{name} = (MPI_Fint*)({places[0]});",

@@ -100,11 +100,9 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
 /// Starts the receive that the caller has just constructed in `slot`.
 [[gnu::always_inline]] inline request_slot& start_receive_in(request_slot& slot, comm_object& comm,
                                                              const datatype_object& type,
-                                                             const mutable_buffer& data,
-                                                             bool resumable = false) noexcept {
+                                                             const mutable_buffer& data) noexcept {
   slot.form = request::form_t::receive;
   slot.pending = &slot.receive;
-  slot.resumable = resumable;
   slot.scope.fill(comm);
   if (data.shape != nullptr) slot.type.fill(type);
   slot.receive.start();
@@ -115,12 +113,10 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
   if (e.nobody) return finished_with(0, MPI_PROC_NULL, MPI_ANY_TAG);
   request_slot& slot = new_request();
   new (&slot.receive) receive_operation(e.comm.native.receive(e.data, e.rank, e.tag, site));
-  const bool resumable = e.rank == any_source && outlives_ranks;
-  if (resumable) [[unlikely]] {
-    slot.wildcard_buffer = e.data;
-    slot.wildcard_tag = e.tag;
+  if (e.rank == any_source && outlives_ranks) [[unlikely]] {
+    keep_wildcard_terms(slot, e.data.data, e.data.size, e.data.shape, e.tag);
   }
-  return start_receive_in(slot, e.comm, e.type, e.data, resumable);
+  return start_receive_in(slot, e.comm, e.type, e.data);
 }
 
 /// Sends from a copy, which counts against the buffer of MPI_Buffer_attach.

@@ -32,6 +32,13 @@ struct request_extension : counted {
   request_slot* active = nullptr;
 };
 
+/// Of a receive from any source, in a job that outlives its ranks: what to post again. It is kept
+/// out of the slot, whose size shows in the time of thousands of posted receives.
+struct wildcard_terms final : request_extension {
+  mutable_buffer buffer;
+  int tag = 0;
+};
+
 /// What a request handle names. Sends and receives live in the pool's slot itself, so starting
 /// and completing them allocates nothing.
 struct request {
@@ -49,13 +56,9 @@ struct request {
   /// What completion waits for, or null.
   operation* pending = nullptr;
   form_t form = form_t::sent;
-  bool resumable = false;
   ref<annotated> scope;
   ref<const datatype_object> type;  // Only if the buffer points to its layout.
   ref<request_extension> extension;
-  /// Of a receive from any source, in a job that outlives its ranks: what to post again.
-  mutable_buffer wildcard_buffer;
-  int wildcard_tag = 0;
   union {
     send_operation send;
     receive_operation receive;
@@ -105,16 +108,19 @@ inline MPI_Request handle_of_request(const request_slot& slot) noexcept {
   slot.receive.~receive_operation();
   slot.form = request::form_t::sent;
   slot.pending = nullptr;
+  slot.extension.reset();
   slot.type.reset();
   slot.scope.reset();
   const critical_section guard;
   requests.give_back(slot);
 }
 
+void keep_wildcard_terms(request_slot& slot, void* data, std::size_t size, const layout* shape,
+                         int tag);
 /// Whether it is a receive from any source that a failure has ended, but that counts as pending.
 inline bool is_interrupted(const request_slot& slot) noexcept {
-  return slot.resumable && slot.form == request::form_t::receive && slot.receive.done() &&
-         slot.receive.error_code() == errc::peer_failed &&
+  return slot.form == request::form_t::receive && slot.extension.get() != nullptr &&
+         slot.receive.done() && slot.receive.error_code() == errc::peer_failed &&
          slot.receive.result().source == any_source;
 }
 /// Makes the receive of an interrupted request anew, for the caller to start or cancel.

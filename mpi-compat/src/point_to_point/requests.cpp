@@ -141,12 +141,21 @@ void orphan(request_slot& slot) {
   while (finished != nullptr) bury(*std::exchange(finished, finished->next_free));
 }
 
+void keep_wildcard_terms(request_slot& slot, void* data, std::size_t size, const layout* shape,
+                         int tag) {
+  const auto terms = make_ref<wildcard_terms>();
+  terms->buffer = {data, size, shape};
+  terms->tag = tag;
+  slot.extension = terms;
+}
+
 receive_operation& renew(request_slot& slot) {
   const communicator& comm = static_cast<comm_object&>(*slot.scope).native;
   const call_site site = slot.receive.site();
+  const auto& terms = static_cast<const wildcard_terms&>(*slot.extension);
   slot.receive.~receive_operation();
   return *new (&slot.receive)
-      receive_operation(comm.receive(slot.wildcard_buffer, any_source, slot.wildcard_tag, site));
+      receive_operation(comm.receive(terms.buffer, any_source, terms.tag, site));
 }
 
 request_slot& finished_with(std::size_t bytes, int source, int tag) {
