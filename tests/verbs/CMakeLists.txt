@@ -42,7 +42,7 @@ function(add_fake_device_suite name settings labels exceptions)
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with-fake-device ${fake_directory}
                    ${PROJECT_SOURCE_DIR}/tests/transports/run-suite
                    ${PROJECT_BINARY_DIR}/bin/mpiexec $<TARGET_FILE:transport_suite>
-                   . "^(large_|net_|strangers|one_host${exceptions})")
+                   . "^(large_|net_|shm_|strangers|one_host${exceptions})")
   set_tests_properties(verbs.suite.${name} PROPERTIES
                        ENVIRONMENT "SUITE_TIMEOUT=300;${settings}" LABELS "${labels}" TIMEOUT 900)
 endfunction()
