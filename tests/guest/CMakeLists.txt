@@ -7,13 +7,15 @@ file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/scratch)
 function(add_guest_test name driver)
   add_test(NAME guest.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/scratch
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rdma-guest --driver ${driver} --timeout 900 --
-                   env "SUITE_EXCEPT=${too_slow}" PEERS_DIRECTORY=${ONWARD_MPI_PEERS}
+                   env "SUITE_EXCEPT=${too_slow}|${pinned_anyway}" PEERS_DIRECTORY=${ONWARD_MPI_PEERS}
                    ${CMAKE_CURRENT_SOURCE_DIR}/check-adapter ${PROJECT_BINARY_DIR} ${ARGN})
   set_tests_properties(guest.${name} PROPERTIES LABELS guest TIMEOUT 1200 SKIP_RETURN_CODE 77)
 endfunction()
 
 # These cases of the suite move too much for an emulated processor. The fake device runs them.
 set(too_slow "flood|reverse_|sends_before|all_to_all_16")
+# The guest's kernel pins a closed page for sending, so the data arrives and nothing faults.
+set(pinned_anyway bad_send_buffer)
 
 add_guest_test(rxe rxe suite pages cramped fallback)
 add_guest_test(siw siw suite pages)

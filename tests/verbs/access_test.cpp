@@ -128,6 +128,16 @@ TEST(atomics, all_go_through_the_targets_adapter) {
   EXPECT_EQ(window.word(8), 7U);
 }
 
+TEST(an_access, is_pending_again_when_it_is_started_again) {
+  shared_window window(std::vector<host>(2));
+  remote_access& add = window.run(0, on_word(fetch_add, 1));
+  window.remote(0).start(add);
+  EXPECT_EQ(add.outcome, outcome::pending);
+  window.test.job().settle();
+  EXPECT_EQ(add.outcome, outcome::done);
+  EXPECT_EQ(add.before, 1U);
+}
+
 TEST(an_access, is_refused_where_it_cannot_be_made) {
   shared_window plain({host{}, {{.atomics = false}, {}}});
   EXPECT_EQ(plain.run(0, on_word(fetch_add, 1)).outcome, outcome::refused);

@@ -155,8 +155,8 @@ void link::on_packet(std::uint32_t sequence, bytes records) noexcept {
     return commit();
   }
   if (sequence != received_) {
-    if (sequence - received_ < packet_window)
-      early_[sequence].assign(records.begin(), records.end());
+    // It may be more than a window ahead: a send ends at the peer's provider, before this read.
+    if (precedes(received_, sequence)) early_[sequence].assign(records.begin(), records.end());
     return;
   }
   ++received_;

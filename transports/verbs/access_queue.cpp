@@ -15,6 +15,7 @@ void aim(work_request& request, const remote_access& access, std::size_t offset)
 }  // namespace
 
 void access_queue::push(remote_access& access) noexcept {
+  access.outcome = remote_access::state::pending;
   entry& fresh = entries_.emplace_back(entry{&access, {}});
   if (moves_data(access) && device_.cache().pays_for(access.local)) {
     fresh.local = device_.pin(

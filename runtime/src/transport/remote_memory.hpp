@@ -60,7 +60,7 @@ class remote_memory {
   /// Takes on the access, and waits for a connection and for queue room by itself. It sets
   /// `outcome` here, or in a later poll, which then returns true. The peer is any rank of the job
   /// whose region came from a transport of this name, even one whose frames go another way.
-  /// Accesses are not ordered with each other, or with frames.
+  /// Accesses are not ordered with each other, or with frames. One that has ended may start again.
   virtual void start(remote_access& access) noexcept = 0;
 
   /// The peer has failed, by other evidence: every access to it fails, now.
