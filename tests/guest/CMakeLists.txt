@@ -17,7 +17,7 @@ set(too_slow "flood|reverse_|sends_before|all_to_all_16")
 # The guest's kernel pins a closed page for sending, so the data arrives and nothing faults.
 set(pinned_anyway bad_send_buffer)
 
-add_guest_test(rxe rxe suite pages cramped fallback)
+add_guest_test(rxe rxe suite stopped pages cramped fallback)
 add_guest_test(siw siw suite pages)
 if(NOT ONWARD_SANITIZE)
   add_guest_test(imb rxe imb)

@@ -195,7 +195,7 @@ static void test_unsynchronised(void) {
   }
 }
 
-/* While the application is away, the helper thread must leave its function alone. */
+/* While the application is away, the progress thread must leave its function alone. */
 static void test_away(MPI_Datatype type, MPI_Op op) {
   struct map mine = operand(world_rank, 0);
   MPI_Request request;

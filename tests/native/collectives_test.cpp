@@ -31,7 +31,7 @@ TASK_TEST(collectives, a_lambda_reduces_in_rank_order_on_this_thread) {
   };
   auto digits = onward::allreduce(r.comm, r.rank + 1L, append);
   digits.start();
-  std::this_thread::sleep_for(30ms);  // The helper thread takes over.
+  std::this_thread::sleep_for(30ms);  // The progress thread takes over.
   const long result = co_await digits;
   EXPECT_EQ(std::to_string(result), std::string("123456789").substr(0, r.comm.size()));
 }

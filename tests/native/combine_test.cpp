@@ -161,7 +161,7 @@ TASK_TEST(combine, timers_fire_in_order) {
   cancelled.clear();  // This leaves holes all over the heap.
   co_await onward::when_all(kept);
   EXPECT_EQ(order.size(), ids.size());
-  // The helper thread may fire some before the rest have started.
+  // The progress thread may fire some before the rest have started.
   EXPECT_TRUE(std::ranges::is_sorted(order) ||
               std::getenv("ONWARD_BACKGROUND_PROGRESS") == nullptr);
 }

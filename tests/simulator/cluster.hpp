@@ -28,7 +28,7 @@ class cluster {
   detail::message_engine& engine(int rank) noexcept { return table(rank).owner(); }
   const communicator& world(int rank) noexcept { return table(rank).world(); }
 
-  /// A frozen rank gets no turn, like a process that is stopped, or away with no helper thread.
+  /// A frozen rank gets no turn, like a process that is stopped, or away with no progress thread.
   void freeze(int rank) noexcept;
   void thaw(int rank) noexcept;
   [[nodiscard]] bool frozen(int rank) const noexcept;

@@ -28,7 +28,7 @@ enum class action : std::uint8_t {
   wait_all,
   wait_any,
   // The rank leaves the runtime until the others can do nothing more without it.
-  compute,  ///< Its engine is driven meanwhile, as by the helper thread.
+  compute,  ///< Its engine is driven meanwhile, as by the progress thread.
   freeze,   ///< Its engine is not.
 };
 

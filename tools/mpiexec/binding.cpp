@@ -179,7 +179,7 @@ void host_binder::add(const layout& wanted, const std::vector<core_range>& cores
   }
 }
 
-// No rank competes with another, and spare cores go to each rank's helper thread and to the
+// No rank competes with another, and spare cores go to each rank's progress thread and to the
 // program's own threads.
 void host_binder::share_out() {
   std::vector<cpu_list> cores = host_.at(level::core);

@@ -4,7 +4,7 @@
 // Reads and writes carry MSG_DONTWAIT, so they finish within their submission. Only polls stay in
 // the kernel. Each is single-shot, and so belongs to the thread that drove the ring last: the
 // kernel completes a request on the thread that submitted it. For the same reason the ring does
-// without SINGLE_ISSUER and DEFER_TASKRUN, which would shut the helper thread out.
+// without SINGLE_ISSUER and DEFER_TASKRUN, which would shut the progress thread out.
 
 #include <liburing.h>
 #include <poll.h>

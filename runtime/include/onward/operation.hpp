@@ -32,7 +32,7 @@ class protocol;
 struct access;
 
 /// Who may run a continuation. The background lane runs inside the engine, on whichever thread
-/// drives it; the foreground lane likewise, but never on the helper thread. The application lane
+/// drives it; the foreground lane likewise, but never on the progress thread. The application lane
 /// runs outside the engine, on a thread that waits or polls.
 enum class lane : std::uint8_t { background, foreground, application };
 

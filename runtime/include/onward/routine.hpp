@@ -49,7 +49,7 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
   void start() noexcept override;
   [[nodiscard]] onward::error error() const override;
 
-  /// For the body: its later steps call the user's code, which the helper thread must not run.
+  /// For the body: its later steps call the user's code, which the progress thread must not run.
   void keep_on_application_thread() noexcept { on_application_thread_ = true; }
   /// For the body: records a failure, unless an earlier one is there, here and in every routine
   /// that is suspended on this one.

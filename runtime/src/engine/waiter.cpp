@@ -55,7 +55,7 @@ void waiter::wait(blocked_wait& what) noexcept {
   ownership& lock = engine_.lock();
   lock.enter();
   blocked_.push_back(what);
-  if (armed_ && !has_sleepers()) rouse();  // The helper thread had taken over.
+  if (armed_ && !has_sleepers()) rouse();  // The progress thread had taken over.
   const bool resumes = what.resumes_coroutines && engine_depth == 1;
 
   for (patience idle(crowded_);;) {
@@ -78,7 +78,7 @@ void waiter::wait(blocked_wait& what) noexcept {
       continue;
     }
     engine_.hasten();
-    // A biased lock stays held, or the helper thread would take a long yield for an absence.
+    // A biased lock stays held, or the progress thread would take a long yield for an absence.
     if (!lock.biased()) lock.leave_unchanged();
     ::sched_yield();
     if (!lock.biased()) lock.enter();

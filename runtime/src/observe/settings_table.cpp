@@ -18,7 +18,7 @@ constexpr setting table[] = {
     {"ONWARD_COMPLETION", choice, "committed", "committed,delivered,matched",
      "The lowest level at which the application's sends complete."},
     {"ONWARD_BACKGROUND_PROGRESS", flag, "1", "",
-     "Whether a helper thread advances operations while the application computes."},
+     "Whether a progress thread advances operations while the application computes."},
     {"ONWARD_EAGER_MEMORY", number, "16M", "",
      "The memory in which a rank holds messages that no receive wants yet, shared among its peers."},
     {"ONWARD_MAX_UNMATCHED", number, "4M", "",

@@ -52,7 +52,7 @@ bool task_base::suspend_on(operation& step) noexcept {
 void task_base::continue_body(void* self) noexcept {
   auto& resumed = *static_cast<task_base*>(self);
   {
-    // A deadline may cancel this task from the helper thread.
+    // A deadline may cancel this task from the progress thread.
     const engine::guard hold(*resumed.engine_);
     resumed.awaited_ = nullptr;
   }

@@ -55,7 +55,7 @@ void fork_in_flight(rank_context& me) {
   }
 }
 
-/// The helper thread connects and carries everything, in turns with the application.
+/// The progress thread connects and carries everything, in turns with the application.
 void background_progress(rank_context& me) {
   for (int round = 0; round < 2; ++round) {
     std::deque<exchange> pending;
