@@ -4,6 +4,7 @@
 
 #include <onward/collectives.hpp>
 
+#include "collectives/collective.hpp"
 #include "one_sided/window_state.hpp"
 
 namespace onward::detail {
@@ -133,48 +134,47 @@ routine fence_window(const communicator& comm, window_state& window) {
 
 namespace onward {
 
-using detail::at_site;
+using detail::named;
 
 routine window::flush_local(int rank, call_site site) {
   if (rank != every_rank) state().part(rank, "flush_local");
-  return at_site(flush_window(state().comm, state(), rank, false), site);
+  return named(site, flush_window(state().comm, state(), rank, false));
 }
 
 routine window::flush(int rank, call_site site) {
   if (rank != every_rank) state().part(rank, "flush");
-  return at_site(flush_window(state().comm, state(), rank, true), site);
+  return named(site, flush_window(state().comm, state(), rank, true));
 }
 
 routine window::fence(call_site site) {
-  return at_site(detail::fence_window(state().comm, state()), site);
+  return named(site, detail::fence_window(state().comm, state()));
 }
 
 routine window::lock(int rank, lock_mode mode, call_site site) {
   state().part(rank, "lock");
-  return at_site(detail::lock_part(state().comm, state(), rank, mode), site);
+  return named(site, detail::lock_part(state().comm, state(), rank, mode));
 }
 
 routine window::unlock(int rank, lock_mode mode, call_site site) {
   state().part(rank, "unlock");
-  return at_site(detail::unlock_part(state().comm, state(), rank, mode), site);
+  return named(site, detail::unlock_part(state().comm, state(), rank, mode));
 }
 
 routine window::expose(std::vector<int> origins, call_site site) {
   detail::check_ranks(state(), origins, "expose");
-  return at_site(detail::trade_tokens(state().comm, std::move(origins), detail::exposed_tag,
-                                      detail::ended_tag),
-                 site);
+  return named(site, detail::trade_tokens(state().comm, std::move(origins), detail::exposed_tag,
+                                          detail::ended_tag));
 }
 
 routine window::begin_access(std::vector<int> targets, call_site site) {
   detail::check_ranks(state(), targets, "begin_access");
-  return at_site(
-      detail::trade_tokens(state().comm, std::move(targets), any_tag, detail::exposed_tag), site);
+  return named(
+      site, detail::trade_tokens(state().comm, std::move(targets), any_tag, detail::exposed_tag));
 }
 
 routine window::end_access(std::vector<int> targets, call_site site) {
   detail::check_ranks(state(), targets, "end_access");
-  return at_site(detail::end_epoch(state().comm, state(), std::move(targets)), site);
+  return named(site, detail::end_epoch(state().comm, state(), std::move(targets)));
 }
 
 }  // namespace onward

@@ -7,6 +7,7 @@
 
 #include <onward/layout.hpp>
 
+#include "collectives/collective.hpp"
 #include "observe/counters.hpp"
 #include "observe/thresholds.hpp"
 #include "one_sided/window_state.hpp"
@@ -243,12 +244,12 @@ using detail::request_kind;
 
 routine window::put(const_buffer from, remote_buffer to, call_site site) {
   auto plan = detail::plan_access(*this, "put", request_kind::put, to, from, {});
-  return detail::at_site(detail::run_access(state().comm, state(), std::move(plan)), site);
+  return detail::named(site, detail::run_access(state().comm, state(), std::move(plan)));
 }
 
 routine window::get(mutable_buffer to, remote_buffer from, call_site site) {
   auto plan = detail::plan_access(*this, "get", request_kind::get, from, {}, to);
-  return detail::at_site(detail::run_access(state().comm, state(), std::move(plan)), site);
+  return detail::named(site, detail::run_access(state().comm, state(), std::move(plan)));
 }
 
 routine window::accumulate(const_buffer operand, remote_buffer target, const reduction& op,
@@ -263,7 +264,7 @@ routine window::accumulate(const_buffer operand, remote_buffer target, const red
   auto plan = detail::plan_access(*this, "accumulate", kind, target, operand, before);
   plan.head.op = op.op();
   plan.head.type = op.type();
-  return detail::at_site(detail::run_access(state().comm, state(), std::move(plan)), site);
+  return detail::named(site, detail::run_access(state().comm, state(), std::move(plan)));
 }
 
 routine window::compare_and_swap(const void* expected, const void* desired, remote_buffer target,
@@ -277,7 +278,7 @@ routine window::compare_and_swap(const void* expected, const void* desired, remo
   std::array<std::byte, 2 * detail::max_swap_size> values{};
   std::memcpy(values.data(), expected, target.size);
   std::memcpy(values.data() + target.size, desired, target.size);
-  return detail::at_site(detail::run_access(state().comm, state(), std::move(plan), values), site);
+  return detail::named(site, detail::run_access(state().comm, state(), std::move(plan), values));
 }
 
 void window::launch(routine access) {

@@ -7,6 +7,7 @@
 
 #include <onward/layout.hpp>
 
+#include "collectives/collective.hpp"
 #include "one_sided/window_state.hpp"
 
 namespace onward::detail {
@@ -146,7 +147,7 @@ routine accept_origins(const communicator& comm, window_state& window) {
     co_await hello;
     if (hello.failed() || window.stopping) break;
     window.services.push_back(
-        at_site(serve_origin(comm, window, hello.result().source), self.site()));
+        named(self.site(), serve_origin(comm, window, hello.result().source)));
     window.services.back().start();
   }
 }

@@ -8,6 +8,7 @@
 #include <onward/collectives.hpp>
 #include <onward/layout.hpp>
 
+#include "collectives/collective.hpp"
 #include "collectives/record.hpp"
 #include "one_sided/window_state.hpp"
 
@@ -109,16 +110,16 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
     window.private_locks.initialise();
     local.locks = &window.private_locks;
   }
-  window.services.push_back(at_site(accept_origins(window.comm, window), {"a window's service"}));
+  window.services.push_back(named({"a window's service"}, accept_origins(window.comm, window)));
   window.services.back().start();
-  routine connected = at_site(connect_rdma(window.comm, window), self.site());
+  routine connected = named(self.site(), connect_rdma(window.comm, window));
   co_await connected;
   end_opening(own);
 }
 
 routine close_window(const communicator& comm, window_state& window) {
   const routine& self = co_await this_routine{};
-  routine fenced = at_site(fence_window(comm, window), self.site());
+  routine fenced = named(self.site(), fence_window(comm, window));
   co_await fenced;
   window.stop_serving();
   for (routine& service : window.services) {
@@ -126,7 +127,7 @@ routine close_window(const communicator& comm, window_state& window) {
     until end(window.owner(), peer_id::any, ended);
     co_await end;
   }
-  routine revoked = at_site(close_rdma(comm, window), self.site());
+  routine revoked = named(self.site(), close_rdma(comm, window));
   co_await revoked;
   // Only now is it certain that no other rank will touch the block; after a failure it never is.
   if (window.owned_block_size != 0 && !state_of(comm).is_broken()) {
@@ -141,7 +142,7 @@ routine begin_opening(std::unique_ptr<window_state>& state, const communicator& 
   part_description mine;
   mine.size = size;
   mine.unit = unit;
-  return at_site(open_window(comm, *state, flavour, memory, mine), site);
+  return named(site, open_window(comm, *state, flavour, memory, mine));
 }
 
 }  // namespace
@@ -269,7 +270,7 @@ routine window::open_dynamic(const communicator& comm, call_site site) {
 }
 
 routine window::close(call_site site) {
-  return detail::at_site(detail::close_window(state().comm, state()), site);
+  return detail::named(site, detail::close_window(state().comm, state()));
 }
 
 bool window::attach(std::span<std::byte> memory) {

@@ -183,9 +183,4 @@ routine synchronise(const communicator& comm, window_state& window, int rank, re
 routine flush_window(const communicator& comm, window_state& window, int rank, bool remotely);
 routine fence_window(const communicator& comm, window_state& window);
 
-inline routine at_site(routine work, call_site site) noexcept {
-  work.set_site(site);
-  return work;
-}
-
 }  // namespace onward::detail
