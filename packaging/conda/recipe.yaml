@@ -31,6 +31,7 @@ requirements:
   host:
     - asio
     - cli11
+    - elfutils
     - fmt
     - libhwloc
     - libiconv

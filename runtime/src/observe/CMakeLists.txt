@@ -1,2 +1,15 @@
 add_library(onward_observe OBJECT observe.cpp settings.cpp settings_table.cpp)
 onward_add_part(onward_observe)
+
+# Code addresses as source lines. Only elfutils' headers are used: it is loaded for a report.
+add_library(onward_source OBJECT call_stack.cpp python.cpp symbols.cpp)
+find_path(ONWARD_ELFUTILS_INCLUDE_DIR elfutils/libdwfl.h)
+if(ONWARD_ELFUTILS_INCLUDE_DIR)
+  target_sources(onward_source PRIVATE elfutils.cpp)
+  target_include_directories(onward_source SYSTEM PRIVATE ${ONWARD_ELFUTILS_INCLUDE_DIR})
+else()
+  message(WARNING "No elfutils headers (Debian: libdw-dev): reports will show no source lines")
+  target_sources(onward_source PRIVATE elfutils_absent.cpp)
+endif()
+target_compile_options(onward_source PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
+onward_add_part(onward_source)

@@ -25,6 +25,7 @@ class Onward(CMakePackage):
     depends_on("python@3.9:", type="build")
     depends_on("asio")
     depends_on("cli11")
+    depends_on("elfutils")
     depends_on("fmt@9:")
     depends_on("hwloc@2.1:")
     depends_on("libsodium")
