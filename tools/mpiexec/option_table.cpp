@@ -227,6 +227,10 @@ constexpr option_row option_rows[] = {
      set_runtime_options},
 
     // Reports
+    {obeyed, "-check", "", "Check every MPI call, and report the program's mistakes",
+     [](in_use u) { u.set("ONWARD_CHECK", "1"); }},
+    {obeyed, "-profile", "", "Say at the end where the time went, and who waited for whom",
+     [](in_use u) { u.set("ONWARD_PROFILE", "1"); }},
     {obeyed, "-display-map -display-devel-map -display-diffable-map -print-rank-map "
      "rmaps_base_display_map", "", "Print where each rank runs", [](in_use u) { u.job.show_map = true; }},
     {obeyed, "-display-allocation -display-devel-allocation ras_base_display_alloc", "",
@@ -250,7 +254,7 @@ constexpr option_row option_rows[] = {
     {granted, "I_MPI_ROOT I_MPI_CC I_MPI_CXX I_MPI_FC I_MPI_F77 I_MPI_F90 MPIEXEC_EXECUTABLE "
      "MPIEXEC_*FLAG* MPIEXEC_MAX_NUMPROCS MPIEXEC_ONWARD_*", "", ""},
 
-    {noted, "-v -verbose -print-all-exitcodes -noprefix -enable-x -trace -t -aps -mps -prot -profile "
+    {noted, "-v -verbose -print-all-exitcodes -noprefix -enable-x -trace -t -aps -mps -prot "
      "-check-mpi -check_mpi -silent-abort -show-progress -output-proctable -display-topo -use-regexp "
      "-debug-devel -debug-daemons -debug-daemons-file -leave-session-attached -pmi-port -no-vni "
      "-disable-hostname-propagation -enable-hostname-propagation -display-comm "
