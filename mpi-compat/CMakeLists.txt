@@ -19,7 +19,9 @@ execute_process(COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/gen
 # that must be fast keep a small unit of their own, because in a large one GCC stops inlining.
 function(onward_list_mpi_sources abi result)
   file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src src/*)
-  set(all "")
+  # Hundreds of small functions, which run only while something observes.
+  set(all ${generated}/${abi}/observed.cpp)
+  set_source_files_properties(${all} PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
   foreach(family IN LISTS folders)
     file(GLOB sources CONFIGURE_DEPENDS src/${family}/*.cpp src/${family}/${abi}/*.cpp)
     if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/spec/functions/${family}.txt)

@@ -11,6 +11,7 @@ import fortran_modules
 import fortran_symbols
 import headers
 import manual
+import observed
 import table
 
 
@@ -51,6 +52,7 @@ def main() -> None:
         write(public / "mpi-ext.h", (spec / "mpi-ext.h").read_text())
         write(private / "symbols.h", headers.symbols_h(whole, abi))
         write(private / "entries.hpp", entries.declarations(functions))
+        write(private / "observed.cpp", observed.source(functions))
         for family in {function.row.family for function in whole.functions}:
             write(private / f"{family}.cpp",
                   entries.family([each for each in functions if each.row.family == family]))

@@ -1,12 +1,14 @@
 """Writes the entry points.
 
-Each shape of a row gets one function in namespace `entry`, which takes the name to report and the
-widest arguments, checks them, calls the body and turns what that throws into an MPI error. Every
-language's functions only convert their arguments and call it.
+Each shape of a row gets one function in namespace `entry`, which takes the name to report, the
+caller's address and the widest arguments. It checks them, calls the body and turns what that throws
+into an MPI error. Every language's functions only convert their arguments and call it.
 """
 
 from kinds import KINDS
 from table import Function, Parameter
+
+RETURN_ADDRESS = "__builtin_return_address(0)"
 
 
 def _entry_parameter(parameter: Parameter) -> str:
@@ -17,11 +19,23 @@ def _entry_parameter(parameter: Parameter) -> str:
     return f"MPI_Count{'' if parameter.direction == 'in' else '*'} {parameter.name}"
 
 
-def _signature(function: Function, name: str) -> str:
-    first = ["[[maybe_unused]] const char* call"] + ["bool wide"] * function.row.has("width")
+def signature(function: Function, name: str) -> str:
+    first = ["[[maybe_unused]] const char* call", "[[maybe_unused]] const void* from"]
+    first += ["bool wide"] * function.row.has("width")
     first += ["language caller"] * function.row.has("language")
     parameters = first + [_entry_parameter(parameter) for parameter in function.parameters]
     return f"{function.row.result} {name}({', '.join(parameters)})"
+
+
+def arguments_of(function: Function, caller: str = "from") -> str:
+    """What passes on all that an entry point took."""
+    first = ["call", caller] + ["wide"] * function.row.has("width")
+    first += ["caller"] * function.row.has("language")
+    return ", ".join(first + [parameter.name for parameter in function.parameters])
+
+
+def is_observed(function: Function) -> bool:
+    return not function.row.has("returns") and not function.row.has("tool")
 
 
 def _checked(parameter: Parameter, function: Function) -> str:
@@ -85,12 +99,15 @@ def _statements(function: Function) -> list[str]:
     clear = [f"if ({p.name} != nullptr) *{p.name} = {p.kind.null};" for p in function.parameters
              if p.kind.null and p.direction == "out" and not p.array]
     report = "report_exception(scope, call)" if handled else "code_of_exception()"
-    return [*[f"const error_scope scope = {_scope(function)};"] * handled,
+    detour = ("if (observing && from != nullptr) [[unlikely]] "
+              f"return observed::{function.name}({arguments_of(function)});")
+    return [*[detour] * is_observed(function),
+            *[f"const error_scope scope = {_scope(function)};"] * handled,
             "try {", *("  " + line for line in _body_call(function)), "  return MPI_SUCCESS;",
             "} catch (...) {", *("  " + line for line in clear), f"  return {report};", "}"]
 
 
-def _definition(head: str, statements: list[str]) -> str:
+def definition(head: str, statements: list[str]) -> str:
     return "\n".join([head + " {", *("  " + line for line in statements), "}"])
 
 
@@ -109,35 +126,37 @@ def _definitions(function: Function) -> list[str]:
     inlined = f"inlined_{function.name}"
     hot = row.has("hot") and function.shape != "persistent"
     if hot:
-        names = ["call"] + ["wide"] * row.has("width") + [p.name for p in function.parameters]
-        parts = [_definition("[[gnu::always_inline]] inline " + _signature(function, inlined),
-                             _statements(function)),
-                 _definition(_signature(function, entry),
-                             [f"return {inlined}({', '.join(names)});"])]
+        parts = [definition("[[gnu::always_inline]] inline " + signature(function, inlined),
+                            _statements(function)),
+                 definition(signature(function, entry),
+                            [f"return {inlined}({arguments_of(function)});"])]
     else:
-        parts = [_definition(_signature(function, entry), _statements(function))]
+        parts = [definition(signature(function, entry), _statements(function))]
     for name, wide in function.c_names():
-        arguments = [f'"{name}"'] + [str(wide).lower()] * row.has("width")
+        arguments = [f'"{name}"', RETURN_ADDRESS] + [str(wide).lower()] * row.has("width")
         arguments += ["language::c"] * row.has("language")
         arguments += [_c_argument(parameter, wide) for parameter in function.parameters]
         target = inlined if hot and not wide else entry
         parameters = function.c_parameters(wide)
-        parts += [_definition(f'extern "C" ONWARD_API {row.result} P{name}({parameters})',
-                              [f"return {target}({', '.join(arguments)});"]),
+        parts += [definition(f'extern "C" ONWARD_API {row.result} P{name}({parameters})',
+                             [f"return {target}({', '.join(arguments)});"]),
                   f'extern "C" ONWARD_API [[gnu::weak, gnu::alias("P{name}")]] '
                   f"{row.result} {name}({parameters});"]
     return parts
 
 
-def _file(includes: set[str], namespace: str, parts: list[str]) -> str:
+def source_file(includes: set[str], namespace: str, parts: list[str]) -> str:
     return "\n".join([*(f'#include "{header}"' for header in sorted(includes)), "",
                       "// NOLINTBEGIN", f"namespace {namespace} {{", "", *parts, "",
                       f"}}  // namespace {namespace}", "// NOLINTEND", ""])
 
 
 def declarations(functions: list[Function]) -> str:
-    parts = [f"[[gnu::noinline]] {_signature(function, function.name)};" for function in functions]
-    return "#pragma once\n\n" + _file({"core/entry.hpp"}, "onward::mpi::entry", parts)
+    parts = [f"[[gnu::noinline]] {signature(function, function.name)};" for function in functions]
+    detours = [f"{signature(function, function.name)};" for function in functions
+               if is_observed(function)]
+    return ("#pragma once\n\n" + source_file({"core/entry.hpp"}, "onward::mpi::entry", parts) +
+            source_file(set(), "onward::mpi::observed", detours))
 
 
 def family(functions: list[Function]) -> str:
@@ -145,4 +164,4 @@ def family(functions: list[Function]) -> str:
     headers = {parameter.kind.header for function in functions for parameter in function.parameters
                if parameter.direction == "in" and _checked(parameter, function)}
     parts = [part for function in functions for part in _definitions(function)]
-    return _file(headers | {"entries.hpp"}, "onward::mpi", parts)
+    return source_file(headers | {"entries.hpp"}, "onward::mpi", parts)

@@ -2,6 +2,7 @@
 
 from typing import Optional
 
+from entries import RETURN_ADDRESS
 from fortran import Procedure, is_callback, procedures
 from table import Parameter, Table, TableError
 
@@ -132,7 +133,8 @@ def _argument(procedure: Procedure, parameter: Parameter, abi: str) -> str:
 def _statements(procedure: Procedure, abi: str) -> list[str]:
     function = procedure.function
     language = f"language::fortran{'_mpi1' * procedure.takes('attribute32', 'state32')}"
-    arguments = [f'"{procedure.stem}"'] + [str(procedure.wide).lower()] * function.row.has("width")
+    arguments = [f'"{procedure.stem}"', RETURN_ADDRESS]
+    arguments += [str(procedure.wide).lower()] * function.row.has("width")
     arguments += [language] * function.row.has("language")
     arguments += [_argument(procedure, parameter, abi) for parameter in function.parameters]
     call = f"entry::{function.name}({', '.join(arguments)});"

@@ -18,6 +18,9 @@ namespace onward::mpi {
 /// The job. Fails outside the time between MPI_Init and MPI_Finalize.
 job& the_job();
 
+/// Whether entry points take the detour of core/observed.hpp. One that is given no caller does not.
+[[gnu::visibility("hidden")]] extern const bool observing;
+
 /// Whose error handler hears of a failure. It is looked up only then.
 struct error_scope {
   handle_kind kind;

@@ -98,7 +98,7 @@ class type_builder {
 
   MPI_Datatype repeat(MPI_Datatype type, MPI_Count times, MPI_Aint step) {
     MPI_Datatype result = MPI_DATATYPE_NULL;
-    check(entry::Type_create_hvector(call, true, times, 1, step, type, &result));
+    check(entry::Type_create_hvector(call, nullptr, true, times, 1, step, type, &result));
     return made_.emplace_back(result);
   }
 
@@ -107,9 +107,9 @@ class type_builder {
                            const std::vector<MPI_Aint>& offsets) {
     const std::vector<int> ones(parts.size(), 1);
     MPI_Datatype result = MPI_DATATYPE_NULL;
-    check(entry::Type_create_struct(call, true, std::ssize(parts), ones.data(), offsets.data(),
-                                    parts.data(), &result));
-    check(entry::Type_commit(call, &result));
+    check(entry::Type_create_struct(call, nullptr, true, std::ssize(parts), ones.data(),
+                                    offsets.data(), parts.data(), &result));
+    check(entry::Type_commit(call, nullptr, &result));
     return result;
   }
 

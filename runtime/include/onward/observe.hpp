@@ -29,4 +29,9 @@ struct counter_value {
 ONWARD_API std::vector<setting_value> settings();
 ONWARD_API std::vector<counter_value> counters();
 
+namespace detail {
+/// False also for a bad value, which start-up refuses.
+ONWARD_API bool setting_is_on(std::string_view name) noexcept;
+}  // namespace detail
+
 }  // namespace onward

@@ -24,4 +24,12 @@ std::vector<counter_value> counters() {
   return all;
 }
 
+bool detail::setting_is_on(std::string_view name) noexcept {
+  try {
+    return setting_flag(name);
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
 }  // namespace onward

@@ -30,6 +30,10 @@ constexpr setting table[] = {
      "What a proven deadlock leads to: a report and the end of the job, a report alone, or nothing."},
     {"ONWARD_PATIENCE_MS", number, "1000", "",
      "How long a rank is blocked before a deadlock is looked for. A stall note takes ten times that."},
+    {"ONWARD_CHECK", flag, "0", "",
+     "Whether every MPI call is checked for mistakes. mpiexec --check sets it."},
+    {"ONWARD_PROFILE", flag, "0", "",
+     "Whether the job ends with a profile. mpiexec --profile sets it."},
 
     {"ONWARD_SHM_ATTACH", choice, "auto", "auto,always,never",
      "Whether large messages within a host go by cross-memory attach, where the kernel allows it."},

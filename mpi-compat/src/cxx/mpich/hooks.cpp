@@ -50,14 +50,14 @@ ONWARD_API void MPII_Errhandler_set_cxx(MPI_Errhandler handler, procedure proxy)
 
 ONWARD_API int MPIX_Op_create_x(MPI_User_function_c* function, destructor at_end, int commute,
                                 void* state, MPI_Op* op) {
-  return add_state(entry::Op_create_c(__func__, function, commute, op), handle_kind::op, op, state,
-                   at_end);
+  return add_state(entry::Op_create_c(__func__, nullptr, function, commute, op), handle_kind::op,
+                   op, state, at_end);
 }
 
 #define ONWARD_HANDLER_WITH_STATE(kind)                                                           \
   ONWARD_API int MPIX_##kind##_create_errhandler_x(MPI_##kind##_errhandler_function* function,    \
                                                    destructor at_end, void* state, int* result) { \
-    return add_state(entry::kind##_create_errhandler(__func__, function, result),                 \
+    return add_state(entry::kind##_create_errhandler(__func__, nullptr, function, result),        \
                      handle_kind::errhandler, result, state, at_end);                             \
   }
 ONWARD_HANDLER_WITH_STATE(Comm)
