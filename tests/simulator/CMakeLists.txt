@@ -12,6 +12,7 @@ target_compile_definitions(onward_simulator PUBLIC SIMULATOR_THINNING=${thinning
 
 add_executable(simulator_tests board_test.cpp collectives_test.cpp deadlock_test.cpp
                                failure_test.cpp protocol_test.cpp report_test.cpp)
+target_sources(simulator_tests PRIVATE blocking_call.cpp failure_trial.cpp planned_call.cpp)
 target_link_libraries(simulator_tests PRIVATE onward_simulator GTest::gtest_main)
 # The tests' own code is not worth the time that full optimisation takes.
 target_compile_options(simulator_tests PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O1>)
