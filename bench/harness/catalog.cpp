@@ -16,6 +16,7 @@ using enum size_kind;
 using enum schedule;
 
 constexpr std::uint64_t largest_size = 1 << 30;
+constexpr bool mpi_only = false;
 
 // clang-format off
 constexpr case_info known_cases[] = {
@@ -35,7 +36,7 @@ constexpr case_info known_cases[] = {
      "Making and freeing one of this many communicators that exist at once"},
     {"barrier", "us", none, "0", sampled, "A barrier"},
     {"broadcast", "us", bytes, "8,1K,64K,1M", sampled, "A broadcast, from each rank in turn"},
-    {"allreduce", "us", bytes, "8,64,1K,16K,256K,1M", sampled, "A sum of doubles"},
+    {"allreduce", "us", doubles, "8,64,1K,16K,256K,1M", sampled, "A sum of doubles"},
     {"allgather", "us", bytes, "8,1K,64K", sampled, "An allgather of this much from each rank"},
     {"alltoall", "us", bytes, "8,1K,16K,64K", sampled, "An exchange of this much between each pair"},
     {"sender-away", "us", bytes, "32M", once,
@@ -48,6 +49,43 @@ constexpr case_info known_cases[] = {
     {"communicator-memory", "B", count, "1000", fresh_job,
      "The memory for each of this many communicators"},
     {"start-up", "us", none, "0", whole_job, "An empty job, from starting mpiexec to its exit"},
+    {"exchange", "us", bytes, "8,64K", sampled, "MPI_Sendrecv on both sides", mpi_only},
+    {"cold-exchange", "us", bytes, "2M", sampled,
+     "The same, on buffers that have left the caches", mpi_only},
+    {"column", "us", doubles, "512K", sampled,
+     "The same, of single doubles that lie 80 bytes apart", mpi_only},
+    {"column-by-hand", "us", doubles, "512K", sampled,
+     "The column, packed by a loop of the program's", mpi_only},
+    {"rows", "us", doubles, "1536K", sampled,
+     "An exchange of rows of 24 doubles out of 66", mpi_only},
+    {"rows-by-hand", "us", doubles, "1536K", sampled,
+     "The rows, packed by a loop of the program's", mpi_only},
+    {"halo", "us", bytes, "512,32K", sampled, "Six receives, six sends and MPI_Waitall", mpi_only},
+    {"wait-any", "us", count, "1024", sampled,
+     "A send, and MPI_Waitany on this many receives", mpi_only},
+    {"alltoallv", "us", bytes, "256", sampled, "MPI_Alltoallv of equal blocks", mpi_only},
+    {"allgatherv", "us", bytes, "256", sampled, "MPI_Allgatherv of equal blocks", mpi_only},
+    {"scatterv-gatherv", "us", bytes, "256", sampled,
+     "MPI_Scatterv, and then MPI_Gatherv", mpi_only},
+    {"reduce-scatter", "us", doubles, "256", sampled,
+     "A sum, of which each rank gets this much", mpi_only},
+    {"scan", "us", none, "0", sampled, "MPI_Scan of one int, in a loop", mpi_only},
+    {"user-reduction", "us", doubles, "16", sampled,
+     "An allreduce by a function of the program's", mpi_only},
+    {"iallreduce", "us", doubles, "8", sampled, "MPI_Iallreduce and MPI_Wait", mpi_only},
+    {"neighbours", "us", bytes, "256", sampled, "MPI_Neighbor_alltoall on a ring", mpi_only},
+    {"late-rank", "us", doubles, "8", sampled,
+     "What an allreduce adds after one rank has computed for 3 ms", mpi_only},
+    {"busy-barrier", "us", none, "0", sampled, "A barrier beside two busy threads", mpi_only},
+    {"busy-allreduce", "us", doubles, "8", sampled,
+     "An allreduce beside two busy threads", mpi_only},
+    {"busy-alltoall", "us", bytes, "1K", sampled, "An alltoall beside two busy threads", mpi_only},
+    {"put", "us", bytes, "8,64K", sampled, "A put and a flush, on both sides at once", mpi_only},
+    {"get", "us", bytes, "8,64K", sampled, "A get and a flush, on both sides at once", mpi_only},
+    {"fetch-add", "us", none, "0", sampled,
+     "MPI_Fetch_and_op and a flush, on both sides at once", mpi_only},
+    {"busy-get", "us", bytes, "8", sampled,
+     "A get and a flush, while the target computes for 2 ms", mpi_only},
 };
 // clang-format on
 
@@ -69,6 +107,12 @@ constexpr suite_part suite_parts[] = {
      "start-up"},
     {"headline", "tcp", 2, "ping-pong:8,4M stream:8 allreduce:1M"},
     {"headline", "shm", 16, "barrier allreduce:8 alltoall:1K"},
+    {"applications", "shm", 2,
+     "exchange:8 cold-exchange column column-by-hand rows rows-by-hand halo wait-any late-rank "
+     "broadcast:256K alltoallv allgatherv scatterv-gatherv reduce-scatter scan user-reduction "
+     "iallreduce neighbours put get fetch-add busy-get"},
+    {"applications", "tcp", 2, "halo:512 late-rank put:8 get:8 fetch-add"},
+    {"applications", "shm", 8, "busy-barrier busy-allreduce busy-alltoall"},
     {"sweep", "", 2,
      "ping-pong:8..16M stream:8..1M broadcast:8..4M allreduce:8..4M allgather:8..1M "
      "alltoall:8..1M"},
@@ -125,8 +169,8 @@ void add_points(std::vector<point>& points, std::string_view text, const std::st
     if (info->sized == count && size == 0) {
       throw std::runtime_error(name + " needs a count above 0");
     }
-    if (name == "allreduce" && size % sizeof(double) != 0) {
-      throw std::runtime_error(fmt::format("allreduce sums doubles: {} is no multiple of 8", size));
+    if (info->sized == doubles && size % sizeof(double) != 0) {
+      throw std::runtime_error(fmt::format("{} takes doubles: {} is no multiple of 8", name, size));
     }
     points.push_back({name, transport, ranks, size});
   }

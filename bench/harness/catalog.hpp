@@ -19,7 +19,7 @@ struct point {
   auto operator<=>(const point&) const = default;
 };
 
-enum class size_kind : std::uint8_t { none, bytes, count };
+enum class size_kind : std::uint8_t { none, bytes, doubles, count };
 
 enum class schedule : std::uint8_t {
   sampled,    ///< Many samples in every round, in one job with the other cases.
@@ -35,6 +35,7 @@ struct case_info {
   std::string_view default_sizes;
   schedule when;
   std::string_view meaning;
+  bool native = true;  ///< Whether it is written for the C++ interface too.
 };
 
 /// Null for a name that this version does not know, as a result file may hold.

@@ -116,8 +116,9 @@ invocation compile_command(const library& peer, const fs::path& program) {
   const fs::path sources = own_prefix() / "share/onward/bench";
   const std::string prefix = peer.prefix;
 
-  invocation command{{prefix + "/bin/mpicc", "-O2", "-o", program}};
-  for (const char* file : {"mpi_cases.c", "driver.c", "floors.c"}) {
+  invocation command{{prefix + "/bin/mpicc", "-O2", "-pthread", "-o", program}};
+  for (const char* file :
+       {"mpi_cases.c", "exchanges.c", "collectives.c", "accesses.c", "driver.c", "floors.c"}) {
     command.arguments.push_back(sources / file);
   }
   // One compiler for all, whichever each wrapper was made with.

@@ -68,7 +68,7 @@ std::string glossary(const results& run) {
                      fmt::format("Whether a cache line crossed between the two ranks in "
                                  "less than {} us (near) or more (far), before and after a sample",
                                  run.far_above));
-  return html + definition("floor", "A bare cache line, memory copy or socket, with no library");
+  return html + definition("floor", "Bare shared memory or a bare socket, with no library");
 }
 
 }  // namespace

@@ -18,16 +18,16 @@ namespace onward::bench {
 namespace {
 
 constexpr double compile_patience = 120;
-constexpr std::uint64_t line_bytes = 64;
 
 /// What a library's program calls a point, or nothing if the point is not for it.
 std::optional<std::string> case_argument(role who, const point& p, const placement& place) {
   std::string name = p.name;
+  if (who == role::native && !find_case(name)->native) return std::nullopt;
   if (who == role::floor) {
     if (p.name != "ping-pong" || p.ranks != 2 || !place.hosts.empty()) return std::nullopt;
     if (p.transport == "verbs" || p.transport == "ofi") return std::nullopt;
     if (p.transport == "tcp" && p.size == 0) return std::nullopt;
-    name = p.transport == "tcp" ? "bare-socket" : p.size <= line_bytes ? "bare-line" : "bare-copy";
+    name = p.transport == "tcp" ? "bare-socket" : "bare-memory";
   }
   return fmt::format("{}:{}", name, p.size);
 }

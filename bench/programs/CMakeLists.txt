@@ -1,5 +1,6 @@
 # `onward bench` compiles these for each peer, so they are part of the prefix.
-set(peer_sources driver.c driver.h floors.c floors.h mpi_cases.c)
+set(mpi_sources mpi_cases.c exchanges.c collectives.c accesses.c)
+set(peer_sources driver.c driver.h floors.c floors.h patterns.h ${mpi_sources})
 foreach(file IN LISTS peer_sources)
   configure_file(${file} ${PROJECT_BINARY_DIR}/share/onward/bench/${file} COPYONLY)
 endforeach()
@@ -12,8 +13,13 @@ if(NOT ONWARD_SANITIZE)
   target_compile_options(onward_bench_driver PUBLIC -O2)
 endif()
 
-function(onward_add_bench_program name source library library_folder)
-  add_executable(onward_bench_${name} ${source})
+list(GET ONWARD_MPI_ABIS 0 abi)
+add_library(onward_bench_mpi_cases OBJECT ${mpi_sources})
+target_link_libraries(onward_bench_mpi_cases PUBLIC onward_bench_driver onward_mpi_${abi}
+                                                    Threads::Threads)
+
+function(onward_add_bench_program name library library_folder)
+  add_executable(onward_bench_${name} ${ARGN})
   target_link_libraries(onward_bench_${name} PRIVATE onward_bench_driver ${library})
   set_target_properties(onward_bench_${name} PROPERTIES
                         OUTPUT_NAME ${name} INSTALL_RPATH $ORIGIN/${library_folder}
@@ -21,9 +27,8 @@ function(onward_add_bench_program name source library library_folder)
   install(TARGETS onward_bench_${name} DESTINATION lib/onward/bench)
 endfunction()
 
-list(GET ONWARD_MPI_ABIS 0 abi)
-onward_add_bench_program(mpi mpi_cases.c onward_mpi_${abi} ../${abi})
-onward_add_bench_program(native native_cases.cpp onward ../..)
+onward_add_bench_program(mpi onward_bench_mpi_cases ../${abi})
+onward_add_bench_program(native onward ../.. native_cases.cpp)
 add_executable(onward_bench_recovery recovery.c)
 target_link_libraries(onward_bench_recovery PRIVATE onward_mpi_${abi})
 target_compile_definitions(onward_bench_native PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")

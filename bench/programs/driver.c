@@ -29,8 +29,8 @@ static double clock_seconds(clockid_t clock) {
 
 double seconds_now(void) { return clock_seconds(CLOCK_MONOTONIC); }
 
-void stay_away(void) {
-  const double until = seconds_now() + 1.5;
+void compute_for(double seconds) {
+  const double until = seconds_now() + seconds;
   while (seconds_now() < until) continue;
 }
 
@@ -52,23 +52,7 @@ void* allocate(size_t bytes) {
   return memset(memory, 0, bytes);
 }
 
-struct recipe;
-/// Takes one sample of `repeats` operations. Of the ranks' results, the greatest counts.
-typedef double meter(const struct recipe* recipe, struct trial* trial, long repeats);
-
-enum { pair = 0, everyone = 1, single_shot = 2 };
-
-struct recipe {
-  const char* name;
-  meter* measure;
-  kernel* run;
-  int flags;
-  size_t buffer_bytes;
-  double parameter;  // For the meter.
-};
-
-/// The parameter is how many operations one repeat makes.
-static double mean_time(const struct recipe* r, struct trial* t, long repeats) {
+double mean_time(const struct recipe* r, struct trial* t, long repeats) {
   const double start = seconds_now();
   r->run(t, repeats);
   return microseconds * (seconds_now() - start) / ((double)repeats * r->parameter);
@@ -146,36 +130,43 @@ static double bytes_each(const struct recipe* r, struct trial* t, long repeats) 
   return (peak_bytes() - before) / (double)t->size;
 }
 
+int pick(const struct recipe* recipes, size_t count, const char* name, struct recipe* found) {
+  while (count > 0 && strcmp(recipes[count - 1].name, name) != 0) --count;
+  if (count > 0) *found = recipes[count - 1];
+  return count > 0;
+}
+
 static struct recipe find_recipe(const char* name, size_t size) {
   const size_t items = size * item_bytes;
   const size_t blocks = size * (size_t)api->ranks;
   const double count = (double)size;
   const struct recipe recipes[] = {
-      {"ping-pong", mean_time, api->ping_pong, pair, size, 2},
-      {"latency-p50", tail_time, api->ping_pong, pair, size, 0.5},
-      {"latency-p99", tail_time, api->ping_pong, pair, size, 0.99},
-      {"latency-p99.9", tail_time, api->ping_pong, pair, size, 0.999},
-      {"stream", mean_time, api->stream, pair, stream_window * whole_lines(size), stream_window},
-      {"match", mean_time, api->match, pair, items, count},
-      {"reverse", mean_time, api->reverse, pair, items, count},
-      {"communicators", mean_time, api->communicators, everyone, 0, count},
-      {"barrier", mean_time, api->barrier, everyone, 0, 1},
-      {"broadcast", mean_time, api->broadcast, everyone, size, 1},
-      {"allreduce", mean_time, api->allreduce, everyone, size, 1},
-      {"allgather", mean_time, api->allgather, everyone, blocks, 1},
-      {"alltoall", mean_time, api->alltoall, everyone, blocks, 1},
-      {"sender-away", overlapped_time, NULL, single_shot, size, 0},
-      {"receiver-away", overlapped_time, NULL, single_shot, size, 1},
-      {"idle-wait", waiting_share, api->ping_pong, single_shot, size, 2},
-      {"request-memory", bytes_each, api->reverse, single_shot, items, 0},
-      {"communicator-memory", bytes_each, api->communicators, everyone | single_shot, 0, 0},
-      {"bare-line", mean_time, bounce_line, pair, 0, 2},
-      {"bare-copy", mean_time, copy_memory, pair, size, 1},
-      {"bare-socket", mean_time, bounce_socket, pair, size, 2},
+      {"ping-pong", mean_time, api->ping_pong, pair, size, 2, NULL, NULL},
+      {"latency-p50", tail_time, api->ping_pong, pair, size, 0.5, NULL, NULL},
+      {"latency-p99", tail_time, api->ping_pong, pair, size, 0.99, NULL, NULL},
+      {"latency-p99.9", tail_time, api->ping_pong, pair, size, 0.999, NULL, NULL},
+      {"stream", mean_time, api->stream, pair, stream_window * whole_lines(size), stream_window,
+       NULL, NULL},
+      {"match", mean_time, api->match, pair, items, count, NULL, NULL},
+      {"reverse", mean_time, api->reverse, pair, items, count, NULL, NULL},
+      {"communicators", mean_time, api->communicators, everyone, 0, count, NULL, NULL},
+      {"barrier", mean_time, api->barrier, everyone, 0, 1, NULL, NULL},
+      {"broadcast", mean_time, api->broadcast, everyone, size, 1, NULL, NULL},
+      {"allreduce", mean_time, api->allreduce, everyone, size, 1, NULL, NULL},
+      {"allgather", mean_time, api->allgather, everyone, blocks, 1, NULL, NULL},
+      {"alltoall", mean_time, api->alltoall, everyone, blocks, 1, NULL, NULL},
+      {"sender-away", overlapped_time, NULL, single_shot, size, 0, NULL, NULL},
+      {"receiver-away", overlapped_time, NULL, single_shot, size, 1, NULL, NULL},
+      {"idle-wait", waiting_share, api->ping_pong, single_shot, size, 2, NULL, NULL},
+      {"request-memory", bytes_each, api->reverse, single_shot, items, 0, NULL, NULL},
+      {"communicator-memory", bytes_each, api->communicators, everyone | single_shot, 0, 0, NULL,
+       NULL},
+      {"bare-memory", mean_time, bounce_memory, pair, size, 2, NULL, NULL},
+      {"bare-socket", mean_time, bounce_socket, pair, size, 2, NULL, NULL},
   };
-  for (size_t i = 0; i < sizeof recipes / sizeof *recipes; ++i) {
-    if (strcmp(recipes[i].name, name) == 0) return recipes[i];
-  }
+  struct recipe found;
+  if (pick(recipes, sizeof recipes / sizeof *recipes, name, &found)) return found;
+  if (api->more != NULL && api->more(name, size, api->ranks, &found)) return found;
   errno = EINVAL;
   fail(name);
 }
@@ -226,8 +217,6 @@ static void sample_case(const struct recipe* r, struct trial* t, double budget) 
     printf("onward-bench sample %.5g %.3g %.3g\n", values[i], microseconds * lines[i],
            microseconds * lines[i + 1]);
   }
-  puts("onward-bench done");
-  fflush(stdout);
 }
 
 void drive(const struct interface* interface, int argc, char** argv) {
@@ -254,7 +243,12 @@ void drive(const struct interface* interface, int argc, char** argv) {
     struct trial trial = {
         api->rank, api->ranks, size, allocate(recipe.buffer_bytes), allocate(recipe.buffer_bytes),
         0};
+    if (recipe.prepare != NULL) recipe.prepare(&trial);
     sample_case(&recipe, &trial, strtod(argv[1], NULL));
+    if (recipe.finish != NULL) recipe.finish(&trial);
+    // Only now, as finish() may find wrong data.
+    if (api->rank == 0) puts("onward-bench done");
+    fflush(stdout);
     free(trial.out);
     free(trial.in);
   }

@@ -29,6 +29,32 @@ struct trial {
 /// Repeats a case. Only ranks 0 and 1 are called for a case between two ranks.
 typedef void kernel(struct trial* trial, long repeats);
 
+struct recipe;
+/// Takes one sample of `repeats` operations. Of the ranks' results, the greatest counts.
+typedef double meter(const struct recipe* recipe, struct trial* trial, long repeats);
+
+enum { pair = 0, everyone = 1, single_shot = 2 };
+
+/// How to measure one case.
+struct recipe {
+  const char* name;
+  meter* measure;
+  kernel* run;
+  int flags;
+  size_t buffer_bytes;
+  double parameter;  // For the meter.
+  /// On every rank, before and after the samples; or null.
+  void (*prepare)(struct trial* trial);
+  void (*finish)(struct trial* trial);
+};
+
+/// Returns whether it has a recipe of that name.
+typedef int cookbook(const char* name, size_t size, int ranks, struct recipe* found);
+int pick(const struct recipe* recipes, size_t count, const char* name, struct recipe* found);
+
+/// The parameter is how many operations one repeat makes.
+meter mean_time;
+
 /// The cases, written against one programming interface.
 struct interface {
   const char* library;
@@ -49,14 +75,17 @@ struct interface {
   kernel* alltoall;
   /// Rank 0 sends to rank 1, and rank `absent` calls stay_away() with its side pending.
   void (*overlap)(struct trial* trial, int absent);
+  /// The cases that only this interface has; or null.
+  cookbook* more;
 };
 
 /// Runs what the command line names: SECONDS CASE:SIZE... Rank 0 prints the samples.
 void drive(const struct interface* api, int argc, char** argv);
 
 double seconds_now(void);
-/// Computes for a second and a half, without calling the library.
-void stay_away(void);
+/// Without calling the library.
+void compute_for(double seconds);
+static inline void stay_away(void) { compute_for(1.5); }
 /// Prints `what` and the system's error, and ends the process.
 __attribute__((noreturn)) void fail(const char* what);
 __attribute__((noreturn)) void wrong_data(void);

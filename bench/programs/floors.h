@@ -14,8 +14,7 @@ double time_line(int rank);
 /// Connects ranks 0 and 1 by a socket on loopback, unless that is done. Every rank calls it.
 void connect_pair(const struct interface* api);
 
-kernel bounce_line;
-kernel copy_memory;
+kernel bounce_memory;
 kernel bounce_socket;
 
 #endif

@@ -1,22 +1,14 @@
-// The cases in plain MPI. This one source is built for Onward and for every library it is compared
-// with. Errors are left to MPI's default handler, which ends the job.
+// The cases in plain MPI. The same sources are built for Onward and for every library that it is
+// compared with. Errors are left to MPI's default handler, which ends the job.
 
 #include <stdlib.h>
 
-#include <mpi.h>
-
-#include "driver.h"
+#include "patterns.h"
 
 static void signal_to(int rank, int tag) { MPI_Send(NULL, 0, MPI_BYTE, rank, tag, MPI_COMM_WORLD); }
 
 static void signal_from(int rank, int tag) {
   MPI_Recv(NULL, 0, MPI_BYTE, rank, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-}
-
-static void wait_all(int count, MPI_Request* requests) {
-  // GCC takes MPICH's MPI_STATUSES_IGNORE for an array of no elements, and warns.
-  MPI_Status* volatile ignore = MPI_STATUSES_IGNORE;
-  MPI_Waitall(count, requests, ignore);
 }
 
 static void ping_pong(struct trial* t, long repeats) {
@@ -115,7 +107,7 @@ static void communicators(struct trial* t, long repeats) {
   free(made);
 }
 
-static void barrier(struct trial* t, long repeats) {
+void barrier(struct trial* t, long repeats) {
   (void)t;
   while (repeats-- > 0) MPI_Barrier(MPI_COMM_WORLD);
 }
@@ -130,7 +122,7 @@ static void broadcast(struct trial* t, long repeats) {
   }
 }
 
-static void allreduce(struct trial* t, long repeats) {
+void allreduce(struct trial* t, long repeats) {
   const int count = (int)(t->size / sizeof(double));
   while (repeats-- > 0) {
     ++t->serial;
@@ -149,7 +141,7 @@ static void allgather(struct trial* t, long repeats) {
   }
 }
 
-static void alltoall(struct trial* t, long repeats) {
+void alltoall(struct trial* t, long repeats) {
   while (repeats-- > 0) {
     ++t->serial;
     stamp_blocks(t, t->ranks);
@@ -173,6 +165,11 @@ static void greatest(double* values, int count) {
   MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
 }
 
+static int find_pattern(const char* name, size_t size, int ranks, struct recipe* found) {
+  return find_exchange(name, size, ranks, found) || find_collective(name, size, ranks, found) ||
+         find_access(name, size, ranks, found);
+}
+
 int main(int argc, char** argv) {
   static char version[MPI_MAX_LIBRARY_VERSION_STRING];
   struct interface api = {.library = version,
@@ -187,7 +184,8 @@ int main(int argc, char** argv) {
                           .allreduce = allreduce,
                           .allgather = allgather,
                           .alltoall = alltoall,
-                          .overlap = overlap};
+                          .overlap = overlap,
+                          .more = find_pattern};
   int length = 0;
   MPI_Init(&argc, &argv);
   MPI_Get_library_version(version, &length);

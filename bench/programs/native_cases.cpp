@@ -195,7 +195,8 @@ int main(int argc, char** argv) try {
     .match = as_kernel<match>, .reverse = as_kernel<reverse>,
     .communicators = as_kernel<communicators>, .barrier = as_kernel<barrier>,
     .broadcast = as_kernel<broadcast>, .allreduce = as_kernel<allreduce>,
-    .allgather = as_kernel<allgather>, .alltoall = as_kernel<alltoall>, .overlap = overlap
+    .allgather = as_kernel<allgather>, .alltoall = as_kernel<alltoall>, .overlap = overlap,
+    .more = nullptr
   };
   drive(&api, argc, argv);
 } catch (const std::exception& failure) {

@@ -1,6 +1,5 @@
-list(GET ONWARD_MPI_ABIS 0 abi)
-add_executable(bench_lossy lossy.c ${PROJECT_SOURCE_DIR}/bench/programs/mpi_cases.c)
-target_link_libraries(bench_lossy PRIVATE onward_bench_driver onward_mpi_${abi})
+add_executable(bench_lossy lossy.c)
+target_link_libraries(bench_lossy PRIVATE onward_bench_driver onward_bench_mpi_cases)
 
 foreach(test mpi_cases native_cases wrong_data broken_peers hung_peer interruption
              turns_in_isolation across_hosts real_peers format_1 compare report bad_files
