@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "engine/engine.hpp"
+#include "observe/call_stack.hpp"
 #include "observe/counters.hpp"
 #include "support/processor.hpp"
 
@@ -153,8 +154,14 @@ bool waiter::sleep(blocked_wait& what) noexcept {
   ownership& lock = engine_.lock();
   lock.leave_unchanged();
   // Out of descriptors there is no bell, so other threads cannot wake this one: look up often.
-  ::poll(descriptors.data(), descriptors.size(), bell ? -1 : 1);
+  call_stack stack;
+  if (::poll(descriptors.data(), descriptors.size(), bell ? 10 : 1) == 0) {
+    stack.capture();  // It takes microseconds, which only a long sleep has to spare.
+    what.stack.store(&stack, std::memory_order_release);
+    ::poll(descriptors.data(), descriptors.size(), bell ? -1 : 1);
+  }
   lock.enter();
+  what.stack.store(nullptr, std::memory_order_relaxed);
 
   sleeping_.fetch_sub(1, std::memory_order_relaxed);
   what.asleep = false;
@@ -172,6 +179,7 @@ bool waiter::sleep(blocked_wait& what) noexcept {
 }
 
 void waiter::after_poll(bool moved) noexcept {
+  if (!moved && on_vain_poll) on_vain_poll();
   // Threads may lose each other's counts here, which does no harm.
   const unsigned vain = moved ? 0 : vain_polls_.load(std::memory_order_relaxed) + 1;
   const bool yields = vain == (crowded_ ? 8U : 4096U);

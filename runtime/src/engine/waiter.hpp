@@ -5,6 +5,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,8 @@
 #include "support/unique_fd.hpp"
 
 namespace onward::detail {
+
+class call_stack;
 
 enum class wait_kind : std::uint8_t {
   all,
@@ -51,6 +54,9 @@ struct blocked_wait : list_hook {
   bool asleep = false;
   int thread = 0;                                 // The kernel's id; set by the first sleep.
   std::chrono::steady_clock::time_point since{};  // Set once the wait has spun for a moment.
+  /// Its thread's stack, once it has slept for a while. It lasts as long as the reader has the
+  /// lock.
+  std::atomic<const call_stack*> stack = nullptr;
 };
 
 /// Blocks threads on an engine: a wait spins, then yields, then arms every source and sleeps.
@@ -64,6 +70,8 @@ class waiter final : public sleepers {
   void wait(blocked_wait& what) noexcept;
   /// Paces a caller that polls in a loop of its own.
   void after_poll(bool moved) noexcept;
+  /// If set, after_poll() calls it for each poll that found nothing. Set it before threads poll.
+  std::function<void()> on_vain_poll;
 
   /// Whether an application thread sleeps in a wait. Any thread may ask.
   [[nodiscard]] bool has_sleepers() const noexcept {
