@@ -88,7 +88,7 @@ class search {
   void fence(access kind, const char* function) {
     if (is_weakened(kind, function)) return;
     yield();
-    memory_.fence(self_, kind == access::membarrier);
+    memory_.fence(self_, kind);
     note({max_atomics, 0});
     for (std::size_t atomic = 0; atomic != max_atomics; ++atomic) {
       note({atomic, memory_.oldest(self_, atomic)});

@@ -37,7 +37,7 @@ enum class verdict : std::uint8_t {
   wrong,  ///< In some run a require() fails.
 };
 
-enum class access : std::uint8_t { load, store, update, light_fence, membarrier };
+enum class access : std::uint8_t { load, store, update, light_fence, full_fence, membarrier };
 
 /// A negative control: in the product's function of this name, atomic accesses of this kind are
 /// relaxed, or fences left out. It is an error if that changes nothing.
@@ -80,8 +80,9 @@ void store(const atomic_access& where, std::uint64_t value);
 std::uint64_t update(const atomic_access& where,
                      std::uint64_t (*change)(std::uint64_t, std::uint64_t), std::uint64_t operand);
 bool compare_exchange(const atomic_access& where, std::uint64_t& expected, std::uint64_t desired);
-/// A membarrier and a light fence order each other as two full fences would. So do two membarriers,
-/// but two light fences do not.
+/// A membarrier and a light fence order each other as two full fences would. So do a membarrier
+/// and either other kind, but a light fence orders nothing against a full fence or another light
+/// one.
 void fence(access kind, const char* function);
 
 }  // namespace onward::memory_model

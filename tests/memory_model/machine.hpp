@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "explorer.hpp"
+
 namespace onward::memory_model {
 
 inline constexpr std::size_t max_threads = 3;
@@ -26,7 +28,7 @@ class machine {
     for (auto& values : history_) values.clear();
     uses_.clear();
     views_ = {};
-    at_light_fences_ = at_membarriers_ = {};
+    at_light_fences_ = at_full_fences_ = at_membarriers_ = {};
   }
   /// Before each access.
   void introduce(std::size_t atomic, std::uint64_t initial_value) {
@@ -62,11 +64,14 @@ class machine {
   }
 
   /// Fences rule out stale values. By themselves they order no ordinary memory.
-  void fence(std::size_t thread, bool is_membarrier) noexcept {
+  void fence(std::size_t thread, access kind) noexcept {
     indices& own = views_[thread].oldest;
     raise(own, at_membarriers_);
-    if (is_membarrier) raise(own, at_light_fences_);
-    raise(is_membarrier ? at_membarriers_ : at_light_fences_, own);
+    if (kind == access::light_fence) return raise(at_light_fences_, own);
+    if (kind == access::membarrier) raise(own, at_light_fences_);
+    raise(own, at_full_fences_);
+    raise(at_full_fences_, own);
+    if (kind == access::membarrier) raise(at_membarriers_, own);
   }
 
   /// Notes a use of ordinary memory. Returns whether it races with an earlier one.
@@ -119,6 +124,7 @@ class machine {
   std::array<std::vector<written>, max_atomics> history_;
   std::array<view, max_threads> views_;
   indices at_light_fences_{};
+  indices at_full_fences_{};
   indices at_membarriers_{};
   std::vector<use> uses_;
 };

@@ -12,17 +12,29 @@
 namespace onward::memory_model {
 namespace {
 
-using detail::shm::fenced_by;
+/// When a waker waives the fences.
+enum class waiver : std::uint8_t { never, at_the_start, after_its_fence };
 
-/// Two ranks each publish news for a third, which needs both.
+/// A rank needs two pieces of news. With a waiver both come from one rank, to keep the search
+/// short.
 class handshake {
  public:
-  explicit handshake(fenced_by how) : how_(how) {}
+  explicit handshake(waiver when) : when_(when) {}
 
   verdict run(weakening control = {}) {
-    const auto reset = [this] { shared_.emplace(); };
-    return explore({reset, {[this] { wake(0); }, [this] { wake(1); }, [this] { sleep(); }}},
-                   control);
+    const auto reset = [this] {
+      shared_.emplace();
+      if (when_ == waiver::at_the_start) shared_->asleep.waive_fences();
+    };
+    const auto sleeper = [this] { sleep(); };
+    if (when_ == waiver::never) {
+      return explore({reset, {[this] { wake(0); }, [this] { wake(1); }, sleeper}}, control);
+    }
+    const auto waker = [this] {
+      wake(0);
+      wake(1);
+    };
+    return explore({reset, {waker, sleeper}}, control);
   }
 
  private:
@@ -35,8 +47,11 @@ class handshake {
   void wake(int which) {
     shared_words& host = shared_.value();
     host.news.at(which).store(true, std::memory_order_release);
-    if (host.asleep.is_raised(detail::shm::for_frames, how_) && host.asleep.take_down()) {
-      host.bell.exchange(true);
+    if (host.asleep.is_waived()) return;
+    if (host.asleep.is_raised(detail::shm::for_frames)) {
+      if (host.asleep.lower()) host.bell.exchange(true);
+    } else if (when_ == waiver::after_its_fence) {
+      host.asleep.waive_fences();
     }
   }
   void sleep() {
@@ -48,27 +63,30 @@ class handshake {
       return seen != before;
     };
     while (!seen[0] || !seen[1]) {
-      host.asleep.raise(detail::shm::for_frames, how_);
+      host.asleep.raise(detail::shm::for_frames);
       if (!poll()) until([&] { return host.bell.load(std::memory_order_acquire); });
       host.asleep.lower();
       host.bell.exchange(false);
     }
   }
 
-  fenced_by how_;
+  waiver when_;
   std::optional<shared_words> shared_;
 };
 
 TEST(sleep_handshake, loses_no_wake_up) {
-  EXPECT_EQ(handshake(fenced_by::sleeper).run(), verdict::sound);
-  EXPECT_EQ(handshake(fenced_by::wakers).run(), verdict::sound);
+  for (const waiver when : {waiver::never, waiver::at_the_start, waiver::after_its_fence}) {
+    EXPECT_EQ(handshake(when).run(), verdict::sound);
+  }
 }
 
 TEST(sleep_handshake, needs_a_fence_on_each_side) {
-  EXPECT_EQ(handshake(fenced_by::sleeper).run({"raise", access::membarrier}), verdict::stuck);
-  EXPECT_EQ(handshake(fenced_by::sleeper).run({"is_raised", access::light_fence}), verdict::stuck);
-  EXPECT_EQ(handshake(fenced_by::wakers).run({"raise", access::update}), verdict::stuck);
-  EXPECT_EQ(handshake(fenced_by::wakers).run({"order_by_update", access::update}), verdict::stuck);
+  EXPECT_EQ(handshake(waiver::never).run({"raise", access::full_fence}), verdict::stuck);
+  EXPECT_EQ(handshake(waiver::never).run({"is_raised", access::full_fence}), verdict::stuck);
+  for (const waiver when : {waiver::at_the_start, waiver::after_its_fence}) {
+    EXPECT_EQ(handshake(when).run({"raise", access::membarrier}), verdict::stuck);
+    EXPECT_EQ(handshake(when).run({"is_waived", access::light_fence}), verdict::stuck);
+  }
 }
 
 }  // namespace

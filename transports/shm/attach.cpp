@@ -7,6 +7,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <fstream>
+#include <string>
+#include <utility>
 
 #include "observe/thresholds.hpp"
 
@@ -50,7 +53,28 @@ void* secluded_address(std::uint64_t random) noexcept {
 
 }  // namespace
 
-attach_offer::attach_offer() noexcept {
+lineage own_lineage() {
+  lineage found{};
+  std::int32_t next = ::getppid();
+  for (std::size_t i = 0; i != found.size() && next > 1; ++i) {
+    found[i] = std::exchange(next, 0);
+    std::ifstream status("/proc/" + std::to_string(found[i]) + "/status");
+    for (std::string line; next == 0 && std::getline(status, line);) {
+      if (line.starts_with("PPid:")) next = std::stoi(line.substr(line.find(':') + 1));
+    }
+  }
+  return found;
+}
+
+std::int32_t common_ancestor(std::span<const lineage> all) noexcept {
+  for (const std::int32_t pid : all.front()) {
+    const auto has_it = [pid](const lineage& one) { return std::ranges::count(one, pid) != 0; };
+    if (std::ranges::all_of(all, has_it)) return pid;
+  }
+  return 0;
+}
+
+attach_offer::attach_offer(std::int32_t ancestor) noexcept {
   struct {
     std::uint64_t place;
     std::uint64_t nonce;
@@ -60,7 +84,8 @@ attach_offer::attach_offer() noexcept {
   // A child that this process forks could come to have its number.
   if (!guard_ || ::madvise(guard_.data(), guard_.size(), MADV_DONTFORK) != 0) return;
   std::memcpy(guard_.data(), &random.nonce, sizeof random.nonce);
-  if (const pid_t parent = ::getppid(); parent > 1) ::prctl(PR_SET_PTRACER, parent, 0, 0, 0);
+  const pid_t tracer = ancestor != 0 ? ancestor : ::getppid();
+  if (tracer > 1) ::prctl(PR_SET_PTRACER, tracer, 0, 0, 0);
   identity_ = {::getpid(), reinterpret_cast<std::uintptr_t>(guard_.data()), random.nonce};
 }
 

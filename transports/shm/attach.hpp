@@ -8,6 +8,7 @@
 // and every copy begins with that page, in the same system call. A stranger has nothing there, so
 // the kernel stops before it touches anything.
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -22,11 +23,18 @@ struct process_identity {
   std::uint64_t nonce;  // What its guard page starts with.
 };
 
+/// A process's parent, that one's parent, and so on short of process 1; then zeros.
+using lineage = std::array<std::int32_t, 8>;
+lineage own_lineage();
+/// The nearest process that is in all of them, or 0.
+std::int32_t common_ancestor(std::span<const lineage> all) noexcept;
+
 /// While this lives, the ranks of the host may attach to this process.
 class attach_offer {
  public:
-  /// It also names the parent as this process's ptracer, so that Yama admits its other children.
-  attach_offer() noexcept;
+  /// It also names `ancestor`, or else the parent, as this process's ptracer, so that Yama admits
+  /// that one's other descendants.
+  explicit attach_offer(std::int32_t ancestor = 0) noexcept;
 
   [[nodiscard]] const process_identity& identity() const noexcept { return identity_; }
 

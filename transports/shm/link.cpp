@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstring>
+#include <utility>
 
 #include "observe/counters.hpp"
-#include "support/notes.hpp"
 #include "support/threads.hpp"
 
 namespace onward::detail::shm {
@@ -18,23 +19,49 @@ constexpr std::uint64_t on_trial = 4;
 }  // namespace
 
 shm_transport::link::link(shm_transport& owner, peer_id peer)
-    : record_(&owner.segment_->record(owner.local_rank(peer))),
+    : self_(owner.local_rank(owner.peers_.self())),
+      other_(owner.local_rank(peer)),
+      record_(&owner.segment_->record(other_)),
       owner_(owner),
       may_attach_(owner.attach_ != attach_policy::never),
-      peer_(peer) {
-  const segment& shared = *owner.segment_;
-  const int self = owner.local_rank(owner.peers_.self());
-  const int other = owner.local_rank(peer);
-  ring_memory_ = shared.map_ring(self, other);
-  if (ring_memory_) pair_memory_ = shared.map_pair(self, other);
-  if (!pair_memory_) throw_system_failure("cannot map a ring in shared memory");
-  pair_ = pair_memory::over(pair_memory_.data(), shared.ring_data_size(), self < other);
-  ring_ = ring_writer(ring_memory_.data(), shared.ring_data_size(), pair_);
-  max_body = ring_view::max_body(shared.ring_data_size());
+      peer_(peer),
+      mailbox_(owner.segment_->mailbox_of(other_)) {
+  max_body = ring_view::max_body(owner.segment_->ring_data_size());
   chunk_size = max_body / 2;
+  if (owner.segment_->rings_for_all()) open_ring();
+}
+
+pair_memory* shm_transport::link::shared_with_peer() noexcept {
+  if (pair_memory_) return &pair_;
+  const segment& shared = *owner_.segment_;
+  pair_memory_ = shared.map_pair(self_, other_);
+  if (!pair_memory_) return nullptr;
+  pair_ = pair_memory::over(pair_memory_.data(), shared.ring_data_size(), self_ < other_, colour());
+  return &pair_;
+}
+
+/// If anything is lacking, the mailbox will do.
+void shm_transport::link::open_ring() noexcept {
+  if (!mailbox_.reserve_ring()) return;
+  mapping memory = owner_.segment_->map_ring(self_, other_);
+  if (!memory || shared_with_peer() == nullptr || !mailbox_.try_post(self_, {}, {})) {
+    return mailbox_.cancel_ring();
+  }
+  ring_memory_ = std::move(memory);
+  ring_ = ring_writer(ring_memory_.data(), owner_.segment_->ring_data_size(), pair_, colour());
   short_limit = ring_writer::max_short_body + 1;
-  const std::uint32_t place = record_->writers.fetch_add(1, std::memory_order_relaxed);
-  shared.writer_entry(other, place).store(self + 1, std::memory_order_release);
+}
+
+/// A ring is kept for good, so it goes only to a peer that gets a fair share of this rank's
+/// letters: a neighbour, and not just anybody in an alltoall.
+[[gnu::noinline]] bool shm_transport::link::try_post(bytes head, const frame_body& body) noexcept {
+  if (!mailbox_.try_post(self_, head, body)) return false;
+  tally(counter::mailbox_frames);
+  if (body.size > threshold::short_letter) return true;
+  const std::uint64_t period = owner_.short_letters_++ / threshold::letters_in_a_period;
+  if (std::exchange(period_, period) != period) letters_in_period_ = 0;
+  if (++letters_in_period_ == threshold::letters_for_a_ring) open_ring();
+  return true;
 }
 
 bool shm_transport::link::try_send_short(std::uint64_t first, std::uint64_t second,
@@ -49,10 +76,10 @@ bool shm_transport::link::try_send_short(std::uint64_t first, std::uint64_t seco
 send_result shm_transport::link::try_send(bytes head, const frame_body& body,
                                           urgency /*when*/) noexcept {
   if (pair_.head.held()) owner_.baton_passed_ = true;
-  const bool full = !ring_.try_write(head, body);
+  const bool full = !(ring_memory_ ? ring_.try_write(head, body) : try_post(head, body));
   if (full != full_) [[unlikely]] {
     full_ = full;
-    owner_.rings_full_ += full ? 1 : -1;
+    owner_.links_full_ += full ? 1 : -1;
   }
   if (full) return send_result::full;
   owner_.wake(*record_, for_frames);
@@ -115,7 +142,9 @@ void shm_transport::link::sever() noexcept {
   owner_.untold_.erase_if([this](const untold_note& untold) { return untold.to == this; });
 }
 
-void shm_transport::link::on_note(const bulk_note& note) noexcept {
+void shm_transport::link::on_note(bytes body) noexcept {
+  bulk_note note{};
+  std::memcpy(&note, body.data(), sizeof note);
   switch (note.what) {
     case bulk_note::step::pull:
       return pull(note);

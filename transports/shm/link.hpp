@@ -11,15 +11,17 @@
 
 namespace onward::detail::shm {
 
-/// What a rank keeps for one peer: the ring to it, their shuttle and baton, and their bulk
+/// What a rank keeps for one peer: the way to it, their shuttle and baton, and their bulk
 /// transfers.
+///
+/// Frames go in the peer's mailbox until the link has a ring, and from then on in that. The last
+/// letter tells the peer, which does not look at the ring before, so frames keep their order.
 ///
 /// A bulk transfer goes by cross-memory attach. The sender writes the second half while the
 /// receiver reads the first, so that both cores copy; or the sender writes it all, if the receiver
 /// is away or cannot attach.
 class shm_transport::link final : public channel {
  public:
-  /// Opens the ring, and tells the peer. Throws if the memory cannot be mapped.
   link(shm_transport& owner, peer_id peer);
 
   send_result try_send(bytes head, const frame_body& body, urgency when) noexcept override;
@@ -34,12 +36,14 @@ class shm_transport::link final : public channel {
   bool recall_bulk(std::uint64_t local) noexcept override;
   void sever() noexcept override;
 
-  /// These two are for the transport's poll. The second returns whether the ring took the note.
-  void on_note(const bulk_note& note) noexcept;
+  /// These two are for the transport's poll. The second returns whether the note has left.
+  void on_note(bytes body) noexcept;
   bool try_tell(const bulk_note& note) noexcept;
 
   [[nodiscard]] peer_id peer() const noexcept { return peer_; }
-  pair_memory& shared_with_peer() noexcept { return pair_; }
+  [[nodiscard]] unsigned colour() const noexcept { return static_cast<unsigned>(self_ + other_); }
+  /// Null if it cannot be mapped.
+  pair_memory* shared_with_peer() noexcept;
 
  private:
   /// The half of a transfer that its receiver was asked to read.
@@ -50,12 +54,17 @@ class shm_transport::link final : public channel {
     bytes data;
   };
 
+  bool try_post(bytes head, const frame_body& body) noexcept;
+  void open_ring() noexcept;
+
   [[nodiscard]] bool attachable() noexcept;
   bool push(std::uint64_t destination, bytes data) noexcept;
   void pull(const bulk_note& request) noexcept;
   void settle(const bulk_note& answer) noexcept;
 
   ring_writer ring_;
+  int self_;  // Within the host.
+  int other_;
   rank_record* record_;
   shm_transport& owner_;
   bool full_ = false;
@@ -63,6 +72,9 @@ class shm_transport::link final : public channel {
   bool peer_pulls_ = true;
   peer_id peer_;
   pair_memory pair_;
+  mailbox mailbox_;
+  std::uint64_t period_ = 0;
+  unsigned letters_in_period_ = 0;
   std::list<offered_half> offered_;
   attach_trial trial_;
   mapping ring_memory_;

@@ -47,16 +47,22 @@ struct ring_memory {
 };
 static_assert(ordering::atomic<position>::is_always_lock_free);
 
+/// Rings and batons start on pages. So that the lines of one poll do not all fall in one set of the
+/// cache, each pair starts at its own slot of the page: its colour.
+inline constexpr unsigned colours = 4096 / line_size;
+
 /// What one side knows of the memory that a pair's two rings share.
 struct pair_memory {
   shuttle bodies;
   baton head;
 
   static constexpr std::size_t footprint(std::uint32_t data_size) noexcept {
-    return data_size + sizeof(slot);
+    return data_size + colours * sizeof(slot);
   }
-  static pair_memory over(std::byte* memory, std::uint32_t data_size, bool lower) noexcept {
-    return {{memory, data_size, lower}, {*reinterpret_cast<slot*>(memory + data_size), lower}};
+  static pair_memory over(std::byte* memory, std::uint32_t data_size, bool lower,
+                          unsigned colour = 0) noexcept {
+    slot& line = reinterpret_cast<slot*>(memory + data_size)[colour % colours];
+    return {{memory, data_size, lower}, {line, lower}};
   }
 };
 
@@ -64,11 +70,13 @@ class ring_view {
  public:
   ring_view() = default;
   /// `data_size` is a power of two.
-  ring_view(std::byte* memory, std::uint32_t data_size, pair_memory& with_peer) noexcept
+  ring_view(std::byte* memory, std::uint32_t data_size, pair_memory& with_peer,
+            unsigned colour = 0) noexcept
       : ring_(reinterpret_cast<ring_memory*>(memory)),
         data_(memory + sizeof(ring_memory)),
         pair_(&with_peer),
-        data_size_(data_size) {
+        data_size_(data_size),
+        at_{colour % colours, 0} {
     assert(std::has_single_bit(data_size));
   }
 

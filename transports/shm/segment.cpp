@@ -9,7 +9,6 @@
 #include <cassert>
 #include <cerrno>
 
-#include "observe/thresholds.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail::shm {
@@ -26,14 +25,9 @@ std::uint64_t pairs(int ranks) noexcept {
 
 }  // namespace
 
-std::uint32_t segment::data_size_for(int ranks) noexcept {
-  if (ranks <= threshold::large_ring_ranks) return threshold::large_ring;
-  return ranks <= threshold::medium_ring_ranks ? threshold::medium_ring : threshold::small_ring;
-}
-
-std::uint64_t segment::front_size(int ranks) noexcept {
-  return whole_pages(sizeof(header) + static_cast<std::uint64_t>(ranks) * sizeof(rank_record) +
-                     pairs(ranks) * sizeof(std::uint32_t));
+std::uint64_t segment::mailbox_offset(int ranks, int reader) noexcept {
+  return whole_pages(sizeof(header) + static_cast<std::uint64_t>(ranks) * sizeof(rank_record)) +
+         static_cast<std::uint64_t>(reader) * whole_pages(mailbox::footprint(ranks));
 }
 
 std::uint64_t segment::ring_offset(int ranks, std::uint64_t index) noexcept {
@@ -46,7 +40,7 @@ std::uint64_t segment::pair_offset(int ranks, int lower, int higher) noexcept {
          index * whole_pages(pair_memory::footprint(data_size_for(ranks)));
 }
 
-unique_fd segment::create(int ranks, fenced_by wake_ups) {
+unique_fd segment::create(int ranks, const host_facts& facts) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
   ::getrlimit(RLIMIT_FSIZE, &limit);
   const std::uint64_t size = std::min<std::uint64_t>(limit.rlim_cur, std::uint64_t{1} << 60U);
@@ -59,8 +53,7 @@ unique_fd segment::create(int ranks, fenced_by wake_ups) {
   if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
     throw_system_failure("cannot create shared memory");
   }
-  if (::pwrite(file.get(), &wake_ups, sizeof wake_ups, offsetof(header, wake_ups)) !=
-      sizeof wake_ups) {
+  if (::pwrite(file.get(), &facts, sizeof facts, offsetof(header, facts)) != sizeof facts) {
     throw_system_failure("cannot create shared memory");
   }
   return file;
@@ -73,7 +66,6 @@ segment::segment(unique_fd file, int ranks)
   if (!front_) throw_system_failure("cannot map shared memory");
   header_ = reinterpret_cast<header*>(front_.data());
   records_ = reinterpret_cast<rank_record*>(header_ + 1);
-  writer_lists_ = reinterpret_cast<std::atomic<std::uint32_t>*>(records_ + ranks);
   lay_out_blocks();
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -8,6 +7,7 @@
 #include "shm/attach.hpp"
 #include "shm/block_allocator.hpp"
 #include "shm/doorbell.hpp"
+#include "shm/mailbox.hpp"
 #include "shm/ring.hpp"
 #include "shm/sleep_flag.hpp"
 #include "support/mapping.hpp"
@@ -18,29 +18,34 @@ namespace onward::detail::shm {
 /// What the ranks of a host know about one of them. It changes rarely, so reading it is free.
 struct alignas(2 * line_size) rank_record {
   sleep_flag asleep;
-  std::atomic<std::uint32_t> writers;  // How many ranks have opened a ring to this one.
   bell_address bell;
   process_identity process;
 };
 
+/// What the first rank has found out about all the ranks of the host.
+struct host_facts {
+  bool have_membarrier;
+  std::int32_t ancestor;  // The nearest process from which they all descend, or 0.
+};
+
 /// All the memory that the ranks of a host share: one sparse memfd, which needs no room in
-/// /dev/shm and vanishes with its last user. It holds a record and a list of writers for each rank,
+/// /dev/shm and vanishes with its last user. It holds a record and a mailbox for each rank,
 /// two rings and a pair_memory for each pair, and then blocks for collectives and windows, after
 /// their bitmap. Only what is touched takes memory. Ranks are numbered within the host here.
 class segment {
  public:
   /// Makes the file, for the first rank to hand to the others.
-  static unique_fd create(int ranks, fenced_by wake_ups);
+  static unique_fd create(int ranks, const host_facts& facts);
   segment(unique_fd file, int ranks);
 
   [[nodiscard]] rank_record& record(int rank) const noexcept { return records_[rank]; }
-  /// The n-th rank to open a ring to `reader`, plus 1; or 0 if it has not said yet.
-  [[nodiscard]] std::atomic<std::uint32_t>& writer_entry(int reader,
-                                                         std::uint32_t n) const noexcept {
-    return writer_lists_[static_cast<std::size_t>(reader) * static_cast<std::size_t>(ranks_) + n];
+  [[nodiscard]] mailbox mailbox_of(int reader) const noexcept {
+    return {front_.data() + mailbox_offset(ranks_, reader), ranks_};
   }
-  [[nodiscard]] fenced_by wake_ups() const noexcept { return header_->wake_ups; }
+  [[nodiscard]] const host_facts& facts() const noexcept { return header_->facts; }
 
+  /// Whether the ranks are so few that every pair can have its rings.
+  [[nodiscard]] bool rings_for_all() const noexcept { return rings_for_all(ranks_); }
   [[nodiscard]] std::uint32_t ring_data_size() const noexcept { return data_size_for(ranks_); }
   [[nodiscard]] mapping map_ring(int writer, int reader) const noexcept;
   [[nodiscard]] mapping map_pair(int one, int other) const noexcept;
@@ -51,11 +56,17 @@ class segment {
 
  private:
   struct alignas(2 * line_size) header {
-    fenced_by wake_ups;
+    host_facts facts;
   };
 
-  static std::uint32_t data_size_for(int ranks) noexcept;
-  static std::uint64_t front_size(int ranks) noexcept;
+  static bool rings_for_all(int ranks) noexcept {
+    return static_cast<unsigned>(ranks) <= threshold::rings_to_a_rank + 1;
+  }
+  static std::uint32_t data_size_for(int ranks) noexcept {
+    return rings_for_all(ranks) ? threshold::large_ring : threshold::small_ring;
+  }
+  static std::uint64_t mailbox_offset(int ranks, int reader) noexcept;
+  static std::uint64_t front_size(int ranks) noexcept { return mailbox_offset(ranks, ranks); }
   static std::uint64_t ring_offset(int ranks, std::uint64_t index) noexcept;
   static std::uint64_t pair_offset(int ranks, int lower, int higher) noexcept;
   static std::uint64_t bitmap_offset(int ranks) noexcept { return pair_offset(ranks, 0, ranks); }
@@ -69,7 +80,6 @@ class segment {
   mapping front_;
   header* header_;
   rank_record* records_;
-  std::atomic<std::uint32_t>* writer_lists_;
 
   mapping bitmap_;
   block_allocator blocks_;

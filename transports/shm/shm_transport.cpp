@@ -1,9 +1,8 @@
 #include "shm/shm_transport.hpp"
 
 #include <algorithm>
-#include <cstring>
-#include <exception>
 
+#include "observe/counters.hpp"
 #include "observe/settings.hpp"
 #include "observe/thresholds.hpp"
 #include "shm/link.hpp"
@@ -17,7 +16,14 @@ namespace {
 struct calling_card {
   bell_address bell;
   bool has_membarrier;
+  lineage ancestors;
 };
+
+host_facts facts_from(std::span<const calling_card> cards) {
+  std::vector<lineage> lineages;
+  for (const calling_card& card : cards) lineages.push_back(card.ancestors);
+  return {std::ranges::all_of(cards, &calling_card::has_membarrier), common_ancestor(lineages)};
+}
 
 }  // namespace
 
@@ -26,7 +32,8 @@ shm_transport::shm_transport(directory& peers) : peers_(peers) {
   attach_ = attach == "never"    ? attach_policy::never
             : attach == "always" ? attach_policy::always
                                  : attach_policy::automatic;
-  const calling_card card{bell_.address(), membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED)};
+  const calling_card card{bell_.address(), membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED),
+                          own_lineage()};
   peers_.publish("shm", {reinterpret_cast<const char*>(&card), sizeof card});
 }
 
@@ -45,8 +52,7 @@ void shm_transport::join() {
       peers_.address_of(members_[i], "shm")
           .copy(reinterpret_cast<char*>(&cards[i]), sizeof cards[i]);
     }
-    const bool all_have_it = std::ranges::all_of(cards, &calling_card::has_membarrier);
-    file = segment::create(count, all_have_it ? fenced_by::sleeper : fenced_by::wakers);
+    file = segment::create(count, facts_from(cards));
     for (std::size_t i = 1; i != cards.size(); ++i) {
       bell_.send_descriptor(cards[i].bell, file.get(), map.secret);
     }
@@ -54,10 +60,12 @@ void shm_transport::join() {
     file = bell_.receive_descriptor(map.secret);
   }
   segment_.emplace(std::move(file), count);
-  wake_ups_ = segment_->wake_ups();
+  mailbox_ = segment_->mailbox_of(local_rank(peers_.self()));
   record_ = &segment_->record(local_rank(peers_.self()));
   record_->bell = bell_.address();
-  if (attach_ != attach_policy::never) record_->process = offer_.emplace().identity();
+  if (attach_ != attach_policy::never && count > 1) {
+    record_->process = offer_.emplace(segment_->facts().ancestor).identity();
+  }
   links_.resize(members_.size());
 }
 
@@ -87,16 +95,18 @@ void shm_transport::leave_baton_alone() noexcept {
 
 bool shm_transport::poll() noexcept {
   if (baton_passed_) leave_baton_alone();
-  bool moved = false;
+  bool moved = mailbox_.has_letters();
+  if (moved) [[unlikely]] {
+    read_letters();
+  }
   for (inlet& from : inlets_) {
     if (const slot* frame = from.ring.next_frame()) {
       drain(from, frame);
       moved = true;
     }
   }
-  if (record_->writers.load(std::memory_order_relaxed) != writers_known_ || !untold_.empty())
-      [[unlikely]] {
-    moved |= poll_rare_events();
+  if (!untold_.empty()) [[unlikely]] {
+    moved |= tell_the_untold();
   }
   return moved;
 }
@@ -109,25 +119,24 @@ void shm_transport::drain(inlet& from, const slot* frame) noexcept {
       if (!head.empty()) [[likely]] {
         return sink_->on_frame(from.peer, head, body);
       }
-      bulk_note note{};
-      std::memcpy(&note, body.data(), sizeof note);
-      from.partner->on_note(note);
+      from.partner->on_note(body);
     });
   } while (!sink_->satisfied() && --budget != 0 && (frame = from.ring.next_frame()) != nullptr);
   from.ring.release();
   wake(*from.writer, for_room);
 }
 
-bool shm_transport::poll_rare_events() noexcept {
+[[gnu::noinline]] void shm_transport::read_letters() noexcept {
+  mailbox_.collect(
+      [this](int writer, bytes head, bytes body) {
+        if (!head.empty()) return sink_->on_frame(members_[writer], head, body);
+        body.empty() ? admit(writer) : link_to(members_[writer]).on_note(body);
+      },
+      [this](int writer) { wake(segment_->record(writer), for_room); });
+}
+
+bool shm_transport::tell_the_untold() noexcept {
   bool moved = false;
-  const int self = local_rank(peers_.self());
-  for (; writers_known_ != record_->writers.load(std::memory_order_relaxed); ++writers_known_) {
-    const auto entry = segment_->writer_entry(self, writers_known_).load(std::memory_order_acquire);
-    // That writer has not filled its entry in yet. It will wake this rank with its first frame.
-    if (entry == 0) break;
-    admit(static_cast<int>(entry) - 1);
-    moved = true;
-  }
   // Each note gets one try, so that a full ring holds up only its own.
   for (std::size_t left = untold_.size(); left != 0 && !untold_.empty(); --left) {
     const untold_note next = untold_.pop();
@@ -145,20 +154,21 @@ bool shm_transport::poll_rare_events() noexcept {
 
 void shm_transport::admit(int writer) noexcept {
   const peer_id peer = members_[writer];
-  try {
-    link& partner = link_to(peer);
-    mapping memory = segment_->map_ring(writer, local_rank(peers_.self()));
-    if (!memory) throw_system_failure("cannot map a ring in shared memory");
-    const ring_reader ring(memory.data(), segment_->ring_data_size(), partner.shared_with_peer());
-    inlets_.push_back({ring, &segment_->record(writer), &partner, peer, std::move(memory)});
-  } catch (const std::exception&) {
-    sink_->on_failure(peer, "its ring cannot be mapped here; raise ulimit -v");
+  link& partner = link_to(peer);
+  mapping memory = segment_->map_ring(writer, local_rank(peers_.self()));
+  pair_memory* const pair = partner.shared_with_peer();
+  if (!memory || pair == nullptr) {
+    return sink_->on_failure(peer, "its ring cannot be mapped here; raise ulimit -v");
   }
+  const ring_reader ring(memory.data(), segment_->ring_data_size(), *pair, partner.colour());
+  inlets_.push_back({ring, &segment_->record(writer), &partner, peer, std::move(memory)});
 }
 
 void shm_transport::arm() noexcept {
-  const bool needs_room = rings_full_ != 0 || !untold_.empty();
-  record_->asleep.raise(needs_room ? for_frames | for_room : for_frames, wake_ups_);
+  const bool needs_room = links_full_ != 0 || !untold_.empty();
+  const auto how = record_->asleep.raise(needs_room ? for_frames | for_room : for_frames);
+  if (how != sleep_flag::raised::cheaply) tally(counter::sleep_membarriers);
+  if (how == sleep_flag::raised::in_doubt) bell_.ring(bell_.address());
 }
 
 void shm_transport::disarm() noexcept {
@@ -166,8 +176,14 @@ void shm_transport::disarm() noexcept {
   bell_.silence();
 }
 
-void shm_transport::ring_bell(rank_record& other) const noexcept {
-  if (other.asleep.take_down()) bell_.ring(other.bell);
+void shm_transport::wake_after_fence(rank_record& other, wake_reason reason) noexcept {
+  if (other.asleep.is_raised(reason)) {
+    vain_fences_ = 0;
+    if (other.asleep.lower()) bell_.ring(other.bell);
+  } else if (++vain_fences_ == threshold::vain_fences * members_.size()) {
+    vain_fences_ = 0;
+    if (segment_->facts().have_membarrier) other.asleep.waive_fences();
+  }
 }
 
 }  // namespace onward::detail::shm

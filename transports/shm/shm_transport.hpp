@@ -14,7 +14,8 @@
 
 namespace onward::detail::shm {
 
-/// The body of a frame without a head, which is the transport's own: a step of a bulk transfer.
+/// A frame without a head is the transport's own. If it has no body either, it says that its
+/// writer's later frames come by their ring. Otherwise this is its body: a step of a bulk transfer.
 struct bulk_note {
   enum class step : std::uint8_t {
     pull,      ///< To the receiver: read the first `size` bytes from `address` yourself.
@@ -31,7 +32,7 @@ struct bulk_note {
   std::uint64_t size = 0;
 };
 
-/// Carries frames between the ranks of one host, through a ring for each pair that talks.
+/// Carries frames between the ranks of one host, through rings and mailboxes.
 class shm_transport final : public transport, public host_memory {
  public:
   /// Publishes this rank's address, before the first fence.
@@ -83,12 +84,12 @@ class shm_transport final : public transport, public host_memory {
   };
 
   /// Call after a store that the rank may be waiting for.
-  void wake(rank_record& other, wake_reason reason) const noexcept {
-    if (other.asleep.is_raised(reason, wake_ups_)) [[unlikely]] {
-      ring_bell(other);
+  void wake(rank_record& other, wake_reason reason) noexcept {
+    if (!other.asleep.is_waived()) [[unlikely]] {
+      wake_after_fence(other, reason);
     }
   }
-  void ring_bell(rank_record& other) const noexcept;
+  void wake_after_fence(rank_record& other, wake_reason reason) noexcept;
 
   [[nodiscard]] int local_rank(peer_id peer) const noexcept;
   link& link_to(peer_id peer);
@@ -96,16 +97,18 @@ class shm_transport final : public transport, public host_memory {
   void admit(int writer) noexcept;
   void leave_baton_alone() noexcept;
   void drain(inlet& from, const slot* frame) noexcept;
-  bool poll_rare_events() noexcept;
+  void read_letters() noexcept;
+  bool tell_the_untold() noexcept;
 
   std::vector<inlet> inlets_;
   rank_record* record_ = nullptr;
-  std::uint32_t writers_known_ = 0;
-  int rings_full_ = 0;
-  fenced_by wake_ups_ = fenced_by::sleeper;
+  mailbox mailbox_;
+  int links_full_ = 0;
   bool baton_passed_ = false;  // To any peer, since the last poll.
   attach_policy attach_;
   fifo<untold_note> untold_;
+  std::size_t vain_fences_ = 0;      // In a row, before looks at sleep flags.
+  std::uint64_t short_letters_ = 0;  // To all peers.
 
   directory& peers_;
   std::vector<peer_id> members_;  // The ranks of this host, in order.

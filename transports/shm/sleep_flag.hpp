@@ -10,12 +10,6 @@ namespace onward::detail::shm {
 /// Why a rank sleeps.
 enum wake_reason : std::uint32_t { for_frames = 1, for_room = 2 };
 
-/// Who orders the two sides of the handshake. All ranks of a host agree on it.
-enum class fenced_by : std::uint8_t {
-  sleeper,  ///< By membarrier, which runs a fence on every core that is in a rank at that moment.
-  wakers,   ///< Where some rank is refused membarrier.
-};
-
 /// The word by which a rank asks to be woken. It lies in shared memory, and begins as zero.
 ///
 ///     sleeper: raise the flag   | fence |  poll once more, and only then block on the bell
@@ -23,31 +17,47 @@ enum class fenced_by : std::uint8_t {
 ///
 /// With both fences, either the sleeper's last poll sees the news or the waker sees the flag. Only
 /// the waker that takes the flag down rings, so a sleep costs the others one system call in all.
+///
+/// The waker's fence is a waste while the rank never sleeps, so a waker may waive it for all. The
+/// next sleep ends the waiver, and makes up for the missing fences with one membarrier. That
+/// interrupts every core that runs a rank, so only a long run of fences in vain is worth it.
 class sleep_flag {
  public:
-  void raise(std::uint32_t reasons, fenced_by how) noexcept {
-    reasons_.exchange(reasons);
-    if (how == fenced_by::sleeper) membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED);
-  }
-  /// A plain store would end the release sequence that carries wakers' news to the next raise().
-  void lower() noexcept { reasons_.exchange(0, std::memory_order_relaxed); }
+  enum class raised : std::uint8_t {
+    cheaply,
+    by_membarrier,
+    in_doubt,  ///< The kernel refused the membarrier, so the rank must not block this time.
+  };
 
-  /// Call after a store that the rank may be waiting for.
-  [[gnu::always_inline]] bool is_raised(wake_reason reason, fenced_by how) noexcept {
-    if (how == fenced_by::wakers) [[unlikely]] {
-      order_by_update();
+  raised raise(std::uint32_t reasons) noexcept {
+    if (state_.exchange(reasons, std::memory_order_relaxed) == fences_waived) {
+      return membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED) ? raised::by_membarrier : raised::in_doubt;
     }
-    ordering::light_fence();
-    return (reasons_.load(std::memory_order_relaxed) & reason) != 0;
+    ordering::full_fence();
+    return raised::cheaply;
   }
-  /// After is_raised(). Returns whether it falls to the caller to ring the bell.
-  bool take_down() noexcept { return reasons_.exchange(0) != 0; }
+  /// Returns whether it was raised. A waker that finds it so must ring the bell.
+  bool lower() noexcept { return (state_.fetch_and(fences_waived) & ~fences_waived) != 0; }
+
+  /// Call after a store that the rank may be waiting for, and go on to is_raised() if it is false.
+  [[gnu::always_inline]] bool is_waived() noexcept {
+    ordering::light_fence();
+    return state_.load(std::memory_order_relaxed) == fences_waived;
+  }
+  bool is_raised(wake_reason reason) noexcept {
+    ordering::full_fence();
+    return (state_.load(std::memory_order_relaxed) & reason) != 0;
+  }
+  /// Does nothing while the flag is raised. Every rank of the host must have membarrier.
+  void waive_fences() noexcept {
+    std::uint32_t lowered = 0;
+    state_.compare_exchange_weak(lowered, fences_waived, std::memory_order_relaxed);
+  }
 
  private:
-  /// Updates of one word happen in one order, so this and raise() act as the pair of fences.
-  void order_by_update() noexcept { reasons_.fetch_or(0); }
+  static constexpr std::uint32_t fences_waived = 4;
 
-  ordering::atomic<std::uint32_t> reasons_;
+  ordering::atomic<std::uint32_t> state_;  // Zero, the reasons, or fences_waived.
 };
 
 }  // namespace onward::detail::shm

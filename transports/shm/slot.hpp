@@ -13,7 +13,15 @@
 
 namespace onward::detail::shm {
 
+// Slots that share a cache line are slower, but not wrong. Arm's lines differ among its processors,
+// so a build for one with longer lines defines this itself.
+#if defined(ONWARD_CACHE_LINE)
+inline constexpr std::size_t line_size = ONWARD_CACHE_LINE;
+#elif defined(__powerpc64__)
+inline constexpr std::size_t line_size = 128;
+#else
 inline constexpr std::size_t line_size = 64;
+#endif
 
 /// What a slot says of its frame, in the one word that publishes it.
 struct frame_flag {

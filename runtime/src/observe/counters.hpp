@@ -15,10 +15,12 @@
   ROW(baton_frames, "Frames in shared memory that went in their pair's baton.")                   \
   ROW(shuttle_bodies, "Bodies of frames that went in their pair's shuttle.")                      \
   ROW(ring_bodies, "Bodies too long for a slot that went in the ring instead.")                   \
+  ROW(mailbox_frames, "Frames in shared memory that went in their reader's mailbox.")             \
   ROW(trials_by_attach, "Long receives for which timing chose cross-memory attach.")              \
   ROW(trials_by_ring, "Long receives for which timing chose the ring.")                           \
   ROW(attach_copies, "Messages, or halves of them, copied here by cross-memory attach.")          \
   ROW(sleeps, "Waits that gave up their core.")                                                   \
+  ROW(sleep_membarriers, "Sleeps that had to interrupt every core that runs a rank.")             \
   ROW(background_turns, "Times that the progress thread took over from the application.")         \
   ROW(board_collectives, "Collectives in shared memory.")                                         \
   ROW(message_collectives, "Collectives by messages.")                                            \

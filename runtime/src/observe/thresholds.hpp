@@ -11,13 +11,20 @@ inline constexpr std::size_t kib = 1024;
 
 // Messages in shared memory.
 
-/// The bytes for bodies in each ring, and in each shuttle. They shrink as a host's ranks multiply,
-/// since every pair may come to use them.
-inline constexpr int large_ring_ranks = 16;
+/// So many ranks may have a ring to any one, which bounds its memory and its poll. The others share
+/// its mailbox, of so many bytes.
+inline constexpr unsigned rings_to_a_rank = 15;
+inline constexpr std::size_t mailbox = 256 * kib;
+/// The bytes for bodies in each ring and each shuttle: where every pair can have them, and where
+/// not.
 inline constexpr std::size_t large_ring = 256 * kib;
-inline constexpr int medium_ring_ranks = 64;
-inline constexpr std::size_t medium_ring = 64 * kib;
-inline constexpr std::size_t small_ring = 32 * kib;
+inline constexpr std::size_t small_ring = 64 * kib;
+/// Where not, a ring goes to a peer that gets so many of a rank's short letters within one period.
+inline constexpr unsigned letters_for_a_ring = 16;
+inline constexpr unsigned letters_in_a_period = 512;
+inline constexpr std::size_t short_letter = 4 * kib;
+/// After so many fences for each rank of the host that find nobody asleep, a waker waives them.
+inline constexpr std::size_t vain_fences = 256;
 /// A writer asks for all the cache lines of a body up to this size before it copies,
 inline constexpr std::size_t body_write_ahead = 2 * kib;
 /// and up to this size for those of a later body too.

@@ -17,4 +17,7 @@ using std::mutex;
   std::atomic_signal_fence(std::memory_order_seq_cst);
 }
 
+/// Keeps later loads behind earlier stores.
+inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
 }  // namespace onward::detail::ordering

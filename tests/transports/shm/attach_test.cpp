@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <utility>
@@ -105,6 +106,18 @@ TEST_F(attach, nor_is_a_child_that_the_peer_forked) {
   process_identity stale = own.identity();
   stale.pid = heir.identity.pid;
   expect_untouched(stale, heir);
+}
+
+TEST(ancestors, ranks_behind_wrappers_of_their_own_share_the_launcher) {
+  EXPECT_EQ(common_ancestor(std::array{lineage{21, 7, 3}, lineage{22, 7, 3}, lineage{7, 3}}), 7);
+  EXPECT_EQ(common_ancestor(std::array{lineage{21, 7}, lineage{22, 8}}), 0);
+}
+
+TEST(ancestors, a_childs_are_this_process_and_its_own) {
+  lineage expected = own_lineage();
+  std::shift_right(expected.begin(), expected.end(), 1);
+  expected[0] = ::getpid();
+  EXPECT_EXIT(::_exit(own_lineage() == expected ? 0 : 1), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ struct two_ranks {
     ::getrlimit(RLIMIT_FSIZE, &before);
     const rlimit lowered{std::min(limit, before.rlim_cur), before.rlim_max};
     ::setrlimit(RLIMIT_FSIZE, &lowered);
-    unique_fd made = segment::create(2, fenced_by::sleeper);
+    unique_fd made = segment::create(2, {});
     ::setrlimit(RLIMIT_FSIZE, &before);
     return made;
   }

@@ -69,7 +69,7 @@ TEST(baton, carries_a_conversation_and_leaves_a_stream_to_the_ring) {
     EXPECT_EQ(pair.ways.at(1 - from).reader.next_frame(), nullptr) << "it heard itself";
     const slot* frame = way.reader.next_frame();
     if (frame != nullptr) way.reader.read(*frame, [](bytes /*head*/, bytes /*body*/) {});
-    return frame == &pair.zeros.back();
+    return frame == &pair.zeros[data_size / sizeof(slot)];
   };
   for (int turn = 0; turn != 5; ++turn) EXPECT_TRUE(goes_by_baton(turn % 2));
   EXPECT_FALSE(goes_by_baton(0));

@@ -50,10 +50,14 @@ class atomic {
               const char* caller = __builtin_FUNCTION()) {
     return update(at(order, caller), value, [](bits old, bits operand) { return old & operand; });
   }
-  /// Only during a run.
   bool compare_exchange_weak(T& expected, T desired, std::memory_order order = strongest,
                              const char* caller = __builtin_FUNCTION()) {
     bits seen = to_bits(expected);
+    if (!memory_model::exploring()) {
+      expected = value_;
+      if (seen == to_bits(value_)) value_ = desired;
+      return seen == to_bits(expected);
+    }
     const bool done = memory_model::compare_exchange(at(order, caller), seen, to_bits(desired));
     expected = from_bits(seen);
     return done;
@@ -105,6 +109,10 @@ class mutex {
 
 inline void light_fence(const char* caller = __builtin_FUNCTION()) {
   memory_model::fence(memory_model::access::light_fence, caller);
+}
+
+inline void full_fence(const char* caller = __builtin_FUNCTION()) {
+  memory_model::fence(memory_model::access::full_fence, caller);
 }
 
 }  // namespace onward::detail::ordering
