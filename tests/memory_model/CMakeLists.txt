@@ -1,8 +1,8 @@
 # The product's lock-free code is compiled in here against the headers in replaced/. So this must
 # link no library of the product's, which holds the same functions with the real atomics.
 add_executable(memory_model_tests
-  explorer.cpp allocator_test.cpp board_test.cpp lock_test.cpp mailbox_test.cpp ring_test.cpp
-  sleep_test.cpp
+  explorer.cpp allocator_test.cpp board_test.cpp desk_test.cpp lock_test.cpp mailbox_test.cpp
+  ring_test.cpp sleep_test.cpp
   ${PROJECT_SOURCE_DIR}/runtime/src/engine/ownership.cpp
   ${PROJECT_SOURCE_DIR}/runtime/src/process/process_group.cpp
   ${PROJECT_SOURCE_DIR}/transports/shm/block_allocator.cpp)

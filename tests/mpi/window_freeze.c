@@ -72,6 +72,7 @@ int main(void) {
       /* Rank 0 gives up its lock and stops; rank 1 needs that lock, and must find the data. */
       const int target = world_size - 1;
       data[count - 1] = ++round;
+      MPI_Barrier(MPI_COMM_WORLD); /* The target has checked the last round. */
       if (world_rank == 0) {
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, win);
         MPI_Put(data, count, MPI_INT, target, 0, count, MPI_INT, win);

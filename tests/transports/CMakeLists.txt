@@ -61,7 +61,7 @@ add_network_test(footprint auto slow footprint)
 
 foreach(scenario attach_is_used attach_refused attach_half_refused attach_recalled attach_in_pieces
                  no_membarrier own_namespaces tiny_dev_shm killed_at_start one_core few_descriptors
-                 tight_limits blocks_are_reused settings)
+                 tight_limits blocks_are_reused settings windows_by_attach windows_half_refused)
   add_test(NAME transports.host.${scenario}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/shm/host-faults ${PROJECT_BINARY_DIR} ${scenario})
   set_tests_properties(transports.host.${scenario} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)

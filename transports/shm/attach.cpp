@@ -18,14 +18,25 @@ namespace {
 
 using process_copier = decltype(::process_vm_readv)*;
 
+constexpr std::size_t ranges_in_a_call = 128;
+
 /// One system call, for the guard and then the data. A write puts the same nonce there again.
 attach_result copy_guarded(process_copier copy, const process_identity& other,
-                           std::uint64_t address, std::span<std::byte> local) noexcept {
+                           std::span<const peer_range> ranges,
+                           std::span<std::byte> local) noexcept {
   std::uint64_t nonce = other.nonce;
   const iovec here[] = {{&nonce, sizeof nonce}, {local.data(), local.size()}};
-  const iovec there[] = {{reinterpret_cast<void*>(other.guard_address), sizeof nonce},
-                         {reinterpret_cast<void*>(address), local.size()}};
-  const ssize_t count = copy(other.pid, here, 2, there, 2, 0);
+  iovec there[1 + ranges_in_a_call];
+  there[0] = {reinterpret_cast<void*>(other.guard_address), sizeof nonce};
+  std::size_t used = 1;
+  for (std::uint64_t end = 0; const peer_range& range : ranges) {
+    // The kernel pins the pages of each afresh, so neighbours are joined.
+    if (used == 1 || range.address != end)
+      there[used++] = {reinterpret_cast<void*>(range.address), 0};
+    there[used - 1].iov_len += range.size;
+    end = range.address + range.size;
+  }
+  const ssize_t count = copy(other.pid, here, 2, there, used, 0);
   if (count < static_cast<ssize_t>(sizeof nonce) || nonce != other.nonce) {
     return attach_result::refused;
   }
@@ -39,7 +50,26 @@ attach_result copy_from_the_end(process_copier copy, const process_identity& oth
   for (std::size_t left = local.size(); left != 0 && result == attach_result::copied;) {
     const std::size_t size = std::min(left, threshold::attach_piece);
     left -= size;
-    result = copy_guarded(copy, other, address + left, local.subspan(left, size));
+    const peer_range piece{address + left, size};
+    result = copy_guarded(copy, other, {&piece, 1}, local.subspan(left, size));
+  }
+  return result;
+}
+
+attach_result copy_ranges(process_copier copy, const process_identity& other,
+                          std::span<const peer_range> ranges, std::span<std::byte> local) noexcept {
+  attach_result result = attach_result::copied;
+  while (!ranges.empty() && result == attach_result::copied) {
+    std::size_t count = 1;
+    std::size_t size = ranges.front().size;
+    while (count != std::min(ranges.size(), ranges_in_a_call) &&
+           size + ranges[count].size <= threshold::attach_piece) {
+      size += ranges[count++].size;
+    }
+    result = count == 1 ? copy_from_the_end(copy, other, ranges.front().address, local.first(size))
+                        : copy_guarded(copy, other, ranges.first(count), local.first(size));
+    ranges = ranges.subspan(count);
+    local = local.subspan(size);
   }
   return result;
 }
@@ -90,7 +120,7 @@ attach_offer::attach_offer(std::int32_t ancestor) noexcept {
 }
 
 bool can_attach(const process_identity& other) noexcept {
-  return other.pid != 0 && copy_guarded(::process_vm_readv, other, 0, {}) == attach_result::copied;
+  return other.pid != 0 && copy_guarded(::process_vm_readv, other, {}, {}) == attach_result::copied;
 }
 
 attach_result write_to_process(const process_identity& other, std::uint64_t address,
@@ -102,6 +132,17 @@ attach_result write_to_process(const process_identity& other, std::uint64_t addr
 attach_result read_from_process(const process_identity& other, std::uint64_t address,
                                 std::span<std::byte> to) noexcept {
   return copy_from_the_end(::process_vm_readv, other, address, to);
+}
+
+attach_result write_to_process(const process_identity& other, std::span<const peer_range> ranges,
+                               bytes data) noexcept {
+  return copy_ranges(::process_vm_writev, other, ranges,
+                     {const_cast<std::byte*>(data.data()), data.size()});
+}
+
+attach_result read_from_process(const process_identity& other, std::span<const peer_range> ranges,
+                                std::span<std::byte> to) noexcept {
+  return copy_ranges(::process_vm_readv, other, ranges, to);
 }
 
 }  // namespace onward::detail::shm

@@ -57,5 +57,10 @@ attach_result write_to_process(const process_identity& other, std::uint64_t addr
                                bytes data) noexcept;
 attach_result read_from_process(const process_identity& other, std::uint64_t address,
                                 std::span<std::byte> to) noexcept;
+/// The same for many ranges, in order.
+attach_result write_to_process(const process_identity& other, std::span<const peer_range> ranges,
+                               bytes data) noexcept;
+attach_result read_from_process(const process_identity& other, std::span<const peer_range> ranges,
+                                std::span<std::byte> to) noexcept;
 
 }  // namespace onward::detail::shm

@@ -164,6 +164,7 @@ bool shm_transport::link::try_tell(const bulk_note& note) noexcept {
 
 /// Asked afresh for each transfer, since the peer may die and permission may be withdrawn.
 bool shm_transport::link::attachable() noexcept {
+  attach_checked_ = true;
   may_attach_ = may_attach_ && can_attach(record_->process);
   return may_attach_;
 }
@@ -171,10 +172,9 @@ bool shm_transport::link::attachable() noexcept {
 /// A page that the kernel cannot reach is no failure of either rank. The message then goes as
 /// frames, whose copies fault in the rank that owns the page, as any other access would.
 bool shm_transport::link::push(std::uint64_t destination, bytes data) noexcept {
-  const attach_result result = write_to_process(record_->process, destination, data);
-  if (result == attach_result::refused) may_attach_ = false;
-  if (result == attach_result::copied) tally(counter::attach_copies);
-  return result == attach_result::copied;
+  const bool copied = is_copied(write_to_process(record_->process, destination, data));
+  if (copied) tally(counter::attach_copies);
+  return copied;
 }
 
 void shm_transport::link::pull(const bulk_note& request) noexcept {

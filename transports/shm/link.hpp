@@ -40,6 +40,15 @@ class shm_transport::link final : public channel {
   void on_note(bytes body) noexcept;
   bool try_tell(const bulk_note& note) noexcept;
 
+  /// As attachable(), but it asks the kernel only once: every copy has the guard page anyway.
+  bool was_attachable() noexcept { return attach_checked_ ? may_attach_ : attachable(); }
+  /// Takes note of a refusal.
+  bool is_copied(attach_result result) noexcept {
+    if (result == attach_result::refused) may_attach_ = false;
+    return result == attach_result::copied;
+  }
+  [[nodiscard]] const process_identity& process() const noexcept { return record_->process; }
+
   [[nodiscard]] peer_id peer() const noexcept { return peer_; }
   [[nodiscard]] unsigned colour() const noexcept { return static_cast<unsigned>(self_ + other_); }
   /// Null if it cannot be mapped.
@@ -69,6 +78,7 @@ class shm_transport::link final : public channel {
   shm_transport& owner_;
   bool full_ = false;
   bool may_attach_;  // Until the kernel refuses, or the peer is gone.
+  bool attach_checked_ = false;
   bool peer_pulls_ = true;
   peer_id peer_;
   pair_memory pair_;

@@ -84,6 +84,19 @@ shm_transport::link& shm_transport::link_to(peer_id peer) {
   return *found;
 }
 
+bool shm_transport::can_copy(peer_id peer) noexcept { return link_to(peer).was_attachable(); }
+
+bool shm_transport::read(peer_id peer, std::span<const peer_range> from,
+                         std::span<std::byte> to) noexcept {
+  link& other = link_to(peer);
+  return other.is_copied(read_from_process(other.process(), from, to));
+}
+
+bool shm_transport::write(peer_id peer, std::span<const peer_range> to, bytes from) noexcept {
+  link& other = link_to(peer);
+  return other.is_copied(write_to_process(other.process(), to, from));
+}
+
 /// Pauses after the baton has been passed. No answer can come so soon, and a look at the baton
 /// meanwhile would take its line away from the peer that is about to write it.
 void shm_transport::leave_baton_alone() noexcept {

@@ -66,6 +66,10 @@ class shm_transport final : public transport, public host_memory {
   void wake(peer_id peer) noexcept override {
     wake(segment_->record(local_rank(peer)), for_frames);
   }
+  bool can_copy(peer_id peer) noexcept override;
+  bool read(peer_id peer, std::span<const peer_range> from,
+            std::span<std::byte> to) noexcept override;
+  bool write(peer_id peer, std::span<const peer_range> to, bytes from) noexcept override;
 
  private:
   class link;

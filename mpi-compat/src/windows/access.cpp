@@ -1,5 +1,7 @@
 // Reads, writes and atomic updates. Each has a plain form and one that gives a request.
 
+#include <array>
+
 #include "core/request.hpp"
 #include "data/datatype.hpp"
 #include "data/op.hpp"
@@ -63,10 +65,12 @@ void issue_access(const call_form& form, window_object& w, int rank, Make make) 
     if (form.request != nullptr) *form.request = finished_request(w);
     return;
   }
-  routine work = make();
-  work.set_site(form.site);
-  if (form.request == nullptr) return w.native.launch(std::move(work));
-  *form.request = start_request(w, std::move(work), form.site);
+  const detail::window_access access = make();
+  if (form.request == nullptr) return window_calls::issue(w.native, access, form.site);
+  *form.request =
+      window_calls::try_perform(w.native, access)
+          ? finished_request(w)
+          : start_request(w, window_calls::perform(w.native, access, form.site), form.site);
   // A program may spin on this and a wait, which has nothing to do if the access was direct.
   the_job().poll();
 }
@@ -89,7 +93,7 @@ void accumulate_at(const call_form& form, local_side origin, std::optional<local
     const const_buffer operand = op == MPI_NO_OP ? const_buffer{} : origin.checked();
     const std::size_t size = op == MPI_NO_OP ? target.size() : operand.size;
     const mutable_buffer before = result ? filled_part(result->checked(), size) : mutable_buffer{};
-    return w.native.accumulate(operand, target.checked(w, size), how, before);
+    return detail::accumulation(operand, target.checked(w, size), how, before);
   });
 }
 
@@ -100,7 +104,8 @@ void mpi_put(const call_form& form, const void* origin, MPI_Count origin_count,
              window_object& w) {
   issue_access(form, w, rank, [&] {
     const const_buffer from = local_side{origin, origin_count, origin_type}.checked();
-    return w.native.put(from, target_side{rank, disp, count, type}.checked(w, from.size));
+    return detail::window_access{detail::request_kind::put,
+                                 target_side{rank, disp, count, type}.checked(w, from.size), from};
   });
 }
 
@@ -110,7 +115,7 @@ void mpi_get(const call_form& form, void* origin, MPI_Count origin_count, MPI_Da
     const target_side target{rank, disp, count, type};
     const mutable_buffer to =
         filled_part(local_side{origin, origin_count, origin_type}.checked(), target.size());
-    return w.native.get(to, target.checked(w, to.size));
+    return detail::window_access{detail::request_kind::get, target.checked(w, to.size), {}, to};
   });
 }
 
@@ -136,14 +141,19 @@ void mpi_fetch_and_op(call_site site, const void* origin, void* result, MPI_Data
 
 void mpi_compare_and_swap(call_site site, const void* origin, const void* compare, void* result,
                           MPI_Datatype type, int rank, MPI_Aint disp, window_object& w) {
+  std::array<std::byte, 2 * detail::max_swap_size> values{};
   issue_access({call_shape::blocking, {site.text}}, w, rank, [&] {
     const datatype_object& t = committed_type(type);
-    if (!t.permanent() || !t.shape.contiguous()) {
+    if (!t.permanent() || !t.shape.contiguous() || t.shape.size() > detail::max_swap_size) {
       fail(MPI_ERR_TYPE, "the datatype must be a predefined integer, logical or byte type");
     }
     const remote_buffer target = target_side{rank, disp, 1, type}.checked(w, t.shape.size());
-    return w.native.compare_and_swap(buffer_of(compare, 1, t).data, buffer_of(origin, 1, t).data,
-                                     target, buffer_of(result, 1, t).data);
+    pack(buffer_of(compare, 1, t), 0, values.data(), target.size);
+    pack(buffer_of(origin, 1, t), 0, values.data() + target.size, target.size);
+    return detail::window_access{detail::request_kind::compare_and_swap,
+                                 target,
+                                 {values.data(), 2 * target.size},
+                                 buffer_of(result, 1, t)};
   });
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <deque>
+#include <list>
 
 #include "windows/window.hpp"
 
@@ -29,12 +29,20 @@ void check_no_access_epoch(const window_object& w) {
   if (w.started) fail(MPI_ERR_RMA_SYNC, "an access epoch is open; call MPI_Win_complete first");
 }
 
-/// Runs one routine for each rank, all at once.
-template <class Make>
-void run_for_every_rank(const window_object& w, call_site site, Make make) {
-  std::deque<routine> all;
-  for (int rank = 0; rank != w.ranks.size(); ++rank) all.emplace_back(make(rank)).start();
+/// Takes or frees every rank's shared lock. Those that need a routine run all at once.
+void run_for_every_rank(window_object& w, call_site site, decltype(&window_calls::try_lock) try_now,
+                        decltype(&window::lock) make) {
+  std::list<routine> all;
+  for (int rank = 0; rank != w.ranks.size(); ++rank) {
+    if (try_now(w.native, rank, lock_mode::shared)) continue;
+    all.emplace_back((w.native.*make)(rank, lock_mode::shared, site)).start();
+  }
   for (routine& each : all) finish_epoch(each, site);
+}
+
+void flush_window(window_object& w, int rank, bool remotely, call_site site) {
+  if (window_calls::try_flush(w.native, rank, remotely)) return;
+  run_epoch(remotely ? w.native.flush(rank) : w.native.flush_local(rank), site);
 }
 
 void flush_passive(window_object& w, std::optional<int> rank, bool remotely, call_site site) {
@@ -46,8 +54,7 @@ void flush_passive(window_object& w, std::optional<int> rank, bool remotely, cal
       fail(MPI_ERR_RMA_SYNC, "no lock is held; call MPI_Win_lock or MPI_Win_lock_all first");
     }
   }
-  const int which = rank.value_or(window::every_rank);
-  run_epoch(remotely ? w.native.flush(which) : w.native.flush_local(which), site);
+  flush_window(w, rank.value_or(window::every_rank), remotely, site);
   // Programs spin on an atomic and a flush. In shared memory neither waits, so let others run.
   the_job().poll();
 }
@@ -139,7 +146,8 @@ void mpi_win_lock(call_site site, int lock_type, int rank, int assertions, windo
     }
   }
   try {
-    if (mode) run_epoch(w.native.lock(rank, *mode), site);
+    if (mode && !window_calls::try_lock(w.native, rank, *mode))
+      run_epoch(w.native.lock(rank, *mode), site);
   } catch (...) {
     const critical_section guard;
     w.locks.erase(rank);
@@ -155,7 +163,11 @@ void mpi_win_unlock(call_site site, int rank, window_object& w) {
     return w.locks.extract(rank);
   }();
   if (!held) fail(MPI_ERR_RMA_SYNC, "rank %d is not locked; call MPI_Win_lock first", rank);
-  run_epoch(held.mapped() ? w.native.unlock(rank, *held.mapped()) : w.native.flush(rank), site);
+  if (const std::optional<lock_mode> mode = held.mapped(); !mode) {
+    flush_window(w, rank, true, site);
+  } else if (!window_calls::try_unlock(w.native, rank, *mode)) {
+    run_epoch(w.native.unlock(rank, *mode), site);
+  }
   the_job().poll();
 }
 
@@ -163,10 +175,7 @@ void mpi_win_lock_all(call_site site, int assertions, window_object& w) {
   check_assertions(assertions, MPI_MODE_NOCHECK);
   check_no_access_epoch(w);
   w.locked_all_for_real = assertions == 0;
-  if (w.locked_all_for_real) {
-    run_for_every_rank(w, site,
-                       [&](int rank) { return w.native.lock(rank, lock_mode::shared, site); });
-  }
+  if (w.locked_all_for_real) run_for_every_rank(w, site, &window_calls::try_lock, &window::lock);
   w.locked_all = true;
 }
 
@@ -175,10 +184,9 @@ void mpi_win_unlock_all(call_site site, window_object& w) {
     fail(MPI_ERR_RMA_SYNC, "the window is not locked; call MPI_Win_lock_all first");
   w.locked_all = false;
   if (w.locked_all_for_real) {
-    run_for_every_rank(w, site,
-                       [&](int rank) { return w.native.unlock(rank, lock_mode::shared, site); });
+    run_for_every_rank(w, site, &window_calls::try_unlock, &window::unlock);
   } else {
-    run_epoch(w.native.flush(), site);
+    flush_window(w, window::every_rank, true, site);
   }
   the_job().poll();
 }

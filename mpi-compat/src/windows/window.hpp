@@ -4,12 +4,15 @@
 #include <optional>
 #include <vector>
 
+#include <onward/detail/window_access.hpp>
 #include <onward/window.hpp>
 
 #include "core/comm.hpp"
 #include "core/entry.hpp"
 
 namespace onward::mpi {
+
+using detail::window_calls;
 
 class window_object final : public annotated {
  public:

@@ -13,8 +13,9 @@
 namespace onward {
 
 namespace detail {
+struct window_calls;
 struct window_state;
-}
+}  // namespace detail
 
 /// Bytes in one rank's part of a window, from `offset` on; see const_buffer for `shape`. In a
 /// dynamic window, `offset` is an address in that rank.
@@ -29,9 +30,9 @@ enum class lock_mode : std::uint8_t { shared, exclusive };
 
 /// Memory that the ranks of a communicator read and write without its owner taking part.
 ///
-/// Memory that the window allocates is reached by loads and stores within a host, and a window that
-/// spans hosts uses RDMA where it can. All other access goes as messages, which the target serves
-/// whenever it waits or polls, or else in the background.
+/// Within a host, memory that the window allocates is reached by loads and stores, and other memory
+/// by cross-memory attach. A window that spans hosts uses RDMA where it can. All other access goes
+/// as messages, which the target serves whenever it waits or polls, or else in the background.
 /// A window must outlive its operations. A wrong rank or range throws at once.
 class ONWARD_API window {
  public:
@@ -66,7 +67,7 @@ class ONWARD_API window {
   [[nodiscard]] int unit(int rank) const;
   /// A rank's part, or null if it cannot be mapped here.
   [[nodiscard]] std::byte* address(int rank) const;
-  /// Whether the range lies in its rank's part. In a dynamic window only that rank can tell, so a
+  /// Whether the range lies in its rank's part. In a dynamic window it cannot tell, so a
   /// stray access fails later: a read by itself, and a write in the next flush.
   [[nodiscard]] bool holds(const remote_buffer& range) const;
 
@@ -105,6 +106,8 @@ class ONWARD_API window {
   routine end_access(std::vector<int> targets, call_site site = call_site::here());
 
  private:
+  friend struct detail::window_calls;
+
   /// Throws if the window was never opened.
   [[nodiscard]] detail::window_state& state() const;
 

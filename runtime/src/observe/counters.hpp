@@ -31,6 +31,8 @@
   ROW(ring_allgathers, "Allgathers round a ring.")                                                \
   ROW(alltoalls_in_hops, "Alltoalls whose blocks were forwarded in hops.")                        \
   ROW(direct_accesses, "One-sided accesses by loads and stores.")                                 \
+  ROW(desk_batches, "Batches of one-sided accesses that their target took from its desk.")        \
+  ROW(attach_accesses, "One-sided accesses, or runs of small ones, by cross-memory attach.")      \
   ROW(rdma_accesses, "One-sided accesses and locks by RDMA.")                                     \
   ROW(message_accesses, "One-sided accesses and synchronisations by messages.")
 // clang-format on

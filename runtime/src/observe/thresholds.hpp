@@ -71,9 +71,18 @@ inline constexpr std::size_t reduce_whole_on_board = 32 * kib;
 
 /// With so many accesses under way, the start of another waits for half of them.
 inline constexpr std::size_t launched_accesses = 2048;
-/// A put or get goes by RDMA if its target has at most so many runs, or runs this long on average.
-inline constexpr std::size_t rdma_short_runs = 64;
-inline constexpr std::size_t rdma_run_size = 512;
+/// An access goes by RDMA or cross-memory attach if its target has at most so many runs, or runs
+/// this long on average.
+inline constexpr std::size_t few_runs = 64;
+inline constexpr std::size_t long_run = 512;
+/// Accesses up to this size are gathered, in batches of so many bytes.
+inline constexpr std::size_t batched_access = kib;
+inline constexpr std::size_t window_batch = 4 * kib;
+/// An origin waits so long at its target's desk. If that is in vain, so many batches go straight to
+/// cross-memory attach: the first time, and then while it stays in vain.
+inline constexpr int desk_patience_us = 4;
+inline constexpr unsigned desk_short_skip = 16;
+inline constexpr unsigned desk_long_skip = 256;
 /// A window of up to so many ranks makes all its RDMA connections when it is created.
 inline constexpr int window_connects_at_once = 64;
 

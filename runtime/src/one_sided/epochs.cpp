@@ -1,5 +1,6 @@
 // The ways in which one-sided access is ordered: flushes, fences, locks and exposure.
 
+#include <algorithm>
 #include <deque>
 
 #include <onward/collectives.hpp>
@@ -23,10 +24,12 @@ routine flush_target(const communicator& comm, window_state& window, int rank, s
   const window_target& target = window.target(rank);
   // Where there is RDMA, an access that is under way may yet go as a message.
   if (window.parts[rank].rdma.registered) co_await drain_target(comm, window, rank, last);
-  if (remotely && target.flushed < target.last_write) {
+  if (remotely && (target.flushed < target.last_write || target.batch.writes())) {
     co_await synchronise(comm, window, rank, request_kind::flush);
+  } else if (!target.batch.empty()) {
+    co_await synchronise(comm, window, rank, request_kind::batch);
   }
-  co_await drain_target(comm, window, rank, last);
+  if (!target.pending.empty()) co_await drain_target(comm, window, rank, last);
 }
 
 routine flush_ranks(const communicator& comm, window_state& window, std::vector<int> ranks,
@@ -39,8 +42,23 @@ routine flush_ranks(const communicator& comm, window_state& window, std::vector<
   for (routine& step : steps) co_await step;
 }
 
-bool is_settled(const window_target& target, bool remotely) noexcept {
-  return target.pending.empty() && (!remotely || target.flushed >= target.last_write);
+/// Returns whether nothing is left to wait for.
+bool try_to_settle(window_target& target, bool remotely) {
+  return try_batch_on_host(target) && target.pending.empty() &&
+         (!remotely || target.flushed >= target.last_write);
+}
+
+/// Returns false if the flush has a failure to report.
+bool end_flush(const window_state& window, bool remotely) noexcept {
+  // Direct stores must be visible to other ranks before whatever follows.
+  if (remotely) std::atomic_thread_fence(std::memory_order_seq_cst);
+  return !window.unreported && !state_of(window.comm).is_broken();
+}
+
+/// The part's locks, if this rank takes them itself.
+part_locks* locks_at_hand(window_state& window, int rank) {
+  const bool usable = !window.parts[rank].rdma.adapter_owned && !state_of(window.comm).is_broken();
+  return usable ? window.target(rank).locks : nullptr;
 }
 
 routine lock_part(const communicator& comm, window_state& window, int rank, lock_mode mode) {
@@ -65,8 +83,10 @@ routine unlock_part(const communicator& comm, window_state& window, int rank, lo
   const rdma_description& part = window.parts[rank].rdma;
   part_locks* locks = window.target(rank).locks;
   bool by_message = locks == nullptr;
-  // RDMA is not ordered with messages, or with itself.
-  if (part.registered) co_await flush_window(comm, window, rank, part.adapter_owned);
+  // Only a request to unlock is sure to come after the messages before it, and none after RDMA.
+  if (part.registered || !by_message) {
+    co_await flush_window(comm, window, rank, part.adapter_owned || !by_message);
+  }
   if (part.adapter_owned) {
     co_await unlock_by_rdma(comm, window, rank, mode, by_message);
   } else if (locks != nullptr) {
@@ -107,18 +127,19 @@ void check_ranks(const window_state& window, const std::vector<int>& ranks, cons
 routine flush_window(const communicator& comm, window_state& window, int rank, bool remotely) {
   std::vector<int> unsettled;
   if (rank != window::every_rank) {
-    if (!is_settled(window.target(rank), remotely)) unsettled.push_back(rank);
+    if (!try_to_settle(window.target(rank), remotely)) {
+      co_await flush_target(comm, window, rank, window.accesses, remotely);
+    }
   } else {
-    for (const auto& [each, target] : window.targets) {
-      if (!is_settled(target, remotely)) unsettled.push_back(each);
+    for (auto& [each, target] : window.targets) {
+      if (!try_to_settle(target, remotely)) unsettled.push_back(each);
     }
   }
   if (!unsettled.empty()) {
     routine rest = flush_ranks(comm, window, std::move(unsettled), remotely);
     co_await rest;
   }
-  // Direct stores must be visible to other ranks before whatever follows.
-  if (remotely) std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (end_flush(window, remotely)) co_return;
   if (window.unreported) throw *std::exchange(window.unreported, std::nullopt);
   state_of(comm).require_intact("flush");
 }
@@ -128,6 +149,29 @@ routine fence_window(const communicator& comm, window_state& window) {
   co_await flush_window(comm, window, window::every_rank, true);
   routine all_flushed = barrier(comm, self.site());
   co_await all_flushed;
+}
+
+bool window_calls::try_flush(window& owner, int rank, bool remotely) {
+  window_state& state = owner.state();
+  const engine::guard hold(state.owner());
+  const auto settles = [&](auto& entry) { return try_to_settle(entry.second, remotely); };
+  return (rank == window::every_rank ? std::ranges::all_of(state.targets, settles)
+                                     : try_to_settle(state.target(rank), remotely)) &&
+         end_flush(state, remotely);
+}
+
+bool window_calls::try_lock(window& owner, int rank, lock_mode mode) {
+  const engine::guard hold(owner.state().owner());
+  part_locks* const locks = locks_at_hand(owner.state(), rank);
+  return locks != nullptr && locks->try_lock(mode);
+}
+
+bool window_calls::try_unlock(window& owner, int rank, lock_mode mode) {
+  const engine::guard hold(owner.state().owner());
+  part_locks* const locks = locks_at_hand(owner.state(), rank);
+  if (locks == nullptr || !try_flush(owner, rank, true)) return false;
+  release(owner.state(), *locks, mode);
+  return true;
 }
 
 }  // namespace onward::detail

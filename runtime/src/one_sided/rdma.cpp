@@ -164,8 +164,7 @@ routine transfer_by_rdma(const communicator& comm, window_state& window, int ran
                          const request_head& head, const layout* shape, mutable_buffer local,
                          bool& refused) {
   const bool puts = head.kind == request_kind::put;
-  const std::size_t most_runs =
-      std::max(threshold::rdma_short_runs, head.size / threshold::rdma_run_size);
+  const std::size_t most_runs = most_runs_for(head.size);
   std::vector<layout::run> runs;
   for_each_run(head, shape, [&](layout::run piece) {
     if (runs.size() <= most_runs) runs.push_back(piece);

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <onward/reduction.hpp>
+#include <onward/detail/window_access.hpp>
 
 namespace onward::detail {
 
@@ -14,20 +14,9 @@ enum window_tag : int {
   hello_tag,    ///< An origin's first word to a target, which then starts a service for it.
   request_tag,  ///< A window_request.
   sequel_tag,   ///< What did not fit in the request: its layout, then its operand.
-  reply_tag,    ///< In the order of the requests. An empty reply to a read is a refusal.
+  reply_tag,    ///< In the order of the requests. An empty one is a refusal.
   exposed_tag,
   ended_tag,
-};
-
-enum class request_kind : std::uint8_t {
-  put,
-  get,
-  accumulate,
-  fetch_and_accumulate,
-  compare_and_swap,  ///< The operand is the expected value, then the desired one.
-  flush,             ///< The reply is one byte: whether a write has been refused since the last.
-  lock,
-  unlock,  ///< Also a flush.
 };
 
 struct request_head {
@@ -42,15 +31,29 @@ struct request_head {
   std::uint64_t operand_size = 0;
 };
 
+/// An operand up to this size goes in its request.
+inline constexpr std::size_t max_inline_operand = 512;
+
 /// It is sent only as far as it is filled.
+template <std::size_t Capacity>
 struct window_request {
   request_head head;
-  std::array<std::byte, 512> operand;
-
-  [[nodiscard]] bool holds_operand() const noexcept { return head.operand_size <= operand.size(); }
+  std::array<std::byte, Capacity> operand;
 };
 
-inline constexpr std::size_t max_swap_size = 32;
+/// Without its layout's size.
+inline request_head head_of(const window_access& access) noexcept {
+  return {.kind = access.kind,
+          .op = access.op,
+          .type = access.type,
+          .offset = access.target.offset,
+          .size = access.target.size,
+          .operand_size = access.operand.size};
+}
+
+constexpr bool is_update(request_kind kind) noexcept {
+  return kind != request_kind::put && kind != request_kind::get;
+}
 
 constexpr bool returns_data(request_kind kind) noexcept {
   return kind == request_kind::get || kind == request_kind::fetch_and_accumulate ||

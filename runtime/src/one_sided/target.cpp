@@ -2,7 +2,6 @@
 // requests one at a time: they keep their order, and an origin that stalls holds up nobody else.
 
 #include <algorithm>
-#include <cerrno>
 #include <cstring>
 
 #include <onward/layout.hpp>
@@ -13,22 +12,7 @@
 namespace onward::detail {
 namespace {
 
-class update_lock {
- public:
-  explicit update_lock(part_locks& locks) : mutex_(locks.updating) {
-    const int outcome = ::pthread_mutex_lock(&mutex_);
-    if (outcome == 0) return;
-    if (outcome == EOWNERDEAD) ::pthread_mutex_unlock(&mutex_);
-    throw error(errc::peer_failed, "accumulate", error::no_peer,
-                "a rank has died in the middle of an update of that memory");
-  }
-  update_lock(const update_lock&) = delete;
-  update_lock& operator=(const update_lock&) = delete;
-  ~update_lock() { ::pthread_mutex_unlock(&mutex_); }
-
- private:
-  pthread_mutex_t& mutex_;
-};
+using any_request = window_request<access_batch::capacity>;
 
 void combine_into(const reduction& op, const mutable_buffer& target, const const_buffer& operand) {
   if (target.shape == nullptr && operand.shape == nullptr) {
@@ -60,7 +44,7 @@ bool coherent(const request_head& head) noexcept {
 }
 
 routine serve_access(const communicator& comm, window_state& window, int origin,
-                     const window_request& request, bool& refused_a_write) {
+                     const any_request& request, bool& refused_a_write) {
   const routine& self = co_await this_routine{};
   const request_head& head = request.head;
   std::vector<std::byte> scratch(head.layout_size);
@@ -77,7 +61,7 @@ routine serve_access(const communicator& comm, window_state& window, int origin,
   refused_a_write |= !found && !returns_data(head.kind);
 
   const_buffer operand{request.operand.data(), head.operand_size};
-  if (!request.holds_operand()) {
+  if (head.operand_size > max_inline_operand) {
     // A put lands in place. A refused operand is still received, into nothing.
     scratch.resize(found && head.kind != request_kind::put ? head.operand_size : 0);
     const mutable_buffer landing{scratch.data(), scratch.size()};
@@ -98,7 +82,7 @@ routine serve_access(const communicator& comm, window_state& window, int origin,
       co_await update_by_rdma(comm, window, comm.rank(), head, target.shape, operand, old,
                               never_refused);
     } else {
-      update(*window.target(comm.rank()).locks, head, target, operand, old);
+      update(*window.own->locks, head, target, operand, old);
     }
     reply = old;
   }
@@ -106,8 +90,10 @@ routine serve_access(const communicator& comm, window_state& window, int origin,
 }
 
 routine serve_origin(const communicator& comm, window_state& window, int origin) {
-  part_locks& locks = *window.target(comm.rank()).locks;
-  window_request request{};
+  part_locks& locks = *window.own->locks;
+  // Not cleared, so that only as much of them takes memory as this origin uses.
+  any_request request;
+  std::array<std::byte, access_batch::capacity> room;
   bool refused_a_write = false;
   while (!window.stopping) {
     receive_operation next =
@@ -116,11 +102,19 @@ routine serve_origin(const communicator& comm, window_state& window, int origin)
     if (next.failed()) break;
     const request_kind kind = request.head.kind;
     const lock_mode mode = request.head.exclusive != 0 ? lock_mode::exclusive : lock_mode::shared;
-    if (kind < request_kind::flush) {
+    if (kind < request_kind::batch) {
       co_await serve_access(comm, window, origin, request, refused_a_write);
       continue;
     }
-    if (kind != request_kind::flush && window.parts[comm.rank()].rdma.adapter_owned) {
+    const std::size_t size =
+        std::min<std::size_t>(request.head.operand_size, request.operand.size());
+    std::optional<update_lock> hold;
+    if (size != 0) hold.emplace(locks).require();
+    const std::span answer =
+        serve_batch(window, {request.operand.data(), size}, room, refused_a_write);
+    hold.reset();
+    if (kind == request_kind::batch && answer.size() == 1) continue;
+    if (kind > request_kind::flush && window.parts[comm.rank()].rdma.adapter_owned) {
       bool never_refused = false;
       routine by_adapter = (kind == request_kind::lock ? lock_by_rdma : unlock_by_rdma)(
           comm, window, comm.rank(), mode, never_refused);
@@ -133,8 +127,8 @@ routine serve_origin(const communicator& comm, window_state& window, int origin)
     } else if (kind == request_kind::unlock) {
       release(window, locks, mode);
     }
-    const std::uint8_t verdict = std::exchange(refused_a_write, false) ? 1 : 0;
-    co_await comm.send(const_buffer{&verdict, 1}, origin, reply_tag);
+    refused_a_write = false;
+    co_await comm.send(const_buffer{answer.data(), answer.size()}, origin, reply_tag);
   }
 }
 
@@ -152,18 +146,40 @@ routine accept_origins(const communicator& comm, window_state& window) {
   }
 }
 
-void part_locks::initialise() noexcept {
-  pthread_mutexattr_t kind;
-  ::pthread_mutexattr_init(&kind);
-  ::pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
-  ::pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
-  ::pthread_mutex_init(&updating, &kind);
-  ::pthread_mutexattr_destroy(&kind);
+std::span<std::byte> serve_batch(window_state& window, std::span<const std::byte> records,
+                                 std::span<std::byte> room, bool& refused) {
+  std::size_t used = 0;
+  const bool whole = access_batch::for_each_in(records, [&](const window_access& access) {
+    const request_head head = head_of(access);
+    const mutable_buffer result{&room[used], returns_data(head.kind) ? head.size : 0};
+    const bool has_room = result.size < room.size() - used;
+    if (has_room) used += result.size;
+    const std::optional<mutable_buffer> target =
+        has_room && coherent(head) ? window.locate(head.offset, head.size, nullptr) : std::nullopt;
+    if (!target) {
+      refused = true;
+    } else if (head.kind == request_kind::put) {
+      std::memcpy(target->data, access.operand.data, head.size);
+    } else if (head.kind == request_kind::get) {
+      std::memcpy(result.data, target->data, head.size);
+    } else {
+      apply_update(head, *target, access.operand, result);
+    }
+  });
+  refused |= !whole;
+  room[used] = refused ? std::byte{1} : std::byte{0};
+  return room.first(used + 1);
 }
 
 void update(part_locks& locks, const request_head& head, const mutable_buffer& target,
             const const_buffer& operand, const mutable_buffer& before) {
   const update_lock hold(locks);
+  hold.require();
+  apply_update(head, target, operand, before);
+}
+
+void apply_update(const request_head& head, const mutable_buffer& target,
+                  const const_buffer& operand, const mutable_buffer& before) {
   if (before.size != 0) copy(target, before);
   if (head.kind == request_kind::compare_and_swap) {
     const auto* expected = static_cast<const std::byte*>(operand.data);
@@ -173,15 +189,6 @@ void update(part_locks& locks, const request_head& head, const mutable_buffer& t
   } else if (operand.size != 0) {
     combine_into(reduction(head.op, head.type), {target.data, operand.size, target.shape}, operand);
   }
-}
-
-bool lock_wait::test() noexcept {
-  std::int32_t holders = locks_.holders.load();
-  while (!held_ && (mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0)) {
-    const std::int32_t after = mode_ == lock_mode::exclusive ? -1 : holders + 1;
-    held_ = locks_.holders.compare_exchange_weak(holders, after);
-  }
-  return held_ || comm_.is_broken();
 }
 
 void release(window_state& window, part_locks& locks, lock_mode mode) noexcept {

@@ -45,6 +45,29 @@ std::byte* allocate_part(window_state& window, part_description& mine) {
   return window.private_memory.data();
 }
 
+/// The block of a part with a number holds its locks, its gate and, in a dynamic window, its
+/// regions.
+std::size_t regions_offset(const window_state& window) noexcept {
+  constexpr std::size_t step = alignof(region_list);
+  return (sizeof(part_locks) + gate::footprint(window.comm.size()) + step - 1) / step * step;
+}
+
+/// Lets the other ranks of the host reach memory that they cannot map, if there is room for that.
+void number_part(window_state& window, const std::byte* memory, part_description& mine) {
+  int neighbours = 0;
+  for (int rank = 0; rank != window.comm.size(); ++rank)
+    neighbours += window.shares_memory(rank) ? 1 : 0;
+  if (neighbours < 2) return;
+  const std::optional<std::uint64_t> desk_block = window.clerk.open_desk(*window.host());
+  const std::size_t size = regions_offset(window) + (window.dynamic ? sizeof(region_list) : 0);
+  if (!desk_block || !own_block(window, size, 1)) return;
+  mine.block = window.owned_block;
+  mine.block_size = size;
+  mine.number = window.clerk.next_part_number();
+  mine.desk_block = *desk_block;
+  mine.address = reinterpret_cast<std::uintptr_t>(memory);
+}
+
 /// Lays the parts out in one block, after all their locks. Returns its size.
 std::uint64_t lay_out_together(std::vector<part_description>& parts) noexcept {
   std::uint64_t end = parts.size() * sizeof(part_locks);
@@ -67,6 +90,7 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
   const bool together = flavour == window_flavour::shared && comm.size() > 1;
   if (flavour != window_flavour::given && !together) memory = allocate_part(window, mine);
   if (!together && mine.failed == 0) mine.rdma = open_rdma(window, {memory, mine.size});
+  if (flavour == window_flavour::given && !mine.rdma.registered) number_part(window, memory, mine);
   std::vector<part_description> parts(static_cast<std::size_t>(comm.size()));
   const mutable_buffer all_parts{parts.data(), parts.size() * sizeof mine};
   const const_buffer my_part{&mine, sizeof mine};
@@ -105,16 +129,23 @@ routine open_window(communicator comm, window_state& window, window_flavour flav
     self.fail({errc::out_of_resources, "allocate_shared", error::no_peer,
                "the window cannot be mapped; raise ulimit -v"});
   }
+  if (!local.mapped) local.data = memory;
+  local.mapped = true;
   if (local.locks == nullptr) {
-    local.data = memory;
     window.private_locks.initialise();
     local.locks = &window.private_locks;
   }
+  window.own = &local;
+  if (mine.number != 0) window.clerk.add_part(mine.number, window);
   window.services.push_back(named({"a window's service"}, accept_origins(window.comm, window)));
   window.services.back().start();
   routine connected = named(self.site(), connect_rdma(window.comm, window));
   co_await connected;
   end_opening(own);
+}
+
+bool has_number(const window_state& window) noexcept {
+  return window.own != nullptr && window.parts[window.own->rank].number != 0;
 }
 
 routine close_window(const communicator& comm, window_state& window) {
@@ -127,6 +158,7 @@ routine close_window(const communicator& comm, window_state& window) {
     until end(window.owner(), peer_id::any, ended);
     co_await end;
   }
+  if (has_number(window)) co_await shut_gate(comm, window);
   routine revoked = named(self.site(), close_rdma(comm, window));
   co_await revoked;
   // Only now is it certain that no other rank will touch the block; after a failure it never is.
@@ -135,9 +167,16 @@ routine close_window(const communicator& comm, window_state& window) {
   }
 }
 
+template <class Change>
+void publish_regions(window_state& window, Change change) {
+  if (!window.dynamic || window.stopping || !has_number(window)) return;
+  if (const update_lock hold(*window.own->locks); hold) change(*window.own->regions);
+}
+
 routine begin_opening(std::unique_ptr<window_state>& state, const communicator& comm,
                       window_flavour flavour, std::byte* memory, std::size_t size, int unit,
                       call_site site) {
+  const engine::guard hold(engine_of(comm));
   state = std::make_unique<window_state>(comm);
   part_description mine;
   mine.size = size;
@@ -149,6 +188,7 @@ routine begin_opening(std::unique_ptr<window_state>& state, const communicator& 
 
 window_state::~window_state() {
   const engine::guard hold(owner());
+  if (!stopping && has_number(*this)) own->entrance.shut();
   stop_serving();
   services.clear();
   // Completions would erase from the list under its own destructor, so take each out first.
@@ -156,10 +196,12 @@ window_state::~window_state() {
     std::list<launched_access> one;
     one.splice(one.begin(), launched, launched.begin());
   }
+  targets.clear();  // They may be in the clerk's list.
 }
 
 void window_state::stop_serving() noexcept {
   stopping = true;
+  if (has_number(*this)) clerk.remove_part(parts[own->rank].number);
   for (const routine& service : services) {
     if (operation* step = access::awaited(service)) step->cancel();
   }
@@ -173,18 +215,24 @@ bool window_state::shares_memory(int rank) const noexcept {
   return host() != nullptr && host()->shared_with(peer_at(comm, rank));
 }
 
-window_target& window_state::target(int rank) {
-  const auto [found, fresh] = targets.try_emplace(rank);
+window_target& window_state::find_target(int rank) {
+  const auto [place, fresh] = targets.try_emplace(rank, *this, rank);
+  window_target& found = place->second;
   const part_description& theirs = parts[rank];
-  if (fresh && theirs.block_size != 0 && shares_memory(rank)) {
-    mapping& block = blocks[theirs.block];
-    if (!block) block = host()->map(theirs.block, theirs.block_size);
-    if (block) {
-      found->second.data = block.data() + theirs.data_offset;
-      found->second.locks = reinterpret_cast<part_locks*>(block.data() + theirs.locks_offset);
-    }
+  if (!fresh || theirs.block_size == 0 || !shares_memory(rank)) return found;
+  mapping& block = blocks[theirs.block];
+  if (!block) block = host()->map(theirs.block, theirs.block_size);
+  if (!block) return found;
+  found.locks = reinterpret_cast<part_locks*>(block.data() + theirs.locks_offset);
+  found.mapped = theirs.number == 0;
+  if (found.mapped) {
+    found.data = block.data() + theirs.data_offset;
+    return found;
   }
-  return found->second;
+  found.owners_desk = clerk.desk_in(*host(), theirs.desk_block);
+  found.entrance = gate(block.data() + sizeof(part_locks));
+  if (dynamic) found.regions = reinterpret_cast<region_list*>(block.data() + regions_offset(*this));
+  return found;
 }
 
 const part_description& window_state::part(int rank, const char* operation) const {
@@ -228,7 +276,7 @@ std::optional<mutable_buffer> window_state::locate(std::ptrdiff_t offset, std::s
     }
   }
   if (!inside) return {};
-  return mutable_buffer{displace(targets.at(comm.rank()).data, offset), size, shape};
+  return mutable_buffer{displace(own->data, offset), size, shape};
 }
 
 }  // namespace onward::detail
@@ -286,14 +334,20 @@ bool window::attach(std::span<std::byte> memory) {
   const bool overlaps =
       (next != attached.end() && next->first < start + memory.size()) ||
       (next != attached.begin() && std::prev(next)->first + std::prev(next)->second > start);
-  if (!overlaps) attached.emplace(start, memory.size());
-  return !overlaps;
+  if (overlaps) return false;
+  attached.emplace(start, memory.size());
+  detail::publish_regions(state(), [&](detail::region_list& all) {
+    all.add({start, memory.size()});
+  });
+  return true;
 }
 
 bool window::detach(const void* start) {
   const detail::engine::guard hold(state().owner());
   const auto address = reinterpret_cast<std::uintptr_t>(start);
-  return !state().attached_empty.extract(address).empty() || state().attached.erase(address) != 0;
+  if (!state().attached_empty.extract(address).empty()) return true;
+  detail::publish_regions(state(), [&](detail::region_list& all) { all.remove(address); });
+  return state().attached.erase(address) != 0;
 }
 
 std::size_t window::size(int rank) const { return state().part(rank, "size").size; }

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <pthread.h>
-
-#include <atomic>
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -16,26 +14,18 @@
 #include <onward/window.hpp>
 
 #include "communicator/table.hpp"
+#include "observe/thresholds.hpp"
+#include "one_sided/batch.hpp"
+#include "one_sided/clerk.hpp"
+#include "one_sided/part_locks.hpp"
 #include "one_sided/part_wait.hpp"
 #include "one_sided/rdma.hpp"
+#include "one_sided/region_list.hpp"
 #include "one_sided/requests.hpp"
 #include "one_sided/update_order.hpp"
 #include "support/mapping.hpp"
 
 namespace onward::detail {
-
-/// The locks of one rank's part. They lie in shared memory if the part does, so that the ranks
-/// that reach it directly and the services of those that do not agree.
-struct alignas(128) part_locks {
-  std::atomic<std::int32_t> holders;  // -1 if it is held exclusively.
-  std::atomic<std::int32_t> waiters;
-  /// Held for the length of one atomic update. It is robust: a rank that dies with it leaves it
-  /// useless, rather than held.
-  pthread_mutex_t updating;
-
-  /// For one rank to call, on zeros, before any other can find them.
-  void initialise() noexcept;
-};
 
 /// What each rank tells the others of its part.
 struct part_description {
@@ -44,6 +34,10 @@ struct part_description {
   std::uint64_t block_size = 0;  // unless this is 0.
   std::uint64_t locks_offset = 0;
   std::uint64_t data_offset = 0;
+  // Unless `number` is 0, the block holds no data: that is in the owner's memory alone.
+  std::uint64_t number = 0;  // At the owner's desk.
+  std::uint64_t desk_block = 0;
+  std::uint64_t address = 0;
   std::int32_t unit = 1;
   std::int32_t failed = 0;
   rdma_description rdma;
@@ -61,14 +55,33 @@ struct pending_access : list_hook {
   }
 };
 
-/// An origin's view of one rank that it has used.
-struct window_target {
+/// An origin's view of one rank that it has used. It is linked while the clerk has to send its
+/// batch.
+struct window_target : list_hook {
+  window_target(window_state& parent, int its_rank) noexcept : window(parent), rank(its_rank) {}
+  window_target(const window_target&) = delete;
+  window_target& operator=(const window_target&) = delete;
+  ~window_target() {
+    if (linked()) unlink();
+  }
+
+  window_state& window;
+  int rank;
+  bool mapped = false;  // The part is reached by loads and stores, from `data` on.
   std::byte* data = nullptr;
-  part_locks* locks = nullptr;  // Null if the part is reached by messages.
+  part_locks* locks = nullptr;  // Null unless the part is on this host.
+  access_batch batch;
   bool greeted = false;
   std::uint64_t last_write = 0;  // By message. These are the numbers of accesses.
   std::uint64_t flushed = 0;
   list<pending_access> pending;
+
+  // Only for a part with a number.
+  desk* owners_desk = nullptr;
+  unsigned batches_to_skip = 0;
+  unsigned next_skip = threshold::desk_short_skip;
+  gate entrance;
+  region_list* regions = nullptr;  // In a dynamic window.
 
   // Only for a part that is adapter_owned.
   update_order updates;
@@ -80,7 +93,8 @@ struct window_target {
 /// All of it is used inside the engine. A window that has lost a rank is broken as a whole: every
 /// call on it fails, since the dead may have held any of its locks.
 struct window_state {
-  explicit window_state(communicator parent) noexcept : comm(std::move(parent)) {}
+  explicit window_state(communicator parent)
+      : comm(std::move(parent)), clerk(owner().source_of_type<window_clerk>()) {}
   window_state(const window_state&) = delete;
   window_state& operator=(const window_state&) = delete;
   ~window_state();
@@ -88,7 +102,11 @@ struct window_state {
   [[nodiscard]] engine& owner() const noexcept { return engine_of(comm); }
   [[nodiscard]] host_memory* host() const noexcept { return table_of(comm).shared_memory(); }
   [[nodiscard]] bool shares_memory(int rank) const noexcept;
-  window_target& target(int rank);
+  window_target& target(int rank) {
+    if (last_target == nullptr || last_target->rank != rank) last_target = &find_target(rank);
+    return *last_target;
+  }
+  window_target& find_target(int rank);
   /// Throws unless the window has this rank.
   const part_description& part(int rank, const char* operation) const;
   /// Where a range of this rank's part lies, if it is inside.
@@ -96,8 +114,13 @@ struct window_state {
                                                      const layout* shape) const;
   /// Asks every service to end.
   void stop_serving() noexcept;
+  /// Has the next flush fail.
+  void report_later(const error& failure) {
+    if (!unreported) unreported = failure;
+  }
 
   communicator comm;
+  window_clerk& clerk;
   bool dynamic = false;
   std::vector<part_description> parts;
   std::map<std::uintptr_t, std::size_t> attached;
@@ -110,6 +133,8 @@ struct window_state {
   rdma_route rdma;  // After the memory, so that its keys go first.
 
   std::unordered_map<int, window_target> targets;
+  window_target* own = nullptr;  // Once the window is open.
+  window_target* last_target = nullptr;
   std::uint64_t accesses = 0;
   std::optional<error> unreported;  // The first failure of a launched access.
 
@@ -119,6 +144,12 @@ struct window_state {
     std::list<launched_access>::iterator place{};
   };
   std::list<launched_access> launched;
+
+  // Kept for their memory.
+  std::vector<access_batch> spare_batches;
+  std::vector<window_access> unfolded;
+  std::vector<peer_range> ranges;
+  std::vector<std::byte> scratch;
 
   bool stopping = false;
   std::list<routine> services;
@@ -136,6 +167,27 @@ void for_each_run(const request_head& head, const layout* shape, Visitor visit) 
   });
 }
 
+/// With more runs than this, an access of that size is faster as a message.
+inline std::size_t most_runs_for(std::size_t size) noexcept {
+  return std::max(threshold::few_runs, size / threshold::long_run);
+}
+
+error stray_access(const char* operation, int rank);
+
+/// Has the target's batch carried out, or starts it on its way.
+void dispatch_batch(window_target& target);
+
+// host_route.cpp. Each of these two returns whether all is done; if not, messages must do the rest.
+bool try_batch_on_host(window_target& target);
+bool try_on_host(window_target& target, const window_access& access);
+/// Done when no rank can reach this one's part by cross-memory attach any more.
+routine shut_gate(const communicator& comm, window_state& window);
+
+/// Carries out a batch on this rank's part, whose update lock the caller holds. Returns the answer,
+/// which is the start of `room`, and says whether `refused` is set by then.
+std::span<std::byte> serve_batch(window_state& window, std::span<const std::byte> records,
+                                 std::span<std::byte> room, bool& refused);
+
 /// Starts a service for each origin that says hello.
 routine accept_origins(const communicator& comm, window_state& window);
 
@@ -143,6 +195,9 @@ routine accept_origins(const communicator& comm, window_state& window);
 /// in the middle of one.
 void update(part_locks& locks, const request_head& head, const mutable_buffer& target,
             const const_buffer& operand, const mutable_buffer& before);
+/// The same, for the holder of the lock.
+void apply_update(const request_head& head, const mutable_buffer& target,
+                  const const_buffer& operand, const mutable_buffer& before);
 
 /// Completes once it has taken a part's lock, or the window is broken. Any rank may be the one that
 /// frees the lock.
@@ -160,10 +215,12 @@ class lock_wait final : public part_wait {
     locks_.waiters.fetch_sub(1);
   }
 
-  bool test() noexcept override;
+  bool test() noexcept override {
+    held_ = held_ || locks_.try_lock(mode_);
+    return held_ || comm_.is_broken();
+  }
   bool would_pass() noexcept override {
-    const std::int32_t holders = locks_.holders.load();
-    return (mode_ == lock_mode::exclusive ? holders == 0 : holders >= 0) || comm_.is_broken();
+    return part_locks::admits(locks_.holders.load(), mode_) || comm_.is_broken();
   }
   [[nodiscard]] bool held() const noexcept { return held_; }
 
@@ -176,7 +233,8 @@ class lock_wait final : public part_wait {
 
 void release(window_state& window, part_locks& locks, lock_mode mode) noexcept;
 
-/// A flush, lock or unlock request, and the wait for its reply.
+/// A request that carries the open batch, and the wait for its answer. A plain batch that reads
+/// nothing has none.
 routine synchronise(const communicator& comm, window_state& window, int rank, request_kind kind,
                     lock_mode mode = lock_mode::shared);
 

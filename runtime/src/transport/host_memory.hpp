@@ -3,12 +3,19 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include <onward/detail/peer_id.hpp>
 
 #include "support/mapping.hpp"
 
 namespace onward::detail {
+
+/// Bytes in another process.
+struct peer_range {
+  std::uint64_t address;
+  std::size_t size;
+};
 
 /// Memory that the ranks of one host can all map, for collectives and windows. One rank allocates
 /// a block and tells the others its number, in any ordinary message.
@@ -27,6 +34,19 @@ class host_memory {
 
   /// Call after a store that `peer` may be waiting for. Only a sleeping peer costs a system call.
   virtual void wake(peer_id peer) noexcept = 0;
+
+  /// Whether the kernel may copy to and from any memory of a peer that shares this one's.
+  virtual bool can_copy(peer_id /*peer*/) noexcept { return false; }
+  /// After can_copy(). The local bytes are those of the ranges, end to end. Each returns false if
+  /// the kernel refuses or cannot reach a page, and may then have copied some.
+  virtual bool read(peer_id /*peer*/, std::span<const peer_range> /*from*/,
+                    std::span<std::byte> /*to*/) noexcept {
+    return false;
+  }
+  virtual bool write(peer_id /*peer*/, std::span<const peer_range> /*to*/,
+                     std::span<const std::byte> /*from*/) noexcept {
+    return false;
+  }
 
  protected:
   ~host_memory() = default;

@@ -1,11 +1,16 @@
 // One-sided access, by whichever route the transport offers. The cases named net_rdma_ need remote
 // memory with atomics, and net_rdma_stopped_target a device that serves it by itself.
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstring>
 
 #include <onward/collectives.hpp>
+#include <onward/detail/window_access.hpp>
 #include <onward/layout.hpp>
 #include <onward/observe.hpp>
 #include <onward/window.hpp>
@@ -18,6 +23,8 @@ namespace {
 using onward::layout;
 using onward::lock_mode;
 using onward::reduce_op;
+using onward::detail::request_kind;
+using onward::detail::window_calls;
 using word = std::int64_t;
 
 void run(onward::routine work) { complete(work); }
@@ -177,7 +184,8 @@ void locks(rank_context& me, test_window& window) {
 }
 
 /// All that needs nothing from rank 0's processor.
-void passive_access(rank_context& me, test_window& window, bool stop_the_target) {
+void passive_access(rank_context& me, test_window& window, bool stop_the_target,
+                    std::string_view route) {
   static board& shared = me.open_board();
   std::atomic<int>& finished = shared.value[0];
   const std::uint64_t messages = counted("message_accesses");
@@ -196,7 +204,7 @@ void passive_access(rank_context& me, test_window& window, bool stop_the_target)
     CHECK(window.swap_if(-1, 0, 0, 0) > 0);
     run(window.unlock(0, lock_mode::shared));
     for (int round = 0; round != 5; ++round) window.count_under_lock(0, 8);
-    CHECK(counted("message_accesses") == messages && counted("rdma_accesses") != 0);
+    CHECK(counted("message_accesses") == messages && counted(route) != 0);
     if (++finished % (me.size - 1) == 0 && stop_the_target) me.thaw(0);
   }
   run(window.fence());
@@ -204,8 +212,115 @@ void passive_access(rank_context& me, test_window& window, bool stop_the_target)
         (window.own_word(0) == me.size - 1 && window.own_word(8) == 5 * (me.size - 1)));
 }
 
-void without_messages(rank_context& me, test_window& window) { passive_access(me, window, false); }
-void stopped_target(rank_context& me, test_window& window) { passive_access(me, window, true); }
+void without_messages(rank_context& me, test_window& window) {
+  passive_access(me, window, false, "rdma_accesses");
+}
+void stopped_target(rank_context& me, test_window& window) {
+  passive_access(me, window, true, "rdma_accesses");
+}
+void stopped_neighbour(rank_context& me) {
+  test_window window(me, mib, false);
+  passive_access(me, window, true, "attach_accesses");
+  run(window.close());
+}
+
+/// More small accesses than one batch holds, of every kind, with long ones between them.
+void mixed_batches(rank_context& me, test_window& window, int rank) {
+  constexpr word count = 1000;
+  const onward::reduction sum(reduce_op::sum, onward::scalar_type::int64);
+  const auto issue = [&](const onward::detail::window_access& access) {
+    window_calls::issue(window, access, onward::call_site::here());
+  };
+  const auto cell = [&](word index, std::size_t words = 1) {
+    return onward::remote_buffer{rank, 8 * (me.rank * 2 * count + index), 8 * words};
+  };
+  const std::vector<word> ones(count / 2, 1);
+  std::vector<word> seen(count);
+  for (word i = 0; i != count; ++i) {
+    word value = i;  // It is gone before the flush.
+    issue({request_kind::put, cell(count + i), bytes_of(value)});
+    const std::size_t words = i % 100 == 0 ? ones.size() : 1;
+    issue(onward::detail::accumulation({ones.data(), 8 * words}, cell(0, words), sum, {}));
+    issue(onward::detail::accumulation({ones.data(), 8}, cell(0), sum, bytes_of(seen[i])));
+  }
+  run(window.flush(rank));
+  for (word i = 0; i != count; ++i) CHECK(seen[i] == 2 * i + 1);
+  for (word i = 0; i != count; ++i) {
+    issue({request_kind::get, cell(count + i * 7 % count), {}, bytes_of(seen[i])});
+  }
+  run(window.flush_local());
+  for (word i = 0; i != count; ++i) CHECK(seen[i] == i * 7 % count);
+}
+
+void batches(rank_context& me, test_window& window) {
+  mixed_batches(me, window, (me.rank + 1) % me.size);
+  run(window.fence());
+}
+
+void batches_to_a_stopped_rank(rank_context& me) {
+  test_window window(me, mib, false);
+  me.open_board();
+  if (me.rank == 0) {
+    me.freeze();
+  } else {
+    sleep_until([&] { return me.is_frozen(0); });
+    mixed_batches(me, window, 0);
+    me.thaw(0);
+  }
+  run(window.close());
+}
+
+/// No flush follows, so the poll must send it.
+void lone_put(rank_context& me, test_window& window) {
+  const word one = 1;
+  const onward::remote_buffer cell{1 - me.rank, 0, sizeof one};
+  window_calls::issue(window, {request_kind::put, cell, {&one, sizeof one}}, {});
+  me.poll_until([&] { return window.fetch_and(reduce_op::no_op, 0, me.rank, 0) == 1; });
+}
+
+void stopped_dynamic(rank_context& me) {
+  onward::window window;
+  run(window.open_dynamic(me.world));
+  std::array<word, 3> cells{5, 6, 7};
+  for (word& cell : cells) CHECK(window.attach(std::as_writable_bytes(std::span(&cell, 1))));
+  CHECK(window.detach(&cells[1]));
+  auto first = reinterpret_cast<std::ptrdiff_t>(cells.data());
+  run(onward::broadcast(me.world, bytes_of(first), 0));
+  me.open_board();
+  if (me.rank == 0) {
+    me.freeze();
+  } else {
+    sleep_until([&] { return me.is_frozen(0); });
+    word value = 0;
+    run(window.get(bytes_of(value), {0, first, sizeof value}));
+    run(window.put(bytes_of(value), {0, first + 16, sizeof value}));
+    run(window.flush(0));
+    onward::routine stray = window.get(bytes_of(value), {0, first + 8, sizeof value});
+    stray.start();
+    me.thaw(0);
+    stray.wait();
+    CHECK(stray.error_code() == errc::invalid_argument);
+  }
+  run(window.close());
+  CHECK(me.rank != 0 || cells == (std::array<word, 3>{5, 6, 5}));
+}
+
+/// The kernel writes the first page and fails at the second, which its owner's handler then opens.
+void update_over_a_protected_page(rank_context& me) {
+  static const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  static auto* const memory = static_cast<std::byte*>(
+      ::mmap(nullptr, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  ::mprotect(memory + page, page, PROT_READ);
+  std::signal(SIGSEGV,
+              [](int /*signal*/) { ::mprotect(memory + page, page, PROT_READ | PROT_WRITE); });
+  onward::window window;
+  run(window.open(me.world, {memory, 2 * page}));
+  const std::vector<word> ones(2 * page / sizeof(word), 1);
+  run(window.accumulate({ones.data(), 2 * page}, {1 - me.rank, 0, 2 * page},
+                        {reduce_op::sum, onward::scalar_type::int64}));
+  run(window.close());
+  CHECK(std::memcmp(memory, ones.data(), 2 * page) == 0);
+}
 
 /// The holder of a lock waits for a message from the rank that waits for the lock.
 void lock_deadlock(rank_context& me) {
@@ -221,6 +336,12 @@ constexpr test_case window_table[] = {
     {"window_atomics", 4, on_both_kinds<atomics>},
     {"window_update_order", 3, on_both_kinds<update_order>},
     {"window_locks", 4, on_both_kinds<locks>},
+    {"window_batches", 3, on_both_kinds<batches>},
+    {"window_lone_put", 2, on_both_kinds<lone_put>},
+    {"shm_window_stopped_target", 3, stopped_neighbour},
+    {"shm_window_stopped_batches", 2, batches_to_a_stopped_rank},
+    {"shm_window_stopped_dynamic", 2, stopped_dynamic},
+    {"shm_window_protected_page", 2, update_over_a_protected_page},
     {"net_rdma_without_messages", 3, on_both_kinds<without_messages>},
     {"net_rdma_stopped_target", 3, on_both_kinds<stopped_target>},
     {"net_rdma_lock_deadlock", 2, lock_deadlock, "ONWARD_PATIENCE_MS=200", "lock .*window 1"},
