@@ -13,7 +13,7 @@ _onward_mpiexec() {
       _onward_offer -W "$flags"
       ;;
     *-bind-to) _onward_offer -W 'none hwthread core l1cache l2cache l3cache numa socket' ;;
-    *-map-by) _onward_offer -W 'slot node seq hwthread core l2cache l3cache numa socket ppr' ;;
+    *-map-by) _onward_offer -W 'slot node seq cycle hwthread core l2cache l3cache numa socket ppr' ;;
     *-rank-by) _onward_offer -W 'slot node fill span' ;;
     *-engine) _onward_offer -W 'ssh slurm hydra prrte' ;;
     *-with-ft) _onward_offer -W ulfm ;;
@@ -38,5 +38,5 @@ _onward_command() {
   fi
 }
 
-complete -o default -F _onward_mpiexec mpiexec mpirun
+complete -o default -F _onward_mpiexec mpiexec mpirun mpiexec.hydra
 complete -o default -F _onward_command onward

@@ -27,6 +27,8 @@ std::string outcome(const words& arguments, const words& environment) {
     for (const seat& each : plan.seats) {
       text += ' ' + plan.hosts[each.host] + describe_cpus(each.cpus);
     }
+    text += "; without=" + join(job.ignored_allocations, ",");
+    job.notes.insert(job.notes.end(), plan.notes.begin(), plan.notes.end());
     const output_style& style = job.output;
     const std::pair<const char*, bool> switches[] = {{"redirect", job.settings.redirect_mpi},
                                                      {"oversubscribe", job.may_oversubscribe},
@@ -70,6 +72,12 @@ const std::map<std::string, example> examples = {
     {"-configfile", {"programs", "runs q 1 in", "", ""}},
     {"-wdir", {"d", "in d by"}},
     {"-path", {"d", "by d with"}},
+    {"-gwdir", {"d", "in d by"}},
+    {"-gpath", {"d", "by d with"}},
+    {"ras", {"^slurm", "without=slurm;"}},
+    {"rmaps_base_oversubscribe", {"1", "oversubscribe=1", "HYDRA_MAPPING=slot:nooversubscribe"}},
+    {"mca_base_env_list_delimiter", {",", "with A=1 B=2;", "--mca mca_base_env_list A=1,B=2"}},
+    {"pml", {"ucx", "with ;", "--mca btl self,vader"}},
     {"-prefix", {"d", "prefix=d;"}},
     {"-no-redirect", {"", "redirect=0"}},
     {"-hostfile", {"hosts", "seats c0-3 b0-7 c4-7;", "--map-by seq"}},
@@ -154,6 +162,8 @@ const std::map<std::string, example> examples = {
     {"I_MPI_OFI_PROVIDER", {"efa", "FI_PROVIDER=efa;"}},
     {"btl_vader_single_copy_mechanism", {"none", "ONWARD_SHM_ATTACH=never;"}},
     {"-runtime-options", {"donotlaunch,timeout=1:30", "timeout=90;"}},
+    {"-check", {"", "ONWARD_CHECK=1"}},
+    {"-profile", {"", "ONWARD_PROFILE=1"}},
     {"-display-map", {"", "map=1"}},
     {"-display-allocation", {"", "hosts=1"}},
     {"-report-bindings", {"", "bindings=1"}},
@@ -252,6 +262,69 @@ TEST_F(option_rows, give_way_to_the_command_line) {
   EXPECT_TRUE(got.starts_with("seats z;") && got.find("timeout=5;") != std::string::npos) << got;
 }
 
+struct line_case {
+  const char* environment;
+  const char* line;
+  const char* effect;
+};
+
+void check_lines(std::initializer_list<line_case> cases) {
+  for (const auto& [environment, line, effect] : cases) {
+    const std::string got = outcome(shell_words(line), shell_words(environment));
+    EXPECT_NE(got.find(effect), std::string::npos) << environment << ' ' << line << " gave " << got;
+  }
+}
+
+TEST_F(option_rows, take_the_last_word_on_a_setting) {
+  std::filesystem::create_directory(".openmpi");
+  std::ofstream(".openmpi/mca-params.conf") << "btl = tcp,self\n";
+  check_lines({
+      {"OMPI_MCA_mpi_ft_enable=1", "--mca mpi_ft_enable 0 p", "with ;"},
+      {"OMPI_MCA_rmaps_base_no_oversubscribe=1", "--mca rmaps_base_no_oversubscribe 0 -n 9 p",
+       "oversubscribe=1"},
+      {"I_MPI_PIN_PROCESSOR_LIST=0,1", "-genv I_MPI_PIN_PROCESSOR_LIST 4,5 p", "seats a4 a5"},
+      {"I_MPI_PIN=0", "-genv I_MPI_PIN 1 -genv I_MPI_PIN_DOMAIN core p", "seats a0-1 a2-3"},
+      {"I_MPI_FABRICS=tcp", "-genv I_MPI_FABRICS shm:ofi p",
+       "with I_MPI_FABRICS=shm:ofi ONWARD_PREFER_OFI=1;"},
+      {"MPIEXEC_PORT_RANGE=1:2", "-genv MPIEXEC_PORT_RANGE 3:4 p", "ONWARD_TCP_PORTS=3-4 "},
+      {"I_MPI_PERHOST=allcores", "-hosts a -ppn 1 p", "seats a0-7;"},
+      {"HOME=.", "p", "with ONWARD_TRANSPORTS=tcp;"},
+      {"HOME=. OMPI_MCA_btl=vader", "p", "with ONWARD_TRANSPORTS=shm;"},
+      {"", "--mca btl ^vader,tcp,openib,uct --mca pml ucx p", "with ;"},
+      {"OMPI_MCA_pml=ucx", "--mca btl tcp --mca pml ^ucx p", "with ONWARD_TRANSPORTS=tcp;"},
+  });
+}
+
+TEST_F(option_rows, say_where_the_other_launchers_would_differ) {
+  std::ofstream("turns") << "a\nb\na\nb\n";
+  std::ofstream("bare") << "a\nb\n";
+  check_lines({
+      {"", "-f turns p", "add --map-by cycle"},
+      {"", "-hosts a,b -ppn 2 -n 8 p", "add --map-by cycle"},
+      {"", "-hosts a,b -ppn 2 -n 4 p", "notes=;"},
+      {"", "-f turns --map-by cycle --bind-to none p", "seats a b a b;"},
+      {"HYDRA_MAPPING=cycle", "-hosts a:2,b --bind-to none -n 4 p : -n 3 q",
+       "seats a a b a a b a;"},
+      {"", "--hostfile bare p", "not one for each core"},
+      {"", "--hostfile bare -n 2 p", "notes=;"},
+      {"", "--hostfile turns p", "notes=;"},
+      {"", "--hostfile bare -n 1 -host c p", "c is not in the host file"},
+      {"", "-envnone p : q", "-envnone holds for all programs"},
+      {"", "--mca btl_tcp_if_include lo --mca btl_tcp_if_exclude docker0 p", "not both"},
+      {"I_MPI_OFFLOAD_DEVICES=0", "p", "; and unset it"},
+  });
+}
+
+TEST_F(option_rows, obey_the_rarer_forms) {
+  check_lines({
+      {"", "--bind-to none -hosts a,b -n 2 -ppn 1 p : -n 4 -ppn 2 q", "seats a b a a b b;"},
+      {"I_MPI_PERHOST=allcores", "-hosts a p", "seats a0-1 a2-3 a4-5 a6-7;"},
+      {"I_MPI_PIN_PROCESSOR_LIST=allcores:map=scatter", "p", "seats a0-1 a4-5 l"},
+      {"", "--bind-to cpu-list:ordered --cpu-list 3,1 p", "seats a6-7 a2-3 l"},
+      {"A_1=1 B=2", "-genvnone -x A_* p", "exported=A_1;"},
+  });
+}
+
 TEST_F(option_rows, read_files_of_programs) {
   const auto read = [](const std::string& contents) {
     std::ofstream("file") << contents;
@@ -268,7 +341,9 @@ TEST_F(option_rows, read_files_of_programs) {
         "-genv A 1 -n 1 p 'x y' : -n 2 -env B 2 q\n"}) {
     EXPECT_EQ(read(form), clean) << form;
   }
+  EXPECT_EQ(read("p 'x#y' \\\n z\n"), read("p 'x#y' z # \\\n\n"));
   const std::pair<const char*, const char*> faults[] = {
+      {"p x#y \\\n z\n", "file:1: the line ends with a backslash"},
       {"-n 1 p\n-n 1 q 'x\n", "file:2: '-n 1 q 'x' has a quotation mark"},
       {"-n 1 p\n\n-n 2\nq\n", "file:3: a count of ranks has no program"},
       {"-n 1 --frob p\n", "file:1: unknown option"},

@@ -5,8 +5,9 @@ find_package(Iconv REQUIRED)
 
 add_library(onward_mpiexec_parts STATIC
             # What the user asks for, and where that puts the ranks.
-            options.cpp option_table.cpp layout_options.cpp run_options.cpp text_file.cpp
-            host_file.cpp rank_file.cpp allocation.cpp placement.cpp binding.cpp topology.cpp
+            options.cpp option_table.cpp option_use.cpp layout_options.cpp run_options.cpp
+            settling.cpp text_file.cpp host_file.cpp rank_file.cpp allocation.cpp placement.cpp
+            binding.cpp topology.cpp
             # The supervisor.
             supervisor.cpp job.cpp services.cpp console.cpp host_pool.cpp engines.cpp link.cpp
             # The agent.
@@ -28,12 +29,14 @@ if(NOT ONWARD_SANITIZE)
   # Loading the C++ library would be a large part of an empty job's time.
   target_link_options(mpiexec PRIVATE -static-libstdc++ -static-libgcc)
 endif()
-add_custom_command(TARGET mpiexec POST_BUILD
-                   COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
-                           $<TARGET_FILE_DIR:mpiexec>/mpirun)
+foreach(alias mpirun mpiexec.hydra)
+  add_custom_command(TARGET mpiexec POST_BUILD
+                     COMMAND ${CMAKE_COMMAND} -E create_symlink mpiexec
+                             $<TARGET_FILE_DIR:mpiexec>/${alias})
+  install(FILES $<TARGET_FILE_DIR:mpiexec>/${alias} TYPE BIN)
+endforeach()
 
 add_subdirectory(redirect)
 add_dependencies(mpiexec onward_redirect)
 
 install(TARGETS mpiexec EXPORT onward)
-install(FILES $<TARGET_FILE_DIR:mpiexec>/mpirun TYPE BIN)

@@ -1,5 +1,7 @@
 #include "allocation.hpp"
 
+#include <cstdlib>
+
 #include "failure.hpp"
 #include "options.hpp"
 #include "system.hpp"
@@ -8,8 +10,8 @@ namespace onward::mpiexec {
 namespace {
 
 host_list slurm_hosts() {
-  const std::string nodes = variable("SLURM_JOB_NODELIST");
-  // scontrol reads the same variable.
+  const std::string nodes = slurm_node_list();
+  ::setenv("SLURM_JOB_NODELIST", nodes.c_str(), 1);  // For scontrol.
   const auto names =
       nodes.find('[') == std::string::npos ? nodes : output_of("scontrol show hostnames");
   if (!names) {
@@ -19,17 +21,46 @@ host_list slurm_hosts() {
   return parse_slurm_hosts(split(*names, ",\n"), variable("SLURM_TASKS_PER_NODE"));
 }
 
+// LSB_MCPU_HOSTS reads "a 4 b 4", and LSB_HOSTS names a host once for each slot.
+host_list lsf_hosts() {
+  const words counted = split(variable("LSB_MCPU_HOSTS"), " ");
+  if (counted.empty()) return parse_host_option(variable("LSB_HOSTS"));
+  std::string list;
+  for (std::size_t i = 0; i != counted.size(); ++i) list += counted[i] + (i % 2 == 0 ? ':' : ',');
+  return parse_host_option(list);
+}
+
 }  // namespace
 
-host_list allocated_hosts(level slot) {
-  if (!variable("SLURM_JOB_NODELIST").empty()) return slurm_hosts();
-  for (const char* name :
-       {"PBS_NODEFILE", "LSB_DJOB_HOSTFILE", "COBALT_NODEFILE", "LOADL_HOSTFILE", "PE_HOSTFILE"}) {
+std::string slurm_node_list() {
+  const std::string nodes = variable("SLURM_JOB_NODELIST");
+  return nodes.empty() ? variable("SLURM_NODELIST") : nodes;
+}
+
+host_list allocated_hosts(level slot, const words& ignored, words& notes) {
+  const auto has = [&](const char* system, const char* name) {
+    return std::ranges::count(ignored, system) == 0 && !variable(name).empty();
+  };
+  if (has("slurm", "SLURM_JOB_NODELIST") || has("slurm", "SLURM_NODELIST")) return slurm_hosts();
+  const std::pair<const char*, const char*> files[] = {
+      {"tm", "PBS_NODEFILE"},        {"lsf", "LSB_DJOB_HOSTFILE"},
+      {"cobalt", "COBALT_NODEFILE"}, {"loadleveler", "LOADL_HOSTFILE"},
+      {"oar", "OAR_NODEFILE"},       {"gridengine", "PE_HOSTFILE"}};
+  for (const auto& [system, name] : files) {
+    if (!has(system, name)) continue;
     const std::string path = variable(name);
-    if (path.empty()) continue;
     const auto parse =
         name == std::string_view("PE_HOSTFILE") ? parse_grid_engine_hosts : parse_host_file;
     return parse(read_users_file(path, std::string("host file in ") + name + ','), path);
+  }
+  if (has("lsf", "LSB_MCPU_HOSTS") || has("lsf", "LSB_HOSTS")) return lsf_hosts();
+
+  const std::pair<const char*, const char*> signs[] = {
+      {"slurm", "SLURM_JOB_ID"}, {"tm", "PBS_JOBID"}, {"lsf", "LSB_JOBID"}, {"flux", "FLUX_URI"}};
+  for (const auto& [system, name] : signs) {
+    if (!has(system, name)) continue;
+    notes.push_back(std::string(name) + " is set, but no list of hosts, so all ranks run here; " +
+                    "name the hosts with -hostfile");
   }
   return {{"localhost", static_cast<int>(own_topology().at(slot).size())}};
 }

@@ -6,6 +6,10 @@
 namespace onward::mpiexec {
 
 /// The hosts of the batch system's allocation, or else this host with a slot for each such object.
-host_list allocated_hosts(level slot);
+/// `ignored` are batch systems by Open MPI's names.
+host_list allocated_hosts(level slot, const words& ignored, words& notes);
+
+/// Empty outside an allocation of Slurm's.
+std::string slurm_node_list();
 
 }  // namespace onward::mpiexec

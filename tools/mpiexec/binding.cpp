@@ -116,7 +116,14 @@ cpu_list host_binder::claim(const topology& part, const cpu_list& region, const 
 
 std::vector<int> host_binder::add(const layout& wanted, int count) {
   const topology part = part_for(wanted);
-  const binding how = binding_for(wanted);
+  binding how = binding_for(wanted);
+  if (how.in_order && wanted.cpu_set) {
+    const std::vector<cpu_list>& units = host_.at(cpu_level(wanted));
+    how.to = binding::way::lists;
+    for (const int number : *wanted.cpu_set) {
+      if (number < std::ssize(units)) how.lists.push_back(units[number]);
+    }
+  }
   const level depth = region_level(wanted, how);
   const std::vector<cpu_list>& regions = part.at(depth);
   const mapping map = wanted.map.value_or(mapping{});

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "allocation.hpp"
 #include "command.hpp"
 #include "failure.hpp"
 #include "system.hpp"
@@ -17,11 +18,22 @@ std::string find_on_path(const std::string& name) {
   return found.empty() ? "" : found[0];
 }
 
+// Onward's own mpiexec goes by that name too.
+std::string find_hydra() {
+  for (const std::string& path : find_executables("mpiexec.hydra", variable("PATH"))) {
+    if (!holds_onward(path.substr(0, path.rfind('/')) + "/..")) return path;
+  }
+  throw failure(
+      "starting ranks on other hosts needs MPICH's mpiexec.hydra on PATH; install it, "
+      "or use --engine ssh",
+      exit_status::not_found);
+}
+
 // Hydra is needed only for a way of its own, such as pbs.
 std::string choose_engine(const options& job) {
   if (!job.engine.empty()) return job.engine;
   if (!job.remote_shell.empty()) return job.remote_shell.ends_with("srun") ? "slurm" : "ssh";
-  const bool in_allocation = !variable("SLURM_JOB_NODELIST").empty();
+  const bool in_allocation = !slurm_node_list().empty();
   if (job.launcher == "slurm" ||
       (job.launcher.empty() && in_allocation && !find_on_path("srun").empty())) {
     return "slurm";
@@ -84,7 +96,7 @@ words slurm_command(const options& job, const words& hosts) {
 }
 
 words hydra_command(const options& job, const std::string& host) {
-  words command{"mpiexec.hydra", "-hosts", host, "-n", "1", "-genvall"};
+  words command{find_hydra(), "-hosts", host, "-n", "1", "-genvall"};
   if (!job.launcher.empty()) append(command, {"-launcher", job.launcher});
   if (!job.remote_shell.empty() || !job.shell_arguments.empty() ||
       !job.launcher_arguments.empty()) {
@@ -132,10 +144,9 @@ words engine::command(const words& hosts, int first) const {
     }
     command.push_back(quote_for_shell(agent));
   } else {
-    require(name_ == "slurm"   ? "srun"
-            : name_ == "hydra" ? "mpiexec.hydra"
-                               : "prterun",
-            "install it, or use --engine ssh");
+    if (name_ != "hydra") {
+      require(name_ == "slurm" ? "srun" : "prterun", "install it, or use --engine ssh");
+    }
     command = name_ == "slurm"   ? slurm_command(job_, hosts)
               : name_ == "hydra" ? hydra_command(job_, hosts[0])
                                  : prrte_command(job_, hosts[0]);

@@ -14,6 +14,7 @@ struct mapping {
     span,      ///< Deal them out to the objects of all hosts.
     pattern,   ///< Give each object `per_object` ranks.
     sequence,  ///< Follow the lines of the host file.
+    cycle,     ///< Go round those lines, and fill the slots of each, as Hydra does.
   };
 
   way by = way::slot;
@@ -42,6 +43,7 @@ struct binding {
   int count = 1;  // 0 for OMP_NUM_THREADS.
   std::vector<cpu_list> lists{};
   bool may_overload = false;
+  bool in_order = false;  // Of the layout's cpu_set.
 };
 
 /// What is left empty comes from an earlier program; from a later one, if none so far has a mapping

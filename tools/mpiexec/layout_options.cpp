@@ -56,7 +56,7 @@ bool apply_map_qualifier(const option_use& use, const std::string& word) {
   } else if (word.starts_with("pe-list=")) {
     use.shape.cpu_set = cpus_in(use, word.substr(8));
   } else if (word == "ordered") {
-    use.shape.bind = {binding::way::objects, level::core};
+    use.shape.bind = {.to = binding::way::objects, .in_order = true};
   } else if (is_one_of(word, "oversubscribe nooversubscribe")) {
     use.job.may_oversubscribe = word == "oversubscribe";
   } else if (is_one_of(word, "hwtcpus corecpus")) {
@@ -76,6 +76,17 @@ bool apply_map_qualifier(const option_use& use, const std::string& word) {
 }
 
 }  // namespace
+
+void set_ranks_per_host(const option_use& use) {
+  options& job = use.job;
+  if (const std::string word = lower(use.value()); is_one_of(word, "all allcores")) {
+    job.one_rank_for_each = word == "all" ? level::thread : level::core;
+    return job.ranks_per_host.reset();
+  }
+  const bool own = !job.programs.empty() && job.ranks_per_host && &use.shape == &use.part.shape;
+  (own ? use.part.ranks_per_host : job.ranks_per_host) = use.count();
+  job.one_rank_for_each.reset();
+}
 
 void set_mapping(const option_use& use) {
   using enum mapping::way;
@@ -98,13 +109,15 @@ void set_mapping(const option_use& use) {
       if (map && map->by == slot) map->by = span;
     } else if (is_one_of(word, "seq sequential")) {
       map = {sequence};
+    } else if (word == "cycle") {
+      map = {cycle};
     } else if (word == "rankfile") {
       from_rank_file = true;
     } else if (word.starts_with("file=")) {
       file = parts[i].substr(5);
     } else if (!apply_map_qualifier(use, word)) {
       use.reject(
-          "slot, node, seq, an object such as core, l3cache, numa or socket, or "
+          "slot, node, seq, cycle, an object such as core, l3cache, numa or socket, or "
           "ppr:N:OBJECT, and then any of :PE=N, :span, :hwtcpus and :oversubscribe");
     }
   }
@@ -166,7 +179,9 @@ void set_binding(const option_use& use) {
       how.may_overload = true;
     } else if (word == "report") {
       use.job.show_bindings = true;
-    } else if (!is_one_of(word, "if-supported no-overload ordered")) {
+    } else if (word == "ordered") {
+      how.in_order = true;
+    } else if (!is_one_of(word, "if-supported no-overload")) {
       use.reject("an object, and then :N, :overload-allowed or :if-supported");
     }
   }
@@ -200,26 +215,34 @@ void set_pin_domain(const option_use& use) {
   if (use.shape.bind && use.shape.bind->to == binding::way::none) return;
   const words parts = split(lower(use.value()), ":");
   const std::string domain = parts.empty() ? "" : parts[0];
-  const bool compact =
-      parts.size() == 1 || (parts.size() == 2 && is_one_of(parts[1], "compact platform"));
+  const bool plain =
+      parts.size() == 1 || (parts.size() == 2 && is_one_of(parts[1], "compact platform scatter"));
   if (const auto object = level_named(domain); object && parts.size() == 1) {
     use.shape.bind = {binding::way::objects, *object};
-  } else if (compact && domain == "auto") {
+  } else if (plain && domain == "auto") {
     use.shape.bind = binding{};
-  } else if (compact && (domain == "omp" || to_count(domain))) {
+  } else if (plain && (domain == "omp" || to_count(domain))) {
     use.shape.bind = {binding::way::objects, level::thread, to_count(domain).value_or(0)};
   } else {
     use.reject(
         "auto, omp, a number, core, cache1 to cache3, numa, socket or node (for masks, use "
         "--cpu-bind list:0-3:4-7)");
   }
+  // Intel scatters a domain's own CPUs, which takes from its threads the caches that they share.
+  if (parts.back() == "scatter") {
+    use.job.notes.push_back("ignoring :scatter in " + use.spelling +
+                            "; a rank's CPUs are adjacent");
+  }
 }
 
 void set_pin_list(const option_use& use) {
   if (use.shape.bind) return;
   const std::string list = lower(use.value());
-  if (is_one_of(list, "all allcores allsocks")) {
-    set_binding(with_value(use, list == "all" ? "thread" : list == "allcores" ? "core" : "socket"));
+  const std::size_t map = list.find(":map=");
+  const std::string set = map == 0 ? "allcores" : list.substr(0, map);
+  if (is_one_of(set, "all allcores allsocks")) {
+    set_binding(with_value(use, set == "all" ? "thread" : set == "allcores" ? "core" : "socket"));
+    if (map != std::string::npos) set_pin_order(with_value(use, list.substr(map + 5)));
   } else {
     use.shape.bind = one_cpu_each(cpus_in(use, list));
   }
@@ -239,7 +262,7 @@ void set_pin_order(const option_use& use) {
 }
 
 void read_rank_file(const option_use& use) {
-  use.job.rank_file = parse_rank_file(read_users_file(use.value(), "rank file"), use.value());
+  use.job.rank_file = parse_rank_file(contents_of(use.job, use.value(), "rank file"), use.value());
 }
 
 }  // namespace onward::mpiexec

@@ -66,7 +66,10 @@ host_list default_hosts_for(const options& job) {
   const bool each_names_some =
       !job.programs.empty() && std::ranges::none_of(job.programs, names_none);
   if (!job.hosts.empty() || each_names_some) return {};
-  return allocated_hosts(cpu_level(layout_of(job, {})));
+  words notes;
+  host_list hosts = allocated_hosts(cpu_level(layout_of(job, {})), job.ignored_allocations, notes);
+  for (const std::string& note : notes) say(note);
+  return hosts;
 }
 
 // It asks no other host, and takes them all to be like this one.

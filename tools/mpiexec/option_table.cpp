@@ -18,6 +18,19 @@ void add_hosts(host_list& to, const std::string& text) {
   to = merge_repeats(to);
 }
 
+// The two libraries read a list of hosts differently, so a note needs to know whose it is.
+void note_dialect(in_use u) {
+  const bool hydra = is_one_of(u.name, "f machine hosts hostlist ppn perhost grr") ||
+                     u.name.find("HYDRA") != std::string::npos || u.name == "I_MPI_PERHOST";
+  u.job.hydra_hosts |= hydra;
+  u.job.open_mpi_hosts |= !hydra && u.name.ends_with("hostfile");
+}
+
+void hold_back_variables(in_use u, const words& but) {
+  u.job.exported = but;
+  if (!u.name.starts_with('g')) u.job.held_back_by = u.spelling;
+}
+
 void only_if(in_use u, const char* choices) {
   if (!is_one_of(lower(u.value()), choices)) u.reject(join(split(choices, " "), " or "));
 }
@@ -33,6 +46,10 @@ constexpr option_row option_rows[] = {
      [](in_use u) { u.part.what.directory = u.value(); }},
     {obeyed, "-path", "DIRS", "Look for this program in DIRS before PATH",
      [](in_use u) { u.part.what.search_path = u.value(); }},
+    {obeyed, "-gwdir", "DIR", "Run every program in DIR",
+     [](in_use u) { u.job.defaults.directory = u.value(); }},
+    {obeyed, "-gpath", "DIRS", "Look for every program in DIRS before PATH",
+     [](in_use u) { u.job.defaults.search_path = u.value(); }},
     {obeyed, "-prefix", "DIR", "Use the Onward that is installed in DIR on every host",
      [](in_use u) { u.job.settings.prefix = u.value(); }},
     {obeyed, "-no-redirect", "", "Let programs load the MPI library that they were linked with",
@@ -40,32 +57,43 @@ constexpr option_row option_rows[] = {
 
     // Hosts
     {obeyed, "-hostfile -machinefile -machine -f", "FILE", "Read hosts, as NAME:4 or NAME slots=4",
-     [](in_use u) { u.part.host_files.push_back(u.value()); }},
+     [](in_use u) { u.part.host_files.push_back(u.value()); note_dialect(u); }},
     {obeyed, "-default-hostfile orte_default_hostfile prte_default_hostfile HYDRA_HOST_FILE "
      "I_MPI_HYDRA_HOST_FILE", "FILE", "Read hosts from FILE, unless another is named",
-     [](in_use u) { u.job.default_host_file = u.value(); }},
+     [](in_use u) { u.job.default_host_file = u.value(); note_dialect(u); }},
     {obeyed, "-host -H", "A,B:4", "Run this program on these hosts",
      [](in_use u) { add_hosts(u.part.hosts, u.value()); }},
     {obeyed, "-hosts -hostlist", "A,B:4", "Run the job on these hosts",
-     [](in_use u) { add_hosts(u.job.hosts, u.value()); }},
+     [](in_use u) { add_hosts(u.job.hosts, u.value()); note_dialect(u); }},
     {obeyed, "-ppn -npernode -N -perhost -grr I_MPI_PERHOST", "N", "Give each host N slots",
-     [](in_use u) { u.job.ranks_per_host = u.count(); }},
+     [](in_use u) { set_ranks_per_host(u); note_dialect(u); }},
     {obeyed, "-pernode", "", "Give each host one slot", [](in_use u) { u.job.ranks_per_host = 1; }},
     {obeyed, "orte_set_default_slots prte_set_default_slots", "N",
      "Give N slots to a line of a host file that has no count",
      [](in_use u) { u.job.default_slots = u.count(); }},
+    {obeyed, "ras", "^LIST", "Take no hosts from these: slurm, tm, lsf or gridengine",
+     [](in_use u) {
+       if (!u.value().starts_with('^')) return u.ignore("; the batch system is known by its variables");
+       u.job.ignored_allocations = split(lower(u.value()), "^,");
+       if (std::ranges::count(u.job.ignored_allocations, "pbs") != 0) u.job.ignored_allocations.emplace_back("tm");
+     }},
     {obeyed, "-nolocal -skip-launch-node rmaps_base_no_schedule_local", "",
      "Run no rank on this host", [](in_use u) { u.job.skip_this_host = true; }},
     {obeyed, "-nooversubscribe rmaps_base_no_oversubscribe", "", "Refuse more ranks than slots",
      [](in_use u) { u.job.may_oversubscribe = false; }},
-    {obeyed, "-oversubscribe rmaps_base_oversubscribe", "", "Allow them, as is the default",
+    {obeyed, "-oversubscribe", "", "Allow them, as is the default",
      [](in_use u) { u.job.may_oversubscribe = true; }},
+    {obeyed, "rmaps_base_oversubscribe", "1", "The same",
+     [](in_use u) {
+       if (!u.is_on(u.value())) return u.ignore("; to refuse more ranks than slots, use --nooversubscribe");
+       u.job.may_oversubscribe = true;
+     }},
     {obeyed, "-usize MPIEXEC_UNIVERSE_SIZE", "N", "Set MPI_UNIVERSE_SIZE; by default, the slots",
      [](in_use u) { if (lower(u.value()) != "system") u.job.universe_size = u.count(); }},
 
     // Mapping, ranking and binding
     {obeyed, "-map-by -mapby rmaps_base_mapping_policy rmaps_default_mapping_policy HYDRA_MAPPING",
-     "HOW", "slot, node, seq, an object or ppr:N:OBJECT; then :PE=N, :span and others", set_mapping},
+     "HOW", "slot, node, seq, cycle, an object or ppr:N:OBJECT; then :PE=N, :span and so on", set_mapping},
     {obeyed, "-bynode -rr", "", "Deal ranks out to the hosts",
      [](in_use u) { u.shape.map = {map_way::node}; }},
     {obeyed, "-byslot -bycore", "", "Fill each host in turn", [](in_use u) { u.shape.map = mapping{}; }},
@@ -116,14 +144,16 @@ constexpr option_row option_rows[] = {
     {obeyed, "-genv", "NAME VALUE", "Set a variable for the job", assign_for_job},
     {obeyed, "-env", "NAME VALUE", "Set a variable for this program", assign_for_program},
     {obeyed, "mca_base_env_list", "A=1;B", "Set variables for the job", export_list},
+    {obeyed, "mca_base_env_list_delimiter", "CHARACTER", "Part that list by this",
+     [](in_use u) { u.job.known.list_delimiter = u.value(); }},
     {obeyed, "-genvlist -envlist", "A,B", "Take only these variables to other hosts",
      [](in_use u) {
        words names = u.job.exported.value_or(words{});
        for (const std::string& name : split(u.value(), ",")) names.push_back(name);
-       u.job.exported = names;
+       hold_back_variables(u, names);
      }},
     {obeyed, "-genvnone -envnone", "", "Take no variable to other hosts",
-     [](in_use u) { u.job.exported = words{}; }},
+     [](in_use u) { hold_back_variables(u, {}); }},
     {obeyed, "-genvall -envall", "", "Take them all, as is the default",
      [](in_use u) { u.job.exported.reset(); }},
     {obeyed, "HYDRA_ENV I_MPI_HYDRA_ENV", "WHICH", "all or none",
@@ -134,14 +164,14 @@ constexpr option_row option_rows[] = {
      "mca_base_envar_file_prefix", "FILES", "Read such settings from files", read_tuning_files},
 
     // The network
+    {obeyed, "pml", "NAME", "With another than ob1, btl is ignored", set_pml},
     {obeyed, "btl", "LIST", "Choose the transports", set_btl},
     {obeyed, "I_MPI_FABRICS", "A:B", "Choose the transports", set_fabrics},
     {obeyed, "-iface HYDRA_IFACE I_MPI_HYDRA_IFACE", "NAME", "Use this network interface",
      [](in_use u) { u.job.interface = u.value(); u.set("ONWARD_TCP_INTERFACES", u.value()); }},
     {obeyed, "btl_tcp_if_include I_MPI_TCP_NETMASK", "LIST", "Send data on these interfaces",
-     [](in_use u) { u.set("ONWARD_TCP_INTERFACES", u.value()); }},
-    {obeyed, "btl_tcp_if_exclude", "LIST", "Send no data on these",
-     [](in_use u) { u.set("ONWARD_TCP_INTERFACES", '^' + u.value()); }},
+     set_interfaces},
+    {obeyed, "btl_tcp_if_exclude", "LIST", "Send no data on these", set_interfaces},
     {obeyed, "oob_tcp_if_include prte_if_include if_include", "LIST", "Start up on these interfaces",
      [](in_use u) { u.job.interface = u.value(); }},
     {obeyed, "oob_tcp_if_exclude prte_if_exclude if_exclude", "LIST", "Do not start up on these",
@@ -259,8 +289,12 @@ constexpr option_row option_rows[] = {
      "-debug-devel -debug-daemons -debug-daemons-file -leave-session-attached -pmi-port -no-vni "
      "-disable-hostname-propagation -enable-hostname-propagation -display-comm "
      "-display-comm-finalize -no-aggregate-help *_verbose I_MPI_PIN_MODE I_MPI_PIN_RESPECT_* "
-     "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "", ""},
-    {noted, "-localhost -rmk -demux -topolib -personality -report-uri -report-events -tmpdir "
+     "I_MPI_OFFLOAD_TOPOLIB I_MPI_OFFLOAD_PRINT_TOPOLOGY rmaps_base_inherit rmaps_default_inherit "
+     "hwloc_*_mem_bind_failure_action ras_base_launch_orted_on_hn", "", ""},
+    {noted, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "", "; -ppn always outranks the allocation"},
+    {noted, "-rmk HYDRA_RMK I_MPI_HYDRA_RMK", "NAME", "; the batch system is known by its variables"},
+    {noted, "btl_tcp_disable_family", "N", "; choose addresses with ONWARD_TCP_INTERFACES"},
+    {noted, "-localhost -demux -topolib -personality -report-uri -report-events -tmpdir "
      "-memory-alloc-kinds -stream-buffering", "VALUE", ""},
 
     {refused, "-preload-binary -preload-files -transfer -hybrid-hosts", "",
@@ -281,6 +315,7 @@ constexpr option_row option_rows[] = {
     {refused, "-gpus-per-proc I_MPI_OFFLOAD_*", "",
      "choose each rank's GPUs in a script around the program, by MPI_LOCALRANKID"},
     {refused, "-initial-errhandler -pset", "", "set that up in the program, through MPI"},
+    {refused, "-genvexcl -envexcl", "", "unset those variables, or list the others with -genvlist"},
     {refused, "HYDRA_CONFIG_FILE", "", "name the file with -configfile"},
     {refused, "-rankmap -order-nodes -hosts-group -ppr -cf -cartofile -soft -arch rmaps_* ras_* "
      "-add-host -add-hostfile I_MPI_HYDRA_HOSTS_GROUP", "",
@@ -292,7 +327,7 @@ constexpr option_row option_rows[] = {
      "I_MPI_JOB_*SIGNAL", "", "limit the whole job with --timeout, which ends it by SIGTERM"},
 
     // What is left tunes another library's insides.
-    {noted, "[a-z]* HYDRA_* I_MPI_* MPIEXEC_*", "VALUE", ""},
+    {noted, "[a-z]* HYDRA_* I_MPI_* MPIEXEC_*", "VALUE", ", which Onward does not have"},
 };
 // clang-format on
 

@@ -22,10 +22,16 @@ struct option_use {
   [[nodiscard]] int count(std::string_view text) const;
   [[nodiscard]] int count() const { return count(value()); }
   [[nodiscard]] bool is_on(std::string_view text) const;
-  void ignore(const std::string& reason = ", which has no meaning for Onward") const;
+  void ignore(std::string_view reason = ", which has no meaning for Onward") const;
   /// Sets one of Onward's settings for every rank.
   void set(const std::string& setting, const std::string& to) const;
 };
+
+/// As read_users_file(), but each only once.
+const std::string& contents_of(options& job, const std::string& path, const std::string& kind);
+
+/// Does what has to wait until all options are known.
+void settle(options& job, const words& environment);
 
 enum class treatment : std::uint8_t {
   obeyed,
@@ -42,7 +48,7 @@ struct option_row {
   std::string_view names;
   /// A word for each value that a flag takes. If there is none, a setting or variable is a switch.
   std::string_view values;
-  std::string_view text;  // The help; or for a refusal, the cure.
+  std::string_view text;  // The help; for a refusal, the cure; for a note, any reason.
   void (*apply)(const option_use&) = nullptr;
 };
 
@@ -62,6 +68,7 @@ void assign_for_job(const option_use& use);
 void assign_for_program(const option_use& use);
 
 // layout_options.cpp
+void set_ranks_per_host(const option_use& use);
 void set_mapping(const option_use& use);
 void set_ranking(const option_use& use);
 void set_binding(const option_use& use);
@@ -73,6 +80,8 @@ void set_pin_order(const option_use& use);
 void read_rank_file(const option_use& use);
 
 // run_options.cpp
+void set_pml(const option_use& use);
+void set_interfaces(const option_use& use);
 void set_btl(const option_use& use);
 void set_fabrics(const option_use& use);
 void add_port_range(const option_use& use);

@@ -3,9 +3,7 @@
 
 #include <fnmatch.h>
 
-#include <set>
-
-#include <fmt/format.h>
+#include <filesystem>
 
 #include "failure.hpp"
 #include "option_table.hpp"
@@ -38,9 +36,11 @@ const option_row* find_row(const std::string& name) {
 
 void apply_row(const option_row& row, const option_use& use) {
   if (row.kind == treatment::obeyed) row.apply(use);
-  if (row.kind == treatment::noted) use.ignore();
+  if (row.kind == treatment::noted) row.text.empty() ? use.ignore() : use.ignore(row.text);
   if (row.kind == treatment::refused) {
-    throw failure(use.spelling + " is not supported: " + std::string(row.text));
+    const bool is_variable = use.spelling.find_first_of(" -") == std::string::npos;
+    throw failure(use.spelling + " is not supported: " + std::string(row.text) +
+                  (is_variable ? "; and unset it" : ""));
   }
 }
 
@@ -49,6 +49,11 @@ void apply_setting(options& job, layout& shape, const std::string& name,
                    const std::string& spelling, const std::string& value) {
   const option_row* row = find_row(name);
   if (row == nullptr || name.starts_with('-') || value.empty()) return;
+  if (row->kind == treatment::obeyed && &shape == &job.default_shape) {
+    source& strongest = job.known.strongest[row->names];
+    if (strongest > job.reading) return;
+    strongest = job.reading;
+  }
   program_request none;
   option_use use{job, none, shape, name, spelling, {value}};
   if (row->kind == treatment::obeyed && row->values.empty()) {
@@ -122,7 +127,7 @@ program_request parse_part(options& job, program_request part, word_span& rest) 
 // Flags with no program, on the command line or on a line of their own, hold for the lines below.
 void read_program_file(options& job, program_request common) {
   const std::string path = std::exchange(job.program_file, "");
-  for_each_line(read_users_file(path, "file of programs"), path, [&](const std::string& line) {
+  for_each_line(contents_of(job, path, "file of programs"), path, [&](const std::string& line) {
     const words all = shell_words(line);
     for (word_span rest = all; !rest.empty();) {
       program_request start = common;
@@ -144,40 +149,6 @@ void read_program_file(options& job, program_request common) {
   }
 }
 
-host_list read_host_lines(const options& job, const std::string& path) {
-  return parse_host_lines(read_users_file(path, "host file"), path, job.default_slots);
-}
-
-// What depends on the order of the options is left until all are known.
-void settle(options& job) {
-  std::set<std::string> seen;
-  for (program_request& part : job.programs) {
-    for (const std::string& path : part.host_files) {
-      const host_list lines = read_host_lines(job, path);
-      part.listed_hosts.insert(part.listed_hosts.end(), lines.begin(), lines.end());
-      if (seen.insert(path).second) job.hosts.insert(job.hosts.end(), lines.begin(), lines.end());
-    }
-  }
-  if (job.hosts.empty() && !job.default_host_file.empty()) {
-    job.hosts = read_host_lines(job, job.default_host_file);
-  }
-  if (job.first_port) {
-    const int last = std::min(*job.first_port + job.port_count.value_or(65535) - 1, 65535);
-    job.port_ranges.push_back(fmt::format("{}-{}", *job.first_port, last));
-  }
-  if (!job.port_ranges.empty()) {
-    job.variables.insert(job.variables.begin(), "ONWARD_TCP_PORTS=" + join(job.port_ranges, ","));
-  }
-  if (job.recovery) job.variables.emplace_back("ONWARD_RECOVERY=1");
-}
-
-options read_environment(words environment) {
-  options job;
-  std::ranges::sort(environment);  // So that the outcome does not depend on the shell's order.
-  for (const std::string& each : environment) apply_variable(job, job.default_shape, each);
-  return job;
-}
-
 std::string assignment_of(const option_use& use) {
   std::string text = join(use.values, "=");
   if (text.starts_with('=') || use.value().empty()) use.reject("the name of a variable");
@@ -192,15 +163,17 @@ void assign(const option_use& use, bool for_job, const std::string& assignment) 
 // A name without a value needs nothing more, unless the environment is being held back.
 void export_one(const option_use& use, bool for_job, const std::string& text) {
   if (text.find('=') != std::string::npos) return assign(use, for_job, text);
-  if (const char* value = std::getenv(text.c_str())) {
+  if (text.ends_with('*')) {
+    use.job.exported_patterns.push_back(text);
+  } else if (const char* value = std::getenv(text.c_str())) {
     (for_job ? use.job.variables : use.part.what.variables).push_back(text + '=' + value);
-  } else if (!text.ends_with('*')) {
+  } else {
     use.job.notes.push_back("ignoring " + use.spelling + ' ' + text + ", which is not set");
   }
 }
 
 // A line holds "name = value", or flags: "-x A=1 --mca btl tcp".
-void read_tuning_line(const option_use& use, const std::string& path, const std::string& line) {
+void read_tuning_line(options& job, const std::string& path, const std::string& line) {
   if (line[line.find_first_not_of(" \t\f\v")] == '-') {
     const words all = shell_words(line);
     program_request none;
@@ -208,10 +181,10 @@ void read_tuning_line(const option_use& use, const std::string& path, const std:
       if (!is_one_of(rest.front(), "-x --x -mca --mca -prtemca --prtemca -pmixmca --pmixmca")) {
         throw failure(quote(rest.front()) + " cannot be in a tuning file; only -x and --mca can");
       }
-      parse_flag(use.job, none, use.job.default_shape, rest);
+      parse_flag(job, none, job.default_shape, rest);
     }
-    use.job.variables.insert(use.job.variables.end(), none.what.variables.begin(),
-                             none.what.variables.end());
+    job.variables.insert(job.variables.end(), none.what.variables.begin(),
+                         none.what.variables.end());
     return;
   }
   const std::size_t equals = line.find('=');
@@ -221,87 +194,33 @@ void read_tuning_line(const option_use& use, const std::string& path, const std:
           std::string::npos) {
     throw failure(quote(line) + " is not of the form name = value");
   }
-  apply_setting(use.job, use.job.default_shape, lower(name[0]), name[0] + " in " + path,
+  apply_setting(job, job.default_shape, lower(name[0]), name[0] + " in " + path,
                 join(shell_words(line.substr(equals + 1)), " "));
 }
 
-}  // namespace
-
-void option_use::reject(const std::string& expected) const {
-  throw failure(spelling + " takes " + expected + ", not " + quote(join(values, " ")));
+void read_tuning_file(options& job, const std::string& path) {
+  if (std::exchange(job.in_tuning_file, true)) throw failure("one tuning file cannot name another");
+  for_each_line(contents_of(job, path, "tuning file"), path,
+                [&](const std::string& line) { read_tuning_line(job, path, line); });
+  job.in_tuning_file = false;
 }
 
-int option_use::count(std::string_view text) const {
-  if (const auto number = to_count(text)) return *number;
-  reject("a whole number from 1 to " + std::to_string(max_ranks));
-}
-
-bool option_use::is_on(std::string_view text) const {
-  if (is_one_of(lower(text), "0 false no off disable disabled f n")) return false;
-  if (to_int(text) || is_one_of(lower(text), "true yes on enable enabled t y")) return true;
-  reject("1 or 0");
-}
-
-void option_use::ignore(const std::string& reason) const {
-  const std::string shown =
-      values.empty() ? "" : (spelling.starts_with('-') ? " " : "=") + join(values, " ");
-  const std::string note = "ignoring " + spelling + shown + reason;
-  if (std::ranges::count(job.notes, note) == 0) job.notes.push_back(note);
-}
-
-void option_use::set(const std::string& setting, const std::string& to) const {
-  job.variables.push_back(setting + '=' + to);
-}
-
-void apply_mca(const option_use& use) {
-  const std::string spelling = "--mca " + use.value();
-  if (use.value().starts_with('-') || find_row(lower(use.value())) == nullptr) {
-    use.reject("the name of a setting, and its value");
+void read_home_directory(options& job, const std::string& home) {
+  std::error_code ignored;
+  for (const char* name : {"/.prte/mca-params.conf", "/.openmpi/mca-params.conf"}) {
+    if (std::filesystem::exists(home + name, ignored)) read_tuning_file(job, home + name);
   }
-  apply_setting(use.job, use.job.default_shape, lower(use.value()), spelling, use.values.at(1));
-}
-
-void read_tuning_files(const option_use& use) {
-  if (std::exchange(use.job.in_tuning_file, true)) {
-    throw failure("one tuning file cannot name another");
+  if (std::filesystem::exists(home + "/.mpiexec.conf", ignored)) {
+    job.notes.push_back("ignoring " + home +
+                        "/.mpiexec.conf; give its options on the command line");
   }
-  for (const std::string& path : split(use.value(), ",:")) {
-    const std::string contents = read_users_file(path, "tuning file");
-    if (contents.empty()) use.job.notes.push_back("the tuning file " + quote(path) + " is empty");
-    for_each_line(contents, path,
-                  [&](const std::string& line) { read_tuning_line(use, path, line); });
-  }
-  use.job.in_tuning_file = false;
 }
 
-// Before the first program's count, it is among the options of the whole job.
-void export_variable(const option_use& use) {
-  export_one(use, use.job.programs.empty() && !use.part.ranks, assignment_of(use));
-}
-
-void export_list(const option_use& use) {
-  for (const std::string& item : split(use.value(), ";")) export_one(use, true, item);
-}
-
-void assign_for_job(const option_use& use) { assign(use, true, assignment_of(use)); }
-
-void assign_for_program(const option_use& use) { assign(use, false, assignment_of(use)); }
-
-options parse_environment(const words& environment) {
-  options job = read_environment(environment);
-  settle(job);
-  return job;
-}
-
-options parse_options(const words& arguments, const words& environment) {
-  // Help must not depend on an environment that would be refused.
-  const bool asks_for_text = arguments.size() == 1 && arguments[0].starts_with('-') &&
-                             arguments[0].find('=') == std::string::npos;
-  options job = read_environment(asks_for_text ? words{} : environment);
+void read_arguments(options& job, const words& arguments) {
   word_span rest = arguments;
   do {
     program_request part = parse_part(job, {}, rest);
-    if (wants_only_text(job)) return job;
+    if (wants_only_text(job)) return;
     if (!job.program_file.empty()) {
       if (!part.what.arguments.empty() || !job.programs.empty() || !rest.empty()) {
         throw failure("programs are named both in " + job.program_file +
@@ -314,23 +233,71 @@ options parse_options(const words& arguments, const words& environment) {
       job.programs.push_back(std::move(part));
     }
   } while (!rest.empty());
-  settle(job);
+}
+
+options read_everything(const words* arguments, words environment) {
+  std::ranges::sort(environment);  // So that the outcome does not depend on the shell's order.
+  const auto read = [&](foreknowledge known) {
+    options job;
+    job.known = std::move(known);
+    for (const std::string& each : environment) {
+      if (each.starts_with("HOME=")) read_home_directory(job, each.substr(each.find('=') + 1));
+    }
+    job.reading = source::environment;
+    for (const std::string& each : environment) apply_variable(job, job.default_shape, each);
+    job.reading = source::command_line;
+    if (arguments != nullptr) read_arguments(job, *arguments);
+    job.known.complete = true;
+    return job;
+  };
+  options job = read(read({}).known);
+  if (!wants_only_text(job)) settle(job, environment);
   return job;
 }
 
-std::string variable_for(const options& job, const program_request& part, const std::string& name) {
-  std::string value = variable(name.c_str());
-  for (const words* assignments : {&job.variables, &part.what.variables}) {
-    for (const std::string& each : *assignments) {
-      if (each.starts_with(name + '=')) value = each.substr(name.size() + 1);
-    }
+}  // namespace
+
+void apply_mca(const option_use& use) {
+  const std::string spelling = "--mca " + use.value();
+  if (use.value().starts_with('-') || find_row(lower(use.value())) == nullptr) {
+    use.reject("the name of a setting, and its value");
   }
-  return value;
+  apply_setting(use.job, use.job.default_shape, lower(use.value()), spelling, use.values.at(1));
 }
 
-std::string read_users_file(const std::string& path, const std::string& kind) {
-  if (auto contents = read_file(path)) return std::move(*contents);
-  throw failure("cannot read the " + kind + ' ' + quote(path) + ": " + std::strerror(errno));
+void read_tuning_files(const option_use& use) {
+  for (const std::string& path : split(use.value(), ",:")) {
+    read_tuning_file(use.job, path);
+    if (use.job.known.files.at(path).empty()) {
+      use.job.notes.push_back("the tuning file " + quote(path) + " is empty");
+    }
+  }
+}
+
+// Before the first program's count, it is among the options of the whole job.
+void export_variable(const option_use& use) {
+  export_one(use, use.job.programs.empty() && !use.part.ranks, assignment_of(use));
+}
+
+void export_list(const option_use& use) {
+  for (const std::string& item : split(use.value(), use.job.known.list_delimiter)) {
+    export_one(use, true, item);
+  }
+}
+
+void assign_for_job(const option_use& use) { assign(use, true, assignment_of(use)); }
+
+void assign_for_program(const option_use& use) { assign(use, false, assignment_of(use)); }
+
+options parse_environment(const words& environment) {
+  return read_everything(nullptr, environment);
+}
+
+options parse_options(const words& arguments, const words& environment) {
+  // Help must not depend on an environment that would be refused.
+  const bool asks_for_text = arguments.size() == 1 && arguments[0].starts_with('-') &&
+                             arguments[0].find('=') == std::string::npos;
+  return read_everything(&arguments, asks_for_text ? words{} : environment);
 }
 
 }  // namespace onward::mpiexec

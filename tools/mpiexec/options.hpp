@@ -1,6 +1,7 @@
 // What the user has asked for, by the command line, its files and the environment.
 #pragma once
 
+#include <map>
 #include <optional>
 
 #include "host_file.hpp"
@@ -14,9 +15,10 @@ namespace onward::mpiexec {
 struct program_request {
   program what;
   std::optional<int> ranks;
-  host_list hosts;         // From -host.
-  words host_files;        // Those named in this part.
-  host_list listed_hosts;  // What they hold, a line at a time.
+  std::optional<int> ranks_per_host;  // If it differs from an earlier program's.
+  host_list hosts;                    // From -host.
+  words host_files;                   // Those named in this part.
+  host_list listed_hosts;             // What they hold, a line at a time.
   layout shape;
 };
 
@@ -30,22 +32,42 @@ struct output_style {
   bool files_only = false;
 };
 
+/// Where a setting was written. Each outranks those before it.
+enum class source : std::uint8_t { home_directory, environment, command_line };
+
+/// Everything is read twice, since a setting may change the meaning of one that came before it.
+/// This is what the first reading leaves for the second.
+struct foreknowledge {
+  std::map<std::string, std::string> files;      // A pipe can be read only once.
+  std::map<std::string_view, source> strongest;  // By the names of a row.
+  std::string pml;                               // If it is one that takes no notice of btl.
+  std::string list_delimiter = ";";
+  bool complete = false;
+};
+
 struct options {
   enum class action : std::uint8_t { run, dry_run, help, help_all, version };
 
   action wanted = action::run;
   std::vector<program_request> programs;
   std::string program_file;
+  foreknowledge known;
+  source reading = source::home_directory;
   bool in_tuning_file = false;
   run_settings settings;
-  words variables;  // For every program.
+  words variables;   // For every program.
+  program defaults;  // For one that has no directory or search path of its own.
   output_style output;
 
   host_list hosts;                // From -hosts and host files, a line at a time.
   std::string default_host_file;  // For a job that names no other.
-  int default_slots = 1;
+  std::optional<int> default_slots;
+  bool open_mpi_hosts = false;  // They were named in a way that only Open MPI has;
+  bool hydra_hosts = false;     // or only Hydra.
+  words ignored_allocations;    // By Open MPI's names: slurm, tm, lsf and gridengine.
   std::vector<rank_line> rank_file;
   std::optional<int> ranks_per_host;
+  std::optional<level> one_rank_for_each;
   std::optional<int> universe_size;
   layout default_shape;  // From variables and MCA settings.
   bool may_oversubscribe = true;
@@ -66,6 +88,8 @@ struct options {
   words launcher_arguments;  // For whichever of the two is used.
   std::string interface;
   std::optional<words> exported;  // If not all variables are to reach other hosts, those that are.
+  words exported_patterns;
+  std::string held_back_by;  // A flag that was meant for one program alone.
   words port_ranges;
   std::optional<int> first_port;
   std::optional<int> port_count;
@@ -73,11 +97,11 @@ struct options {
   words notes;  // One line for each thing that was asked for and has no effect.
 };
 
-/// Reads `environment`, a list of NAME=VALUE, and then the arguments after mpiexec's own name,
-/// with the files that they name.
+/// Reads Open MPI's files in the home directory; `environment`, a list of NAME=VALUE; and then the
+/// arguments after mpiexec's own name, with the files that they name.
 options parse_options(const words& arguments, const words& environment = {});
 
-/// What the environment alone asks for.
+/// The same with no arguments.
 options parse_environment(const words& environment);
 
 /// The value that the ranks of `part` will see; empty if it is not set.

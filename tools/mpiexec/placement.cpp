@@ -38,6 +38,11 @@ host_list without_barred(host_list hosts, const options& job) {
   return hosts;
 }
 
+int slots_of(const host_entry& host, const program_request& part, const options& job) {
+  const int wanted = part.ranks_per_host.value_or(job.ranks_per_host.value_or(host.slots));
+  return std::min(wanted, host.max_slots);
+}
+
 // -host picks from the host file, whose counts apply unless it gives its own.
 host_list hosts_for(const program_request& part, const options& job, const host_list& defaults) {
   const host_list listed = merge_repeats(lines_for(part, job, defaults));
@@ -50,9 +55,21 @@ host_list hosts_for(const program_request& part, const options& job, const host_
                 std::min(host.max_slots, line->max_slots)};
       }
     }
-    host.slots = std::min(job.ranks_per_host.value_or(host.slots), host.max_slots);
+    host.slots = slots_of(host, part, job);
   }
   return without_barred(hosts, job);
+}
+
+// The hosts of the first `count` ranks, as Hydra deals them out.
+words cycle_through(const host_list& lines, const program_request& part, const options& job,
+                    std::size_t count) {
+  words hosts;
+  for (std::size_t line = 0; hosts.size() < count && !lines.empty(); ++line) {
+    const host_entry& host = lines[line % lines.size()];
+    hosts.insert(hosts.end(), std::max(slots_of(host, part, job), 1), host.name);
+  }
+  hosts.resize(std::min(hosts.size(), count));
+  return hosts;
 }
 
 int free_slots(const host_list& hosts, host_loads& loads) {
@@ -137,6 +154,11 @@ class placer {
       bind_and_rank(layout_of(job_, job_.programs[i]), starts[i], starts[i + 1]);
     }
     for (host_binder& binder : binders_) binder.finish(plan.notes);
+    if (differs_from_hydra()) {
+      plan.notes.emplace_back(
+          "each host gets consecutive ranks; for Hydra's order, which goes "
+          "round the hosts, add --map-by cycle");
+    }
     std::map<std::string, int> numbers;
     for (const mapped_rank& rank : ranks_) {
       const auto [number, is_new] = numbers.emplace(rank.host, plan.hosts.size());
@@ -176,14 +198,42 @@ class placer {
         // A program's own pattern is laid over the ranks of those before it.
         const long before = part.shape.map ? loads_[host.name] : 0;
         host.slots = std::min<long>(before + long{map.per_object} * objects[i], host.max_slots);
+      } else if (part.ranks_per_host) {
+        host.slots = std::min(loads_[host.name] + host.slots, host.max_slots);
       } else if (shape.cpu_set && !job_.ranks_per_host) {
         host.slots = std::min<int>(host.slots, std::ssize(*shape.cpu_set));
       }
     }
     const int count = count_for(part, free_slots(hosts, loads_));
+    if (map.by == mapping::way::cycle) return go_round_lines(part, number, count);
     for (const std::size_t i : choose_hosts(hosts, strides, count, job_, loads_)) {
       ranks_.push_back({number, hosts[i].name, static_cast<int>(i)});
     }
+  }
+
+  void go_round_lines(const program_request& part, int number, int count) {
+    const host_list& all = part.hosts.empty() ? lines_for(part, job_, default_hosts_) : part.hosts;
+    const std::size_t first = part.hosts.empty() ? ranks_.size() : 0;
+    const words hosts = cycle_through(without_barred(all, job_), part, job_, first + count);
+    for (std::size_t turn = first; turn != hosts.size(); ++turn) {
+      ++loads_[hosts[turn]];
+      ranks_.push_back({number, hosts[turn], static_cast<int>(turn)});
+    }
+  }
+
+  // For a line that was written for Hydra, and leaves the order to it.
+  bool differs_from_hydra() const {
+    const auto chooses = [this](const program_request& part) {
+      const layout shape = layout_of(job_, part);
+      return shape.map || shape.rank || !part.hosts.empty() || part.ranks_per_host;
+    };
+    if (!job_.hydra_hosts || !job_.rank_file.empty() ||
+        std::ranges::any_of(job_.programs, chooses)) {
+      return false;
+    }
+    const host_list lines = without_barred(lines_for({}, job_, default_hosts_), job_);
+    return !std::ranges::equal(cycle_through(lines, {}, job_, ranks_.size()), ranks_, {}, {},
+                               &mapped_rank::host);
   }
 
   // Only a pattern or a span needs to know a host before any rank is given to it.

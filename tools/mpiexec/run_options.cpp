@@ -25,7 +25,8 @@ void allow_all_but(const option_use& use, const words& excluded) {
   std::erase_if(allowed, [&](const std::string& each) {
     return each == "ofi" || std::ranges::count(excluded, each) != 0;
   });
-  if (allowed.empty()) {
+  // The first reading may not have come to the pml yet.
+  if (allowed.empty() && use.job.known.complete) {
     throw failure(use.spelling + ' ' + use.value() +
                   " excludes every transport; leave sm, tcp or openib");
   }
@@ -64,7 +65,32 @@ int seconds_in(const option_use& use, const std::string& text) {
 
 }  // namespace
 
+// Only ob1 sends through the btls. Beside another pml, a btl setting keeps those out of its way.
+void set_pml(const option_use& use) {
+  const std::string list = lower(use.value());
+  const bool names_ob1 = std::ranges::count(split(list, "^,"), "ob1") != 0;
+  if (!use.job.known.complete) {
+    use.job.known.pml = names_ob1 == list.starts_with('^') ? use.value() : "";
+  }
+  use.ignore("; Onward has one protocol for every network");
+}
+
+void set_interfaces(const option_use& use) {
+  const std::string setting = "ONWARD_TCP_INTERFACES";
+  const bool exclude = use.name.ends_with("exclude");
+  for (const std::string& earlier : use.job.variables) {
+    if (!earlier.starts_with(setting + '=') || earlier.starts_with(setting + "=^") == exclude)
+      continue;
+    use.job.notes.push_back(use.spelling + " replaces " + earlier +
+                            "; include or exclude, not both");
+  }
+  use.set(setting, exclude ? '^' + use.value() : use.value());
+}
+
 void set_btl(const option_use& use) {
+  if (!use.job.known.pml.empty()) {
+    return use.ignore(", which does not choose the network under pml " + use.job.known.pml);
+  }
   const bool exclude = use.value().starts_with('^');
   words named;
   words foreign;

@@ -38,6 +38,26 @@ std::string as_text(std::string bytes, std::string_view file_name) {
   return text.substr(0, text.size() - room);
 }
 
+// Whether the line goes on in the next. A backslash in a comment is part of the comment.
+bool continues(const std::string& line) {
+  if (!line.ends_with('\\')) return false;
+  char open_quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (open_quote == 0 && c == '#') {
+      if (blanks.find(line[i - 1]) != std::string_view::npos) return false;
+      throw failure(
+          "the line ends with a backslash, and its '#' may or may not start a comment; "
+          "quote that word, or put a blank before the '#'");
+    }
+    if (c == '\\' && open_quote != '\'') ++i;
+    if (open_quote == 0 ? c == '"' || c == '\'' : c == open_quote) {
+      open_quote = open_quote == 0 ? c : '\0';
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 void for_each_line(std::string_view contents, std::string_view file_name,
@@ -57,14 +77,16 @@ void for_each_line(std::string_view contents, std::string_view file_name,
     const std::size_t first = line.find_first_not_of(blanks);
     if (first == std::string::npos || line[first] == '#') {
       line.clear();
-    } else if (line.ends_with('\\') && line.find('#') == std::string::npos && start < text.size()) {
-      line.back() = ' ';
-    } else {
-      try {
+      continue;
+    }
+    try {
+      if (start < text.size() && continues(line)) {
+        line.back() = ' ';
+      } else {
         take(std::exchange(line, {}));
-      } catch (const failure& cause) {
-        throw failure(std::string(file_name) + ':' + std::to_string(number) + ": " + cause.what());
       }
+    } catch (const failure& cause) {
+      throw failure(std::string(file_name) + ':' + std::to_string(number) + ": " + cause.what());
     }
   }
 }
