@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+import checks
 from entries import arguments_of, definition, is_observed, signature, source_file
 from table import Function
 
@@ -18,7 +19,7 @@ class Observer(Protocol):
 
 
 # The last is nearest to the call.
-OBSERVERS: list[Observer] = []
+OBSERVERS: list[Observer] = [checks]
 
 
 def _detour(function: Function) -> str:

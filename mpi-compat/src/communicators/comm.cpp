@@ -4,6 +4,7 @@
 #include <climits>
 
 #include <onward/collectives.hpp>
+#include <onward/detail/check.hpp>
 #include <onward/mpi.hpp>
 
 #include "core/entry.hpp"
@@ -129,6 +130,7 @@ MPI_Comm publish_comm(const comm_object& parent, communicator made,
 }
 
 communicator native_communicator(MPI_Comm comm) try {
+  detail::check::stop_comparing("the program also communicates through the native interface");
   return comm_of(comm).native;
 } catch (const failure& what) {
   throw error(errc::invalid_argument, "native_communicator", error::no_peer, what.what());

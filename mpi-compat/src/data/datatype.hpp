@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -89,6 +90,8 @@ class datatype_object final : public annotated, public type_map {
   /// Null if it has no scalar type.
   const reduction_table* reductions = nullptr;
   type_recipe recipe;
+  /// The checker's number for its basic types, plus one; or 0 until that has met it.
+  mutable std::atomic<std::uint32_t> checked_as = 0;
   // It has one handle at a time, which ends when both of these are 0. They need the critical
   // section.
   std::size_t handle_copies = 0;  ///< How often the user may still free it.

@@ -29,6 +29,7 @@ enum class request : char {
   flush = 'f',    ///< A report is coming: flush the program's output.
   halt = 'h',     ///< The same, and the job is about to be ended.
   hold = 'w',     ///< No answer: the caller only waits for the connection to end.
+  journal = 'j',  ///< The rest is a batch of events, for the checker's referee.
   expel = 'x',    ///< The caller counts this rank as failed. The rest is the cause.
 };
 

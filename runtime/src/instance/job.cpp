@@ -146,6 +146,7 @@ void job::state::start_engine(job_options options) {
       detail::progress_thread::options{detail::setting_flag("ONWARD_BACKGROUND_PROGRESS"),
                                        launcher_->lifeline(), on_launcher_lost});
   outlives_ranks_ = detail::setting_flag("ONWARD_RECOVERY");
+  if (detail::setting_flag("ONWARD_CHECK")) checker_.emplace(*control_, outlives_ranks_);
   liveness_.emplace(*control_, *communicators_, outlives_ranks_);
   watchdog_.emplace(*control_, *communicators_, *waiter_, *launcher_, options.concurrent_threads);
   control_->start();
@@ -157,12 +158,15 @@ void job::state::finish(call_site site) {
   if (std::exchange(finished_, true) || !owned_by_this_process()) return;
   try {
     ports.clear();
+    if (checker_) checker_->finish();
     // The fence holds this rank only for the receivers of its own job.
     wait_at_the_end(*engine_, site, [this] { return !others_->in_transfer(); });
     wait_for_the_others(site);
     detail::set_current_engine(nullptr);
     watchdog_.reset();
     liveness_.reset();
+    if (checker_) checker_->conclude();
+    checker_.reset();
     control_.reset();
     progress_.reset();
     close_transports(site);
@@ -215,6 +219,7 @@ void job::state::abort(int status, std::string_view reason) noexcept {
     std::fflush(nullptr);
     detail::note(reason);
   }
+  if (checker_) checker_->linger();
   launcher_->abort(status, {});
   std::abort();  // GCC cannot know that no override returns.
 }

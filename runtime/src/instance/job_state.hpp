@@ -11,6 +11,7 @@
 
 #include <onward/job.hpp>
 
+#include "check/checker.hpp"
 #include "communicator/table.hpp"
 #include "control/liveness.hpp"
 #include "diagnosis/watchdog.hpp"
@@ -64,6 +65,7 @@ class job::state {
   communicator parent_;
   std::optional<detail::waiter> waiter_;
   std::optional<detail::progress_thread> progress_;
+  std::optional<detail::check::checker> checker_;
   std::optional<detail::control::liveness> liveness_;
   std::optional<detail::diagnosis::watchdog> watchdog_;
 };

@@ -32,6 +32,9 @@ constexpr setting table[] = {
      "How long a rank is blocked before a deadlock is looked for. A stall note takes ten times that."},
     {"ONWARD_CHECK", flag, "0", "",
      "Whether every MPI call is checked for mistakes. mpiexec --check sets it."},
+    {"ONWARD_CHECK_IGNORE", list, "",
+     "types,collectives,buffers,requests,messages,handles,buffering,epochs,conflicts,threads",
+     "The kinds of mistake that the checker neither reports nor counts."},
     {"ONWARD_PROFILE", flag, "0", "",
      "Whether the job ends with a profile. mpiexec --profile sets it."},
 
