@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "core/handle.hpp"
+#include "abi/plain_numbers.hpp"
 
 namespace onward::mpi::abi {
 
@@ -24,15 +24,5 @@ inline std::size_t byte_count(const MPI_Status& status) noexcept {
   return bytes;
 }
 inline bool cancelled(const MPI_Status& status) noexcept { return status.MPI_internal[0] != 0; }
-
-template <class Handle>
-int to_integer(Handle handle) noexcept {
-  return static_cast<int>(to_bits(handle));
-}
-
-template <class Handle>
-Handle from_integer(int number) noexcept {
-  return from_bits<Handle>(static_cast<unsigned>(number));
-}
 
 }  // namespace onward::mpi::abi

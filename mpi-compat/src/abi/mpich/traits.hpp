@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "core/handle.hpp"
+#include "abi/plain_numbers.hpp"
 
 namespace onward::mpi::abi {
 
@@ -23,16 +23,6 @@ inline std::size_t byte_count(const MPI_Status& status) noexcept {
 }
 inline bool cancelled(const MPI_Status& status) noexcept {
   return (status.count_hi_and_cancelled & 1) != 0;
-}
-
-template <class Handle>
-int to_integer(Handle handle) noexcept {
-  return static_cast<int>(to_bits(handle));
-}
-
-template <class Handle>
-Handle from_integer(int number) noexcept {
-  return from_bits<Handle>(static_cast<unsigned>(number));
 }
 
 }  // namespace onward::mpi::abi
