@@ -143,6 +143,18 @@ static void cancelled_sends(void) {
   }
 }
 
+/* mpi4py looks only once, and receives the message unless that shows it withdrawn. */
+static void a_send_to_oneself_is_cancelled_at_once(void) {
+  int done = 0, cancelled = 0;
+  MPI_Request send;
+  MPI_Issend(NULL, 0, MPI_INT, 0, 0, MPI_COMM_SELF, &send);
+  MPI_Probe(0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  MPI_Cancel(&send);
+  MPI_Test(&send, &done, statuses);
+  MPI_Test_cancelled(statuses, &cancelled);
+  CHECK(done && cancelled);
+}
+
 /* They still arrive, also when the sender goes straight into MPI_Finalize. */
 static void freed_sends(void) {
   enum { count = 40000 };
@@ -169,6 +181,7 @@ int main(void) {
   persistent_requests();
   cancelled_receives();
   if (on_onward()) cancelled_sends(); /* MPICH's wait is not local here. */
+  if (on_onward()) a_send_to_oneself_is_cancelled_at_once();
   freed_sends();
   if (!on_onward()) MPI_Barrier(MPI_COMM_WORLD); /* MPICH hangs in MPI_Finalize without it. */
   return test_end();

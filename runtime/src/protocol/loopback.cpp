@@ -27,6 +27,12 @@ send_result loopback::try_send(bytes head, const frame_body& body, urgency /*whe
 
 bool loopback::poll() noexcept {
   if (frames_.empty()) return false;
+  // With the answers too, so that one poll settles the cancellation of a send.
+  while (!frames_.empty()) deliver();
+  return true;
+}
+
+void loopback::deliver() noexcept {
   // The sink may answer a frame at once, so its answers go to the other buffer.
   delivering_.swap(frames_);
   busy_ = false;
@@ -38,7 +44,6 @@ bool loopback::poll() noexcept {
     rest = rest.subspan(sizes.head + sizes.body);
   }
   delivering_.clear();
-  return true;
 }
 
 }  // namespace onward::detail

@@ -23,6 +23,7 @@ class loopback final : public transport, private channel {
 
  private:
   send_result try_send(bytes head, const frame_body& body, urgency when) noexcept override;
+  void deliver() noexcept;
 
   std::vector<std::byte> frames_;  // Each is the sizes of its head and body, then both.
   std::vector<std::byte> delivering_;
