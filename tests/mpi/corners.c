@@ -51,6 +51,9 @@ static void balanced_dimensions(void) {
   int many[12] = {0};
   MPI_Dims_create(2095133040, 12, many);
   CHECK(many[0] == 19 && many[11] == 3);
+  int tied[5] = {0}; /* 14, 12, 12, 7 and 7 have the same gap. */
+  MPI_Dims_create(14 * 14 * 9 * 8 * 7, 5, tied);
+  CHECK(memcmp(tied, (int[]){14, 14, 9, 8, 7}, sizeof tied) == 0);
 }
 
 static void forgive(MPI_Comm* comm, int* code, ...) {

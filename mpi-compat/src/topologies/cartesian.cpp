@@ -1,5 +1,6 @@
 // Cartesian grids. Ranks are laid out with the last dimension varying fastest.
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -61,8 +62,8 @@ struct checked_grid {
   int nodes = 1;
 };
 
-/// Finds the factors with the least gap between the largest and the smallest. Among those, each is
-/// as small as the ones before it allow.
+/// Finds the factors with the least gap between the largest and the smallest. Among those it takes,
+/// as MPICH does, the ones whose smallest is largest, then whose next is, and so on.
 class factor_search {
  public:
   factor_search(int product, std::span<const int> divisors, std::size_t count)
@@ -77,23 +78,27 @@ class factor_search {
   void extend(int product, std::size_t filled) {
     if (product == 1) {
       std::fill(trial_.begin() + filled, trial_.end(), 1);
-      if (!best || (!trial_.empty() && gap(trial_) < gap(*best))) best = trial_;
+      if (!best || (!trial_.empty() && better(trial_, *best))) best = trial_;
       return;
     }
     for (const int factor : divisors_) {
       if (filled == trial_.size() || (filled != 0 && factor > trial_[filled - 1])) return;
-      if (product % factor != 0 || (best && filled != 0 && trial_[0] - factor >= gap(*best)))
+      if (product % factor != 0 || (best && filled != 0 && trial_[0] - factor > gap(*best)))
         continue;
       std::int64_t reach = 1;
       for (std::size_t i = filled; i < trial_.size() && reach < product; ++i) reach *= factor;
       if (reach < product) continue;
       // No smallest factor is above the best one's largest.
-      if (best && filled == 0 && factor - best->front() >= gap(*best)) return;
+      if (best && filled == 0 && factor - best->front() > gap(*best)) return;
       trial_[filled] = factor;
       extend(product / factor, filled + 1);
     }
   }
   static int gap(const std::vector<int>& factors) { return factors.front() - factors.back(); }
+  static bool better(const std::vector<int>& a, const std::vector<int>& b) {
+    if (gap(a) != gap(b)) return gap(a) < gap(b);
+    return std::lexicographical_compare(b.rbegin(), b.rend(), a.rbegin(), a.rend());
+  }
 
   std::span<const int> divisors_;
   std::vector<int> trial_;
