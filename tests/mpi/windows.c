@@ -236,6 +236,10 @@ static void mistakes_are_named(enum flavour flavour) {
   CHECK_ERROR(MPI_Win_lock(MPI_LOCK_SHARED, world_size, 0, win), MPI_ERR_RANK);
   CHECK_ERROR(MPI_Win_attach(win, mine, 4),
               flavour == dynamic ? MPI_ERR_RMA_ATTACH : MPI_ERR_RMA_FLAVOR);
+  MPI_Win_start(MPI_GROUP_EMPTY, 0, win);
+  CHECK_ERROR(MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win), MPI_ERR_RMA_SYNC);
+  MPI_Win_complete(win);
+  MPI_Win_fence(0, win); /* The lock shows that this begins no epoch. */
   MPI_Win_lock(MPI_LOCK_SHARED, next, 0, win);
   CHECK_ERROR(MPI_Win_free(&win), MPI_ERR_RMA_SYNC);
   CHECK_ERROR(MPI_Put(data, 2, MPI_INT, next, at(next, 0), 1, MPI_INT, win), MPI_ERR_TYPE);
@@ -248,6 +252,7 @@ static void mistakes_are_named(enum flavour flavour) {
     CHECK_ERROR(flavour == dynamic ? MPI_Win_flush(next, win) : code, MPI_ERR_RMA_RANGE);
   }
   CHECK_EQ(MPI_Win_unlock(next, win), MPI_SUCCESS);
+  CHECK_ERROR(MPI_Put(&value, 1, MPI_INT, next, at(next, 0), 1, MPI_INT, win), MPI_ERR_RMA_SYNC);
   MPI_Win_set_errhandler(win, MPI_ERRORS_ARE_FATAL);
 }
 

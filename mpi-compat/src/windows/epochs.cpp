@@ -24,9 +24,13 @@ std::vector<int> window_ranks_of(const window_object& w, const group_object& gro
   return ranks;
 }
 
+void check_not_started(const window_object& w) {
+  if (w.started) fail(MPI_ERR_RMA_SYNC, "an access epoch is open; call MPI_Win_complete first");
+}
+
 void check_no_access_epoch(const window_object& w) {
   if (w.locked_all || !w.locks.empty()) fail(MPI_ERR_RMA_SYNC, "a lock is held; unlock first");
-  if (w.started) fail(MPI_ERR_RMA_SYNC, "an access epoch is open; call MPI_Win_complete first");
+  check_not_started(w);
 }
 
 /// Takes or frees every rank's shared lock. Those that need a routine run all at once.
@@ -111,6 +115,7 @@ void mpi_win_start(call_site site, const group_object& group, int assertions, wi
   check_assertions(assertions, MPI_MODE_NOCHECK);
   check_no_access_epoch(w);
   w.started = window_ranks_of(w, group);
+  w.fenced = false;
   run_epoch(w.native.begin_access(*w.started), site);
 }
 
@@ -141,9 +146,11 @@ void mpi_win_lock(call_site site, int lock_type, int rank, int assertions, windo
   }
   {
     const critical_section guard;
+    check_not_started(w);
     if (w.locked_all || !w.locks.emplace(rank, mode).second) {
       fail(MPI_ERR_RMA_SYNC, "this process has locked rank %d already; unlock it first", rank);
     }
+    w.fenced = false;  // The last fence has begun no epoch after all.
   }
   try {
     if (mode && !window_calls::try_lock(w.native, rank, *mode))
@@ -177,6 +184,7 @@ void mpi_win_lock_all(call_site site, int assertions, window_object& w) {
   w.locked_all_for_real = assertions == 0;
   if (w.locked_all_for_real) run_for_every_rank(w, site, &window_calls::try_lock, &window::lock);
   w.locked_all = true;
+  w.fenced = false;
 }
 
 void mpi_win_unlock_all(call_site site, window_object& w) {
