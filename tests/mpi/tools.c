@@ -48,6 +48,46 @@ static void counters(void) {
   CHECK_EQ(elements, count);
 }
 
+/* Onward raises no events. The standard allows that, and says what each call then returns. */
+static void no_events(void) {
+  int count = -1;
+  MPI_Count ticks = 0;
+  MPI_Info info;
+  MPI_T_event_registration registration = NULL;
+  MPI_T_event_instance instance = NULL;
+  CHECK(MPI_T_event_get_num(&count) == MPI_SUCCESS && count-- == 0);
+  CHECK(MPI_T_source_get_num(&count) == MPI_SUCCESS && count-- == 0);
+  CHECK(MPI_T_category_get_num_events(0, &count) == MPI_SUCCESS && count == 0);
+  CHECK_EQ(MPI_T_category_get_events(0, 0, NULL), MPI_SUCCESS);
+  CHECK_EQ(MPI_T_event_get_index("any", &count), MPI_T_ERR_INVALID_NAME);
+
+  const int by_index[] = {
+      MPI_T_category_get_num_events(-1, &count),
+      MPI_T_category_get_events(-1, 0, NULL),
+      MPI_T_event_get_info(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+      MPI_T_event_handle_alloc(0, NULL, MPI_INFO_NULL, &registration),
+      MPI_T_source_get_info(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL),
+      MPI_T_source_get_timestamp(0, &ticks)};
+  for (size_t i = 0; i < sizeof by_index / sizeof(int); ++i)
+    CHECK_EQ(by_index[i], MPI_T_ERR_INVALID_INDEX);
+
+  const MPI_T_cb_safety safety = MPI_T_CB_REQUIRE_NONE;
+  const int by_handle[] = {
+      MPI_T_event_handle_set_info(registration, MPI_INFO_NULL),
+      MPI_T_event_handle_get_info(registration, &info),
+      MPI_T_event_register_callback(registration, safety, MPI_INFO_NULL, NULL, NULL),
+      MPI_T_event_callback_set_info(registration, safety, MPI_INFO_NULL),
+      MPI_T_event_callback_get_info(registration, safety, &info),
+      MPI_T_event_set_dropped_handler(registration, NULL),
+      MPI_T_event_handle_free(registration, NULL, NULL),
+      MPI_T_event_read(instance, 0, &count),
+      MPI_T_event_copy(instance, &count),
+      MPI_T_event_get_timestamp(instance, &ticks),
+      MPI_T_event_get_source(instance, &count)};
+  for (size_t i = 0; i < sizeof by_handle / sizeof(int); ++i)
+    CHECK_EQ(by_handle[i], MPI_T_ERR_INVALID_HANDLE);
+}
+
 int main(void) {
   int provided = 0, index = 0, count = 0;
   MPI_T_cvar_handle transports;
@@ -73,8 +113,8 @@ int main(void) {
   MPI_T_cvar_handle_free(&transports);
 
   counters();
-  MPI_T_event_get_num(&count);
-  CHECK(count == 0 && MPI_T_source_get_timestamp(0, &(MPI_Count){0}) == MPI_T_ERR_INVALID_INDEX);
+  no_events();
   CHECK_EQ(MPI_T_finalize(), MPI_SUCCESS);
+  CHECK_EQ(MPI_T_event_get_index("any", &count), MPI_T_ERR_NOT_INITIALIZED);
   return test_end();
 }
