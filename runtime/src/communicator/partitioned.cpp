@@ -110,7 +110,11 @@ struct partitioned_send::state : detail::partitioned_end {
   }
 
   static routine transfer(const communicator& /*comm*/, state& self) {
+    routine& whole = co_await detail::this_routine{};
+    // Forgetting one is the usual mistake, and a report would show nothing else of it.
+    whole.set_site({"a partitioned send whose partitions have not all been marked ready"});
     if (self.partitions != 0) co_await *self.all_ready;
+    whole.set_site(self.site);
     co_await *self.pairing;
     if (self.data.size == 0)
       self.pieces.emplace_back(self.send(detail::partition_data_bit, self.offer.channel, {}));

@@ -6,14 +6,13 @@
 
 #include "instance/job_state.hpp"
 #include "instance/meeting.hpp"
-#include "support/hash.hpp"
 
 namespace onward {
 namespace {
 
-detail::leader_link link_by_socket(detail::engine& owner, detail::unique_fd socket) {
-  return [&owner, held = std::make_shared<detail::unique_fd>(std::move(socket))](
-             std::string_view ours) { return trade_on_socket(owner, held->get(), ours); };
+detail::leader_link link_by_socket(detail::blocking_call call, detail::unique_fd socket) {
+  return [call, held = std::make_shared<detail::unique_fd>(std::move(socket))](
+             std::string_view ours) { return trade_on_socket(call, held->get(), ours); };
 }
 
 detail::peer_id remote_leader_in(const process_group& group, int rank) {
@@ -46,10 +45,11 @@ communicator job::make_intercommunicator(const communicator& local, int leader,
                                          call_site site) {
   const auto reach = [&] {
     if (!peers) throw std::runtime_error("the leader needs a communicator that holds the other");
+    if (tag < 0) throw std::runtime_error("the tag is negative");
     const detail::communicator_state& shared = detail::state_of(peers);
     return link_by_messages(state_->communicators(),
-                            remote_leader_in(shared.addressed(), remote_leader),
-                            detail::mix(shared.context, tag), site);
+                            remote_leader_in(shared.addressed(), remote_leader), shared.context,
+                            tag, site);
   };
   return meet(state_->others(), local, leader, reach, "make_intercommunicator", site);
 }
@@ -61,7 +61,7 @@ communicator job::make_intercommunicator(const process_group& local, int leader,
   if (!own) return {};
   const auto reach = [&] {
     return link_by_messages(state_->communicators(), remote_leader_in(remote, remote_leader),
-                            detail::hash_of_tag(tag), site);
+                            detail::hash_of_tag(tag), 0, site);
   };
   return meet(state_->others(), own, leader, reach, "make_intercommunicator", site);
 }
@@ -82,14 +82,14 @@ void job::close_port(const std::string& port) {
 
 communicator job::accept(const communicator& comm, int root, const std::string& port,
                          call_site site) {
-  detail::engine& owner = state_->engine();
+  const detail::blocking_call call{state_->engine(), site};
   const auto find = [&] {
-    const detail::engine::guard hold(owner);
+    const detail::engine::guard hold(call.owner);
     const auto found = state_->ports.find(port);
     if (found == state_->ports.end()) throw std::runtime_error(no_such_port);
     return found->second;
   };
-  const auto reach = [&] { return link_by_socket(owner, find()->accept(owner)); };
+  const auto reach = [&] { return link_by_socket(call, find()->accept(call)); };
   return meet(state_->others(), comm, root, reach, "accept", site);
 }
 
@@ -97,7 +97,8 @@ communicator job::state::connect(const communicator& comm, int root, const std::
                                  std::optional<std::chrono::milliseconds> patience,
                                  call_site site) {
   const auto reach = [&] {
-    return link_by_socket(engine(), detail::port::connect(engine(), port, patience));
+    const detail::blocking_call call{engine(), site};
+    return link_by_socket(call, detail::port::connect(call, port, patience));
   };
   return meet(others(), comm, root, reach, "connect", site);
 }
@@ -110,7 +111,9 @@ communicator job::connect(const communicator& comm, int root, const std::string&
 communicator job::join(int socket, call_site site) {
   const auto reach = [&]() -> detail::leader_link {
     if (socket < 0) throw std::runtime_error("the descriptor is negative; pass a connected socket");
-    return [&](std::string_view ours) { return trade_on_socket(state_->engine(), socket, ours); };
+    return [&](std::string_view ours) {
+      return detail::trade_on_socket({state_->engine(), site}, socket, ours);
+    };
   };
   return meet(state_->others(), self(), 0, reach, "join", site);
 }
@@ -126,7 +129,8 @@ communicator job::spawn(const communicator& comm, int root, const std::vector<pr
     }
     detail::port door;
     state_->launcher().spawn(std::move(wanted), door.name());
-    return link_by_socket(state_->engine(), door.accept(state_->engine()));
+    const detail::blocking_call call{state_->engine(), site};
+    return link_by_socket(call, door.accept(call));
   };
   return meet(state_->others(), comm, root, reach, "spawn", site);
 }

@@ -13,6 +13,7 @@
 #include <functional>
 
 #include "collectives/services.hpp"
+#include "instance/descriptor_watch.hpp"
 #include "instance/job_state.hpp"
 #include "instance/survey.hpp"
 #include "observe/settings.hpp"
@@ -46,33 +47,6 @@ detail::protocol_limits limits_from_settings() {
           : level == "delivered" ? completion::delivered
                                  : completion::committed};
 }
-
-/// Lets a wait end when a descriptor of somebody else's turns readable.
-class descriptor_watch final : public detail::event_source {
- public:
-  descriptor_watch(detail::engine& owner, int fd) : engine_(owner), fd_(fd) {
-    const detail::engine::guard hold(engine_);
-    engine_.add_source(*this);
-  }
-  descriptor_watch(const descriptor_watch&) = delete;
-  descriptor_watch& operator=(const descriptor_watch&) = delete;
-  ~descriptor_watch() {
-    const detail::engine::guard hold(engine_);
-    engine_.remove_source(*this);
-  }
-
-  bool poll() noexcept override {
-    seen_ = readable(fd_, 0);
-    return false;
-  }
-  [[nodiscard]] int descriptor() const noexcept override { return fd_; }
-  [[nodiscard]] bool seen() const noexcept { return seen_; }
-
- private:
-  detail::engine& engine_;
-  int fd_;
-  bool seen_ = false;
-};
 
 template <class Predicate>
 void wait_at_the_end(detail::engine& owner, call_site site, Predicate over) {
@@ -189,7 +163,7 @@ void job::state::wait_for_the_others(call_site site) {
   const auto agreed = [&] { return farewell && farewell->outcome; };
   try {
     launcher_->fence([&](int fd) {
-      const descriptor_watch watch(*engine_, fd);
+      const detail::descriptor_watch watch(*engine_, fd);
       wait_at_the_end(*engine_, site, [&] { return watch.seen() || needs_farewell() || agreed(); });
       const detail::engine::guard hold(*engine_);
       if (agreed()) throw survivors_are_here{};

@@ -167,13 +167,13 @@ std::uint64_t mix_name(std::uint64_t hash, const process_name& name) noexcept {
 
 // On a context of its own, so that no receive of the program's can take these messages.
 leader_link link_by_messages(communicator_table& table, peer_id other, std::uint64_t occasion,
-                             call_site site) {
+                             int tag, call_site site) {
   const engine::guard lock(table.owner());
   const directory& peers = table.peers();
   const std::uint64_t pair =
       mix_name(occasion, peers.name_of(peers.self())) + mix_name(occasion, peers.name_of(other));
   const route path{
-      &table.owner(), {drawn_context(context_owner::application, pair), 0, 0}, 0, other};
+      &table.owner(), {drawn_context(context_owner::application, pair), 0, tag}, 0, other};
   return [path, site](std::string_view ours) {
     send_operation sending(path, buffer(ours), completion::committed, site);
     sending.start();

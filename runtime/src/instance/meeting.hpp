@@ -14,9 +14,9 @@ namespace onward::detail {
 /// Sends a text to the other group's leader, and returns the one that it sends.
 using leader_link = std::function<std::string(std::string_view ours)>;
 
-/// A link by messages. Both leaders pass the same `occasion`, which tells it from their others.
+/// A link by messages. Both leaders pass the same `occasion` and `tag`, which tell it from others.
 leader_link link_by_messages(communicator_table& table, peer_id other, std::uint64_t occasion,
-                             call_site site);
+                             int tag, call_site site);
 
 /// An intercommunicator of `local` and another group that calls this too. Only the leader calls
 /// `reach`. If that throws, every rank of `local` throws its text under errc::invalid_argument.

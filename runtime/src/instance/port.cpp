@@ -2,8 +2,10 @@
 
 #include <poll.h>
 #include <sodium/utils.h>
+#include <sys/epoll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
@@ -16,6 +18,8 @@
 
 #include <fmt/format.h>
 
+#include "engine/condition.hpp"
+#include "instance/descriptor_watch.hpp"
 #include "process/handshake.hpp"
 #include "process/socket.hpp"
 #include "support/notes.hpp"
@@ -34,10 +38,39 @@ constexpr std::size_t longest_port_name = 255;
 constexpr std::size_t most_silent_callers = 64;
 constexpr auto rest_of_hello_limit = 5s;
 
-void await_events(engine& owner, std::span<pollfd> watched, deadline limit = deadline::max()) {
-  constexpr int idle_milliseconds = 5;
-  while (::poll(watched.data(), watched.size(), owner.progress() ? 0 : idle_milliseconds) <= 0) {
-    if (net::clock::now() >= limit) throw std::runtime_error("it was not accepted in time");
+/// One of the engine's waits, so that reports show it. What ends it may come from outside the job,
+/// so it is never part of a proven deadlock.
+void await_readable(const blocking_call& call, int fd) {
+  const descriptor_watch watch(call.owner, fd);
+  const auto count_as_outside = [&](int change) {
+    const engine::guard hold(call.owner);
+    call.owner.outside_waits += change;
+  };
+  until readable(call.owner, peer_id::any, [&] { return watch.seen(); });
+  readable.set_site(call.site);
+  count_as_outside(1);
+  readable.wait();
+  count_as_outside(-1);
+}
+
+void await_events(const blocking_call& call, std::span<pollfd> watched,
+                  deadline limit = deadline::max()) {
+  while (::poll(watched.data(), watched.size(), 0) <= 0) {
+    const std::chrono::nanoseconds left = limit - net::clock::now();
+    if (left <= 0s) throw std::runtime_error("it was not accepted in time");
+    const unique_fd any(::epoll_create1(EPOLL_CLOEXEC));
+    const unique_fd alarm(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    const auto add = [&](int fd, std::uint32_t events) {
+      epoll_event wanted{events, {}};
+      if (::epoll_ctl(any.get(), EPOLL_CTL_ADD, fd, &wanted) != 0) {
+        throw std::runtime_error("cannot wait for a socket: " + net::describe_error(errno));
+      }
+    };
+    add(alarm.get(), EPOLLIN);
+    for (const pollfd& each : watched) add(each.fd, each.events);
+    const itimerspec due{{}, {left / 1s, (left % 1s).count()}};
+    ::timerfd_settime(alarm.get(), 0, &due, nullptr);
+    await_readable(call, any.get());
   }
 }
 
@@ -49,12 +82,12 @@ std::size_t bytes_moved(ssize_t result) {
 }
 
 /// Both at once, as two ends that each wrote first could fill the socket and wait for ever.
-void write_and_read(engine& owner, int socket, std::span<const std::byte> out,
+void write_and_read(const blocking_call& call, int socket, std::span<const std::byte> out,
                     std::span<std::byte> in, deadline limit = deadline::max()) {
   while (!out.empty() || !in.empty()) {
     const auto events = static_cast<short>((out.empty() ? 0 : POLLOUT) | (in.empty() ? 0 : POLLIN));
     pollfd watched{socket, events, 0};
-    await_events(owner, {&watched, 1}, limit);
+    await_events(call, {&watched, 1}, limit);
     if (!out.empty()) {
       out = out.subspan(
           bytes_moved(::send(socket, out.data(), out.size(), MSG_DONTWAIT | MSG_NOSIGNAL)));
@@ -65,18 +98,18 @@ void write_and_read(engine& owner, int socket, std::span<const std::byte> out,
 }
 
 /// `limit` holds until the other end has shown that it knows the secret; it may be stopped later.
-void prove(engine& owner, int socket, net::handshake proof, deadline limit) {
+void prove(const blocking_call& call, int socket, net::handshake proof, deadline limit) {
   auto progress = net::handshake::progress::waiting;
   while (progress == net::handshake::progress::waiting) {
     const std::span<std::byte> wanted = proof.input();
-    write_and_read(owner, socket, proof.output(), wanted,
+    write_and_read(call, socket, proof.output(), wanted,
                    proof.introduced() ? deadline::max() : limit);
     progress = proof.received(wanted.size());
   }
   if (progress == net::handshake::progress::rejected) {
     throw std::runtime_error("something else listens there");
   }
-  write_and_read(owner, socket, proof.output(), {});
+  write_and_read(call, socket, proof.output(), {});
 }
 
 struct port_address {
@@ -109,18 +142,18 @@ std::optional<port_address> parse_port_name(std::string_view name) {
 
 }  // namespace
 
-std::string trade_on_socket(engine& owner, int socket, std::string_view ours) {
+std::string trade_on_socket(const blocking_call& call, int socket, std::string_view ours) {
   constexpr std::uint64_t magic = 0x3144'5241'574e'4f00;  // "\0ONWARD1"
   constexpr std::uint64_t longest = std::uint64_t{1} << 30U;
   const std::array<std::uint64_t, 2> own_head{magic, ours.size()};
   std::array<std::uint64_t, 2> head{};
-  write_and_read(owner, socket, std::as_bytes(std::span(own_head)),
+  write_and_read(call, socket, std::as_bytes(std::span(own_head)),
                  std::as_writable_bytes(std::span(head)));
   if (head[0] != magic || head[1] > longest) {
     throw std::runtime_error("the other end is not this version of Onward, or sent other data");
   }
   std::string theirs(head[1], '\0');
-  write_and_read(owner, socket, std::as_bytes(std::span(ours)),
+  write_and_read(call, socket, std::as_bytes(std::span(ours)),
                  std::as_writable_bytes(std::span(theirs)));
   return theirs;
 }
@@ -141,14 +174,14 @@ port::port() {
   }
 }
 
-unique_fd port::accept(engine& owner) {
+unique_fd port::accept(const blocking_call& call) {
   const std::lock_guard hold(accepting_);
   for (;;) {
     std::vector<pollfd> watched;
     watched.reserve(silent_.size() + doors_.sockets.size());
     for (const unique_fd& caller : silent_) watched.push_back({caller.get(), POLLIN, 0});
     for (const unique_fd& door : doors_.sockets) watched.push_back({door.get(), POLLIN, 0});
-    await_events(owner, watched);
+    await_events(call, watched);
 
     const auto ready =
         std::ranges::find_if(watched, [](const pollfd& one) { return one.revents != 0; });
@@ -167,7 +200,7 @@ unique_fd port::accept(engine& owner) {
     silent_.erase(speaker);
     try {
       net::keep_alive(caller.get(), net::silence_limit());
-      prove(owner, caller.get(), net::handshake::accept(secret_, net::service::port, 0),
+      prove(call, caller.get(), net::handshake::accept(secret_, net::service::port, 0),
             net::clock::now() + rest_of_hello_limit);
       return caller;
     } catch (const std::runtime_error&) {
@@ -176,7 +209,7 @@ unique_fd port::accept(engine& owner) {
   }
 }
 
-unique_fd port::connect(engine& owner, std::string_view name,
+unique_fd port::connect(const blocking_call& call, std::string_view name,
                         std::optional<std::chrono::milliseconds> patience) {
   const std::optional<port_address> address = parse_port_name(name);
   if (!address) {
@@ -193,7 +226,7 @@ unique_fd port::connect(engine& owner, std::string_view name,
       if (!socket) throw std::runtime_error(net::describe_error(errno));
       net::keep_alive(socket.get(), net::silence_limit());
       net::limit_unacknowledged(socket.get(), net::silence_limit());
-      prove(owner, socket.get(), net::handshake::dial(address->secret, net::service::port, 0, 0),
+      prove(call, socket.get(), net::handshake::dial(address->secret, net::service::port, 0, 0),
             limit);
       net::limit_unacknowledged(socket.get(), 0s);
       return socket;

@@ -16,9 +16,14 @@
 
 namespace onward::detail {
 
+struct blocking_call {
+  engine& owner;
+  call_site site;
+};
+
 /// Sends a text on a connected socket, and returns the one that the other end sends. It reads
 /// nothing beyond that, and leaves the socket's mode alone.
-std::string trade_on_socket(engine& owner, int socket, std::string_view ours);
+std::string trade_on_socket(const blocking_call& call, int socket, std::string_view ours);
 
 /// Listening sockets with a secret of their own. The name holds both, so only those who were given
 /// it get in. Callers wait in the kernel's queue until accept() is called.
@@ -29,9 +34,9 @@ class port {
   /// Printable, with no space, and short enough for MPI_MAX_PORT_NAME in every ABI.
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
-  unique_fd accept(engine& owner);
+  unique_fd accept(const blocking_call& call);
   /// Waits for the port's owner to accept, for ever if there is no `patience`.
-  static unique_fd connect(engine& owner, std::string_view name,
+  static unique_fd connect(const blocking_call& call, std::string_view name,
                            std::optional<std::chrono::milliseconds> patience);
 
  private:
