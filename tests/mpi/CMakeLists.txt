@@ -35,6 +35,9 @@ add_test(NAME mpi.spawn.without_launcher COMMAND ${spawner})
 add_test(NAME mpi.spawn.death COMMAND ${mpiexec} --with-ft ulfm -n 3 ${spawner} death)
 add_test(NAME mpi.spawn.across_hosts COMMAND ${PROJECT_SOURCE_DIR}/tests/launcher/cluster 3
                                              ${mpiexec} -H node1,node2 ${spawner} node3,node2)
+add_test(NAME mpi.recovery.after_abort
+         COMMAND ${mpiexec} --with-ft ulfm -n 3 $<TARGET_FILE:mpi_recovery_${first_abi}> abort)
 set_tests_properties(mpi.spawn.without_launcher mpi.spawn.death mpi.spawn.across_hosts
+                     mpi.recovery.after_abort
                      PROPERTIES TIMEOUT 120 SKIP_RETURN_CODE 77)
 set_tests_properties(mpi.spawn.across_hosts PROPERTIES LABELS outside)

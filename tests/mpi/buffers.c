@@ -74,6 +74,53 @@ static void paired_transfers(void) {
   CHECK_EQ(statuses[0].MPI_SOURCE, MPI_PROC_NULL);
 }
 
+/* One half might be withdrawn and the other not. Nor can a collective be taken back. */
+static void only_single_transfers_are_cancelled(void) {
+  MPI_Request request;
+  MPI_Isendrecv(out, 1, MPI_INT, 0, 5, in, 1, MPI_INT, 0, 6, MPI_COMM_SELF, &request);
+  CHECK_ERROR(MPI_Cancel(&request), MPI_ERR_REQUEST);
+  MPI_Sendrecv(&(int){9}, 1, MPI_INT, 0, 6, &in[1], 1, MPI_INT, 0, 5, MPI_COMM_SELF,
+               MPI_STATUS_IGNORE);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+  CHECK_EQ(in[0], 9);
+  MPI_Ibarrier(MPI_COMM_WORLD, &request);
+  CHECK_ERROR(MPI_Cancel(&request), MPI_ERR_REQUEST);
+  CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+}
+
+/* The buffer holds one message, so each cancellation must give its room back. */
+static void cancelled_buffered_sends(void) {
+  const int next = (world_rank + 1) % world_size;
+  int size = sizeof out + MPI_BSEND_OVERHEAD, flag = 0;
+  void* room = malloc(size);
+  MPI_Request requests[2];
+  MPI_Status status;
+  MPI_Buffer_attach(room, size);
+  MPI_Bsend_init(out, length, MPI_INT, next, 7, MPI_COMM_WORLD, &requests[1]);
+  for (int i = 0; i < 3; ++i) {
+    CHECK_ERROR(i == 0 ? MPI_Ibsend(out, length, MPI_INT, next, 7, MPI_COMM_WORLD, &requests[0])
+                       : MPI_Start(&requests[1]),
+                MPI_SUCCESS);
+    MPI_Cancel(&requests[i != 0]);
+    MPI_Wait(&requests[i != 0], &status);
+    MPI_Test_cancelled(&status, &flag);
+    CHECK(flag);
+  }
+  MPI_Request_free(&requests[1]);
+  MPI_Barrier(MPI_COMM_WORLD);
+  MPI_Iprobe(MPI_ANY_SOURCE, 7, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+  CHECK(!flag);
+
+  MPI_Ibsend(out, length, MPI_INT, 0, 7, MPI_COMM_SELF, &requests[0]);
+  MPI_Recv(in, length, MPI_INT, 0, 7, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+  MPI_Cancel(&requests[0]);
+  MPI_Wait(&requests[0], &status);
+  MPI_Test_cancelled(&status, &flag);
+  CHECK(!flag);
+  CHECK_ERROR(MPI_Buffer_detach(&room, &size), MPI_SUCCESS);
+  free(room);
+}
+
 static void looking_leaves_requests_alone(void) {
   MPI_Request requests[3] = {MPI_REQUEST_NULL};
   MPI_Status statuses[3];
@@ -102,6 +149,8 @@ int main(void) {
   flushes();
   a_message_outlives_its_communicator();
   paired_transfers();
+  only_single_transfers_are_cancelled();
+  cancelled_buffered_sends();
   looking_leaves_requests_alone();
   return test_end();
 }

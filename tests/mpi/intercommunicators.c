@@ -235,6 +235,10 @@ static void refusals(void) {
   CHECK_ERROR(MPI_Comm_remote_size(MPI_COMM_WORLD, values), MPI_ERR_COMM);
   CHECK_ERROR(MPI_Intercomm_merge(MPI_COMM_WORLD, 0, &made), MPI_ERR_COMM);
   CHECK_ERROR(MPI_Intercomm_create(MPI_COMM_WORLD, 0, MPI_COMM_WORLD, 0, 1, &made), MPI_ERR_ARG);
+  CHECK_ERROR(MPI_Intercomm_create(MPI_COMM_WORLD, 0, MPI_COMM_WORLD, 0, -5, &made), MPI_ERR_TAG);
+  CHECK_ERROR(MPI_Allreduce(MPI_IN_PLACE, values, 1, MPI_INT, MPI_SUM, c.comm), MPI_ERR_BUFFER);
+  CHECK_ERROR(MPI_Reduce_scatter_block(MPI_IN_PLACE, values, 0, MPI_INT, MPI_SUM, c.comm),
+              MPI_ERR_BUFFER);
 
   /* A leader that is sent too much must not pass on what it has as if all were well. */
   const int root = side == 0 ? 0 : rank == 0 ? MPI_ROOT : MPI_PROC_NULL;

@@ -15,7 +15,7 @@ static void check_only_member(MPI_Group group, int rank) {
   MPI_Group_free(&world);
 }
 
-int main(void) {
+int main(int argc, char** argv) {
   test_begin();
   test_return_errors();
   const int victim = world_size - 1, next = (world_rank + 1) % victim;
@@ -27,6 +27,8 @@ int main(void) {
   MPI_Comm_dup(MPI_COMM_WORLD, &comm);
   MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 1, comm, &wildcard);
   MPIX_Comm_agree(comm, &flag);
+  if (world_rank == victim && argc > 1 && strcmp(argv[1], "abort") == 0)
+    MPI_Abort(MPI_COMM_SELF, 3);
   if (world_rank == victim) raise(SIGKILL);
 
   /* The live peer never sends. */

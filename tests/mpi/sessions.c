@@ -26,13 +26,39 @@ static MPI_Comm world_of(MPI_Session session) {
   return comm;
 }
 
+enum { long_count = 1 << 20 };
+static int out[long_count], in[long_count];
+
+/* Around the ring, with no request left by which to tell when the buffers are free. */
+static void start_and_forget(MPI_Comm comm) {
+  MPI_Request request;
+  for (int i = 0; i < long_count; ++i) out[i] = i + 1;
+  MPI_Isend(out, long_count, MPI_INT, (world_rank + 1) % world_size, 1, comm, &request);
+  MPI_Request_free(&request);
+  MPI_Irecv(in, long_count, MPI_INT, MPI_ANY_SOURCE, 1, comm, &request);
+  MPI_Request_free(&request);
+}
+
+static void check_that_buffers_are_free(void) {
+  memset(out, 0, sizeof out);
+  for (int i = 0; i < long_count; ++i) CHECK_EQ(in[i], i + 1);
+  memset(in, 0, sizeof in);
+}
+
 static void use_and_close(MPI_Session session) {
   MPI_Comm comm = world_of(session);
   int sum = 0;
   MPI_Allreduce(&world_rank, &sum, 1, MPI_INT, MPI_SUM, comm);
   CHECK_EQ(sum, world_size * (world_size - 1) / 2);
+  start_and_forget(comm);
   MPI_Comm_disconnect(&comm);
+  check_that_buffers_are_free();
+
+  comm = world_of(session);
+  start_and_forget(comm);
+  MPI_Comm_free(&comm);
   MPI_Session_finalize(&session);
+  check_that_buffers_are_free();
   CHECK(session == MPI_SESSION_NULL);
 }
 
@@ -126,7 +152,9 @@ int main(void) {
 
   MPI_Session around = open_session();
   test_begin();
+  start_and_forget(MPI_COMM_WORLD);
   test_end();
+  check_that_buffers_are_free();
   MPI_Finalized(&flag);
   CHECK(flag);
   use_and_close(around);

@@ -187,7 +187,11 @@ static void refusals(void) {
   CHECK_ERROR(MPI_Comm_spawn("./no such program", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0,
                              MPI_COMM_WORLD, &made, &code),
               MPI_ERR_SPAWN);
-  if (world_rank == 0) CHECK_EQ(code, MPI_ERR_SPAWN);
+  CHECK_EQ(code, MPI_ERR_SPAWN);
+  CHECK_ERROR(MPI_Comm_spawn(program, MPI_ARGV_NULL, -1, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &made,
+                             MPI_ERRCODES_IGNORE),
+              MPI_ERR_ARG);
+  CHECK_ERROR(MPI_Comm_accept(NULL, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &made), MPI_ERR_ARG);
   CHECK_ERROR(MPI_Comm_connect(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &made), MPI_ERR_PORT);
   CHECK_ERROR(MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &made), MPI_ERR_PORT);
   CHECK_ERROR(MPI_Lookup_name("a service", MPI_INFO_NULL, port), MPI_ERR_NAME);
@@ -198,7 +202,16 @@ static void refusals(void) {
   MPI_Info_set(info, "timeout", "0");
   MPI_Open_port(MPI_INFO_NULL, port);
   CHECK_ERROR(MPI_Comm_connect(port, info, 0, MPI_COMM_WORLD, &made), MPI_ERR_PORT);
+  MPI_Info_set(info, "timeout", "1");
+  CHECK_ERROR(MPI_Comm_connect(port, info, 0, MPI_COMM_WORLD, &made), MPI_ERR_PORT);
+  MPI_Info_set(info, "timeout", "1.5");
+  CHECK_ERROR(MPI_Comm_connect(port, info, 0, MPI_COMM_WORLD, &made), MPI_ERR_INFO_VALUE);
   MPI_Info_free(&info);
+  if (world_rank == 0) {
+    MPI_Publish_name("ours", MPI_INFO_NULL, port);
+    CHECK_ERROR(MPI_Unpublish_name("ours", MPI_INFO_NULL, "another port"), MPI_ERR_SERVICE);
+    CHECK_ERROR(MPI_Unpublish_name("ours", MPI_INFO_NULL, port), MPI_SUCCESS);
+  }
   MPI_Close_port(port);
   CHECK_ERROR(MPI_Close_port(port), MPI_ERR_PORT);
 }

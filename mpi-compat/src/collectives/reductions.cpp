@@ -30,6 +30,10 @@ struct reduce_input {
   const_buffer in;
 };
 
+void check_in_place(const communicator& comm) {
+  if (comm.is_inter()) fail(MPI_ERR_BUFFER, "MPI_IN_PLACE has no meaning on an intercommunicator");
+}
+
 /// In the root's own group of an intercommunicator, which has no operands.
 void reduce_from_remote_group(collective_call call, const same_block& receive, int root) {
   const mutable_buffer out = root == this_root ? call.buffer(receive) : mutable_buffer{};
@@ -40,6 +44,7 @@ void reduce_from_remote_group(collective_call call, const same_block& receive, i
 
 void reduce_and_scatter(collective_call call, const void* send, void* receive,
                         std::span<const MPI_Count> counts, MPI_Datatype datatype, MPI_Op handle) {
+  if (send == MPI_IN_PLACE) check_in_place(call.comm());
   const datatype_object& type = committed_type(datatype);
   std::vector<std::size_t> sizes;
   sizes.reserve(counts.size());
@@ -74,6 +79,7 @@ void reduce_and_scatter(collective_call call, const void* send, void* receive,
 [[gnu::always_inline]] inline void mpi_allreduce(const call_form& form, const void* send,
                                                  void* receive, MPI_Count count, MPI_Datatype type,
                                                  MPI_Op op, comm_object& comm) {
+  if (send == MPI_IN_PLACE) check_in_place(comm.native);
   const reduce_input x(send, receive, count, type, op, true);
   if (form.blocking()) return blocking::allreduce(comm.native, x.in, x.out, x.op.get(), form.site);
   x.issue({form, comm}, [](const auto&... given) { return allreduce(given...); });

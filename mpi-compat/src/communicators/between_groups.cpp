@@ -2,6 +2,7 @@
 
 #include <onward/collectives.hpp>
 
+#include "communicators/at_root.hpp"
 #include "core/comm.hpp"
 #include "core/entry.hpp"
 #include "core/errors.hpp"
@@ -58,11 +59,11 @@ void mpi_intercomm_create(call_site site, const comm_object& local, int leader, 
                           int remote_leader, int tag, MPI_Comm& result) {
   check_leader(leader, one_group_of(local).size(), "local");
   communicator peers;
-  if (local.native.rank() == leader) {
+  check_at_root(local, leader, site, [&] {
     peers = comm_of(peer_comm).native;
     check_leader(remote_leader, peers.peer_count(), "remote");
     if (tag < 0) fail(MPI_ERR_TAG, "the tag %d is negative", tag);
-  }
+  });
   result = publish_comm(local, the_job().make_intercommunicator(local.native, leader, peers,
                                                                 remote_leader, tag, site));
 }
@@ -88,9 +89,9 @@ void mpi_intercomm_create_from_groups(call_site site, MPI_Group local_group, int
     if (local.size() == 0 || remote_group == MPI_GROUP_EMPTY) return communicator();
     check_leader(leader, local.size(), "local");
     process_group remote;
+    // The runtime checks the remote leader, and tells the whole group if it is wrong.
     if (local.members()[leader] == the_job().self().members().front()) {
       remote = group_of(remote_group).native;
-      check_leader(remote_leader, remote.size(), "remote");
     }
     return the_job().make_intercommunicator(local, leader, remote, remote_leader, text, site);
   };

@@ -48,6 +48,12 @@ class comm_object final : public annotated {
   return lookup<comm_object>(comm);
 }
 
+/// The session that a request's scope derives from, or null.
+inline const session_object* session_behind(const annotated* scope) noexcept {
+  const auto* comm = dynamic_cast<const comm_object*>(scope);
+  return comm != nullptr ? comm->session.get() : nullptr;
+}
+
 /// For the calls that take no intercommunicator.
 inline const communicator& one_group_of(const comm_object& comm) {
   if (comm.native.is_inter()) {

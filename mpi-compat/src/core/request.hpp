@@ -23,8 +23,6 @@ class request_body {
   /// Called once for each start, by the first call that finds the operation done without a failure.
   /// The status is empty until then. It may throw.
   virtual void complete(MPI_Status& /*status*/) {}
-  /// MPI_Cancel, on work that is not done. Most work cannot be cancelled, and just goes on.
-  virtual void cancel() {}
 };
 
 /// Starts `body`. A failure, now or later, goes to the error handler of `scope`, which may be null.

@@ -133,15 +133,24 @@ void mpi_finalize(call_site site) {
   delete_attributes(comm_of(MPI_COMM_SELF));
   delete_attributes(comm_of(MPI_COMM_WORLD));
   const std::lock_guard hold(lifecycle_mutex);
+  // With sessions the job goes on, so its end will not hold this call for the freed requests.
+  if (open_sessions != 0 || job_ends_at_exit) {
+    complete_orphans([](const annotated* scope) { return session_behind(scope) == nullptr; }, site);
+  }
   stage = world_stage::over;
   end_job_if_unused(site);
 }
 
-[[noreturn]] void mpi_abort(MPI_Comm /*comm*/, int code) {
+[[noreturn]] void mpi_abort(MPI_Comm comm, int code) {
   // Only the low byte reaches the shell, and a failure must not look like success there.
   const int status = code != 0 && (code & 0xFF) == 0 ? 1 : code & 0xFF;
   const std::string reason = "the program called MPI_Abort with the code " + std::to_string(code);
-  if (running_job != nullptr) running_job->abort(status, reason);
+  // A job that outlives its ranks can go on without one that speaks only for itself.
+  const auto* group =
+      static_cast<comm_object*>(directory_of(handle_kind::comm).find(to_bits(comm)));
+  const bool alone =
+      outlives_ranks && group != nullptr && !group->native.is_inter() && group->native.size() == 1;
+  if (running_job != nullptr && !alone) running_job->abort(status, reason);
   std::fprintf(stderr, "onward: %s\n", reason.c_str());
   std::fflush(nullptr);
   _exit(status);

@@ -11,6 +11,7 @@
 #include "core/errors.hpp"
 #include "core/session.hpp"
 #include "core/text.hpp"
+#include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {
 namespace {
@@ -61,7 +62,9 @@ void mpi_session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session& res
 }
 
 void mpi_session_finalize(call_site site, MPI_Session& handle) {
-  session_of(handle).buffer.flush({call_shape::blocking, {site.text}}, nullptr);
+  session_object& session = session_of(handle);
+  session.buffer.flush({call_shape::blocking, {site.text}}, nullptr);
+  complete_orphans([&](const annotated* scope) { return session_behind(scope) == &session; }, site);
   retire<session_object>(handle);
   leave_session(site);
 }

@@ -72,7 +72,7 @@ class staging_extension final : public request_extension {
     area_->copy_out();
   }
   void end() override { inner_->end(); }
-  void cancel() override { inner_->cancel(); }
+  void cancel(request_slot& slot) override { inner_->cancel(slot); }
   bool free(request_slot& slot) override { return inner_->free(slot); }
 
   request_slot* launch(annotated* scope) override {

@@ -35,8 +35,43 @@ class send_buffer::message {
 
  public:
   send_operation send;  // After its bytes, as it must end before they do.
-  bool flushed = false;
+  /// A flush or a request waits for it, and reports how it ends.
+  bool awaited = false;
 };
+
+namespace {
+
+/// It is done from the start. Only a cancellation makes it wait, to learn whether that succeeded.
+class buffered_request final : public request_extension {
+ public:
+  explicit buffered_request(std::shared_ptr<send_buffer::message> sent) noexcept
+      : sent_(std::move(sent)) {}
+
+  void cancel(request_slot& slot) override {
+    const critical_section guard;
+    if (sent_->awaited) return;
+    sent_->awaited = asked_ = true;
+    slot.pending = &sent_->send;
+    sent_->send.cancel();
+  }
+
+  void conclude(MPI_Status* status) override {
+    const bool withdrawn = asked_ && sent_->send.error_code() == errc::cancelled;
+    set_status(status, 0, MPI_ANY_SOURCE, MPI_ANY_TAG, withdrawn);
+    if (asked_ && !withdrawn && sent_->send.failed()) throw_error_of(sent_->send);
+  }
+
+ private:
+  std::shared_ptr<send_buffer::message> sent_;
+  bool asked_ = false;
+};
+
+send_buffer& buffer_for(comm_object& comm) {
+  if (comm.buffer.attached()) return comm.buffer;
+  return comm.session && comm.session->buffer.attached() ? comm.session->buffer : process_buffer();
+}
+
+}  // namespace
 
 /// An operation can have only one awaiter. So a flush awaits the flush before it, and only the
 /// messages that are newer.
@@ -76,7 +111,7 @@ void send_buffer::reclaim(bool thorough) {
     const std::shared_ptr<message> left = std::move(*at);
     at = in_flight_.erase(at);
     room_ += left->cost();
-    if (left->send.failed() && !left->flushed) throw_error_of(left->send);
+    if (left->send.failed() && !left->awaited) throw_error_of(left->send);
   }
 }
 
@@ -132,7 +167,7 @@ void send_buffer::flush(const call_form& form, annotated* scope) {
     parts.earlier = std::exchange(latest_flush_, made->shared).lock();
     if (parts.earlier && parts.earlier->work.done()) parts.earlier.reset();
     for (const std::shared_ptr<message>& each : in_flight_) {
-      if (!std::exchange(each->flushed, true)) parts.messages.push_back(each);
+      if (!std::exchange(each->awaited, true)) parts.messages.push_back(each);
     }
     parts.work.set_site(form.site);
     parts.work.start();
@@ -147,7 +182,7 @@ void send_buffer::flush(const call_form& form, annotated* scope) {
   if (parts.work.failed()) throw_error_of(parts.work);
 }
 
-void send_buffer::send(const envelope& e, call_site site) {
+std::shared_ptr<send_buffer::message> send_buffer::send(const envelope& e, call_site site) {
   auto copied = std::make_shared<message>(e, site);
   if (!reserve(copied->cost())) {
     the_job().poll();
@@ -160,14 +195,17 @@ void send_buffer::send(const envelope& e, call_site site) {
   }
   copied->send.start();
   const critical_section guard;
-  in_flight_.push_back(std::move(copied));
+  return in_flight_.emplace_back(std::move(copied));
 }
 
-void send_buffered(const envelope& e, call_site site) {
-  if (e.nobody) return;
-  if (e.comm.buffer.attached()) return e.comm.buffer.send(e, site);
-  const ref<session_object>& session = e.comm.session;
-  (session && session->buffer.attached() ? session->buffer : process_buffer()).send(e, site);
+request_slot& start_buffered(const envelope& e, call_site site) {
+  if (e.nobody) return new_request();
+  const auto extension = make_ref<buffered_request>(buffer_for(e.comm).send(e, site));
+  request_slot& slot = new_request();
+  slot.form = request::form_t::extended;
+  slot.scope = ref<annotated>(e.comm);
+  slot.extension = extension;
+  return slot;
 }
 
 void mpi_buffer_attach(void* address, MPI_Count size) { process_buffer().attach(address, size); }
@@ -198,10 +236,11 @@ void mpi_bsend(const call_form& form, const void* buffer, MPI_Count count, MPI_D
   const envelope e = outgoing(buffer, count, type, to, tag, comm);
   if (form.shape == call_shape::persistent) {
     *form.request = prepare_transfer(e, transfer_mode::buffered, form.site);
-    return;
+  } else if (!form.blocking()) {
+    *form.request = handle_of_request(start_buffered(e, form.site));
+  } else if (!e.nobody) {
+    buffer_for(comm).send(e, form.site);
   }
-  send_buffered(e, form.site);
-  if (!form.blocking()) *form.request = finished_request(comm);
 }
 
 }  // namespace onward::mpi

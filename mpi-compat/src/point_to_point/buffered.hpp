@@ -25,10 +25,11 @@ class send_buffer {
   void detach(void*& address, MPI_Count& size, call_site site);
   /// Is done when all that was sent so far has left. A request's errors go to `scope`.
   void flush(const call_form& form, annotated* scope);
-  void send(const envelope& e, call_site site);
+
+  class message;
+  std::shared_ptr<message> send(const envelope& e, call_site site);
 
  private:
-  class message;
   class flushing;
   using message_list = std::list<std::shared_ptr<message>>;
 

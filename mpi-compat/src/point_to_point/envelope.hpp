@@ -119,8 +119,8 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
   return start_receive_in(slot, e.comm, e.type, e.data);
 }
 
-/// Sends from a copy, which counts against the buffer of MPI_Buffer_attach.
-void send_buffered(const envelope& e, call_site site);
+/// Sends from a copy, which counts against the buffer of MPI_Buffer_attach. The request is done.
+request_slot& start_buffered(const envelope& e, call_site site);
 
 enum class transfer_mode : std::uint8_t { standard, synchronous, buffered, receive };
 

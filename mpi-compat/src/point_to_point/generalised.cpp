@@ -26,7 +26,7 @@ class generalised_request final : public request_extension {
   void end() override {
     if (free_ != nullptr) check(free_(extra_), "free");
   }
-  void cancel() override {
+  void cancel(request_slot& /*slot*/) override {
     if (cancel_ != nullptr) check(cancel_(extra_, finished.done() ? 1 : 0), "cancel");
   }
 

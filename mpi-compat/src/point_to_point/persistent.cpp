@@ -11,10 +11,7 @@ class persistent_transfer final : public request_extension {
 
   request_slot* launch(annotated* /*scope*/) override {
     if (mode_ == transfer_mode::receive) return &start_receive(what_, site_);
-    if (mode_ == transfer_mode::buffered) {
-      send_buffered(what_, site_);
-      return &new_request();
-    }
+    if (mode_ == transfer_mode::buffered) return &start_buffered(what_, site_);
     const bool synchronous = mode_ == transfer_mode::synchronous;
     return &start_send(what_, synchronous ? completion::matched : completion::committed, site_);
   }

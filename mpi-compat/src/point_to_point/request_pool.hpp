@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <new>
 
@@ -20,7 +21,8 @@ struct request_extension : counted {
   virtual void conclude(MPI_Status* /*status*/) {}
   /// Of an extended request: called once, as a wait or a test ends it. May throw.
   virtual void end() {}
-  virtual void cancel() {}
+  /// Of an extended request: MPI_Cancel.
+  virtual void cancel(request_slot& /*slot*/) {}
   /// Of an extended request: MPI_Request_free. Returns whether it has seen to the slot itself.
   virtual bool free(request_slot& /*slot*/) { return false; }
   /// Of a persistent request: starts the work.
@@ -129,6 +131,8 @@ receive_operation& renew(request_slot& slot);
 /// Takes away the handle of a request that may be pending, and recycles it some time after it is
 /// done. As nobody could learn of its failure, that is fatal.
 void orphan(request_slot& slot);
+/// Waits for the orphans whose scope is `chosen`, so that the program has their buffers back.
+void complete_orphans(const std::function<bool(const annotated* scope)>& chosen, call_site site);
 
 /// A request that is done, with this status.
 request_slot& finished_with(std::size_t bytes, int source, int tag);

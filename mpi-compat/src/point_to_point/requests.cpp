@@ -1,11 +1,13 @@
 // The life of a request, apart from its completion: making, starting, cancelling and freeing.
 
 #include <exception>
+#include <vector>
 
 #include "core/comm.hpp"
 #include "core/entry.hpp"
 #include "core/errors.hpp"
 #include "core/session.hpp"
+#include "files/file.hpp"
 #include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {
@@ -45,25 +47,23 @@ class body_runner final : public request_extension {
       set_status(&status_, 0);
       failure_ = nullptr;
       try {
-        if (work_ == nullptr || !work_->failed()) {
-          body_->complete(status_);
-        } else if (work_->error_code() == errc::cancelled) {
-          abi::store(status_, 0, true);
-        } else {
-          throw_error_of(*work_);
-        }
+        if (work_ != nullptr && work_->failed()) throw_error_of(*work_);
+        body_->complete(status_);
       } catch (const std::exception&) {
         failure_ = std::current_exception();
       }
     }
-    set_status(status, abi::byte_count(status_), status_.MPI_SOURCE, status_.MPI_TAG,
-               abi::cancelled(status_));
+    set_status(status, abi::byte_count(status_), status_.MPI_SOURCE, status_.MPI_TAG);
     if (failure_) std::rethrow_exception(failure_);
   }
 
   request_body* body() noexcept override { return body_.get(); }
-  void cancel() override {
-    if (work_ != nullptr && !work_->done()) body_->cancel();
+  /// Work of several steps could be undone only in part. A file's may be asked, and just goes on.
+  void cancel(request_slot& slot) override {
+    if (dynamic_cast<const file_object*>(slot.scope.get()) != nullptr) return;
+    throw request_failure(
+        {MPI_ERR_REQUEST, "only a single send or receive can be cancelled; complete this request"},
+        slot.scope);
   }
 
  private:
@@ -94,6 +94,23 @@ void bury(request_slot& slot) {
   recycle(slot);
 }
 
+/// Takes those out of the list that `wanted(slot)` holds for. Requires the critical section.
+template <class Wanted>
+std::vector<request_slot*> take_orphans(Wanted wanted) {
+  std::vector<request_slot*> taken;
+  // The next sweep comes when their number has doubled, so each costs constant time.
+  orphans_until_sweep = 0;
+  for (request_slot** link = &first_orphan; *link != nullptr;) {
+    if (wanted(**link)) {
+      taken.push_back(std::exchange(*link, (*link)->next_free));
+    } else {
+      link = &(*link)->next_free;
+      ++orphans_until_sweep;
+    }
+  }
+  return taken;
+}
+
 request_slot& inactive_request(MPI_Request handle) {
   request_slot& slot = request_of(handle);
   if (slot.form != request::form_t::persistent) {
@@ -118,27 +135,27 @@ void start_persistent(MPI_Request handle) {
 }  // namespace
 
 void orphan(request_slot& slot) {
-  request_slot* finished = nullptr;
   if (slot.done()) return bury(slot);
+  std::vector<request_slot*> finished;
   {
     const critical_section guard;
     slot.live = 0;
     slot.next_free = std::exchange(first_orphan, &slot);
     if (orphans_until_sweep-- != 0) return;
-    // The next sweep comes when their number has doubled, so each costs constant time.
-    orphans_until_sweep = 0;
-    for (request_slot** link = &first_orphan; *link != nullptr;) {
-      request_slot& candidate = **link;
-      if (candidate.done()) {
-        *link = std::exchange(candidate.next_free, finished);
-        finished = &candidate;
-      } else {
-        link = &candidate.next_free;
-        ++orphans_until_sweep;
-      }
-    }
+    finished = take_orphans([](const request_slot& each) { return each.done(); });
   }
-  while (finished != nullptr) bury(*std::exchange(finished, finished->next_free));
+  for (request_slot* each : finished) bury(*each);
+}
+
+void complete_orphans(const std::function<bool(const annotated* scope)>& chosen, call_site site) {
+  const std::vector<request_slot*> taken = [&] {
+    const critical_section guard;
+    return take_orphans([&](const request_slot& each) { return chosen(each.scope.get()); });
+  }();
+  for (request_slot* each : taken) {
+    wait_all({&each->pending, 1}, site);
+    bury(*each);
+  }
 }
 
 void keep_wildcard_terms(request_slot& slot, void* data, std::size_t size, const layout* shape,
@@ -202,7 +219,7 @@ void mpi_cancel(MPI_Request& handle) {
   request_slot* slot = &request_of(handle);
   if (slot->form == request::form_t::persistent) slot = slot->extension->active;
   if (slot == nullptr) fail(MPI_ERR_REQUEST, "the persistent request is not active");
-  if (slot->form == request::form_t::extended) return slot->extension->cancel();
+  if (slot->form == request::form_t::extended) return slot->extension->cancel(*slot);
   if (is_interrupted(*slot)) renew(*slot);
   if (slot->pending != nullptr) slot->pending->cancel();
 }

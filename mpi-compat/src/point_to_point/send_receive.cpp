@@ -73,11 +73,6 @@ class paired_transfer final : public request_body {
     receive_ ? set_status(&status, receive_->result()) : set_status_from_nobody(&status);
   }
 
-  void cancel() override {
-    if (receive_) receive_->cancel();
-    if (send_) send_->cancel();
-  }
-
  private:
   static routine await_both(const communicator& /*comm*/, paired_transfer& self) {
     if (self.receive_) co_await *self.receive_;

@@ -5,7 +5,9 @@
 #include <optional>
 #include <string>
 
+#include "communicators/at_root.hpp"
 #include "core/text.hpp"
+#include "point_to_point/request_pool.hpp"
 #include "processes/refusal.hpp"
 
 namespace onward::mpi {
@@ -42,10 +44,10 @@ void mpi_close_port(const char* name) {
 void mpi_comm_accept(call_site site, const char* name, MPI_Info info, int root,
                      const comm_object& comm, MPI_Comm& result) {
   std::string port;
-  if (speaks_for(comm, root)) {
+  check_at_root(comm, root, site, [&] {
     port = port_argument(name);
     hints_of(info);
-  }
+  });
   const auto accept = [&] { return the_job().accept(comm.native, root, port, site); };
   result = publish_comm(comm, refused_as(MPI_ERR_PORT, accept));
 }
@@ -54,10 +56,10 @@ void mpi_comm_connect(call_site site, const char* name, MPI_Info info, int root,
                       const comm_object& comm, MPI_Comm& result) {
   std::string port;
   std::optional<std::chrono::milliseconds> patience;
-  if (speaks_for(comm, root)) {
+  check_at_root(comm, root, site, [&] {
     port = port_argument(name);
     patience = patience_in(hints_of(info));
-  }
+  });
   const auto connect = [&] { return the_job().connect(comm.native, root, port, patience, site); };
   result = publish_comm(comm, refused_as(MPI_ERR_PORT, connect));
 }
@@ -66,11 +68,12 @@ void mpi_comm_join(call_site site, int socket, MPI_Comm& result) {
   result = publish_comm(comm_of(MPI_COMM_SELF), the_job().join(socket, site));
 }
 
-// Sends that are still under way need no wait: a job does not finish before they have.
+// Buffered sends need no wait: they leave from copies, and a job does not finish before they have.
 void mpi_comm_disconnect(call_site site, MPI_Comm& handle) {
   comm_object& comm = comm_of(handle);
   if (comm.predefined()) fail(MPI_ERR_COMM, "a predefined communicator cannot be disconnected");
   delete_attributes(comm);
+  complete_orphans([&](const annotated* scope) { return scope == &comm; }, site);
   blocking::barrier(comm.native, site);
   retire<comm_object>(handle);
 }
@@ -83,11 +86,14 @@ void mpi_publish_name(const char* service, MPI_Info info, const char* port) {
   }
 }
 
-void mpi_unpublish_name(const char* service, MPI_Info info, const char* /*port*/) {
+void mpi_unpublish_name(const char* service, MPI_Info info, const char* port) {
   hints_of(info);
   const std::string_view name = text_argument(service, "service_name");
-  if (!refused_as(MPI_ERR_SERVICE, [&] { return the_job().unpublish(name); })) {
-    fail(MPI_ERR_SERVICE, "the name '%s' is not published", service);
+  const auto unpublish = [&] {
+    return the_job().lookup(name) == port_argument(port) && the_job().unpublish(name);
+  };
+  if (!refused_as(MPI_ERR_SERVICE, unpublish)) {
+    fail(MPI_ERR_SERVICE, "the name '%s' is not published for that port", service);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <onward/error.hpp>
 
-#include "collectives/call.hpp"
+#include "core/failure.hpp"
 
 namespace onward::mpi {
 
@@ -13,11 +13,6 @@ auto refused_as(int error_class, Call call) try {
 } catch (const error& refusal) {
   if (refusal.code() != errc::invalid_argument) throw;
   throw failure(error_class, refusal.what());
-}
-
-/// Whether this rank is the root, at which alone most arguments mean anything.
-inline bool speaks_for(const comm_object& comm, int root) {
-  return checked_root(one_group_of(comm), root) == comm.native.rank();
 }
 
 }  // namespace onward::mpi
