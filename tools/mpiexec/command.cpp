@@ -112,8 +112,9 @@ void rank_command::redirect_mpi_libraries(const std::string& prefix) {
   variables_["LD_AUDIT"] = join(modules, ":");
 
   // An auditor makes glibc size static thread-local storage before it has seen the libraries.
+  // Every thread's stack holds the reserve, so the least legal one limits it.
   if (variables_["GLIBC_TUNABLES"].find("optional_static_tls") == std::string::npos) {
-    prepend("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=16384");
+    prepend("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=4096");
   }
   // valgrind splits this variable at blanks.
   if (prefix.find_first_of(" \t\n") == std::string::npos) {

@@ -10,7 +10,7 @@
 #include "freestanding.h"
 
 static const char tunable[] = "glibc.rtld.optional_static_tls=";
-enum { default_reserve = 512, spare = 16384 };
+enum { default_reserve = 512, spare = 4096 };
 
 static size_t static_tls_of(const struct link_map* library) {
   bool is_static = false;

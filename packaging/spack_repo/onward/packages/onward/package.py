@@ -40,7 +40,7 @@ class Onward(CMakePackage):
 
     def setup_run_environment(self, env: EnvironmentModifications) -> None:
         env.prepend_path("LD_AUDIT", self.prefix.lib.onward.join("redirect.so"))
-        env.prepend_path("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=16384")
+        env.prepend_path("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=4096")
         env.set("SLURM_MPI_TYPE", "pmi2")
 
     def setup_dependent_package(self, module: object, dependent_spec: object) -> None:
