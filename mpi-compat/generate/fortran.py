@@ -70,6 +70,13 @@ class Procedure:
         return any(each.kind.name == "address" and not self.ignores(each)
                    for each in self.parameters)
 
+    @property
+    def binding_label(self) -> str:
+        """Of the BIND(C) entry through which Onward's own mpi_f08 calls it, if MPI keeps a buffer.
+        To any other procedure gfortran passes a section of components, a%x, as a passing copy."""
+        keeps = self.modern and any(each.kept for each in self.parameters)
+        return f"onward_{self.specific(descriptors=True).lower()}" if keeps else ""
+
     def specific(self, descriptors: bool) -> str:
         if not self.modern:
             return self.stem

@@ -1,5 +1,6 @@
 """Writes the procedures that Fortran programs call, in C++. src/fortran has their conversions."""
 
+from itertools import dropwhile
 from typing import Optional
 
 from entries import RETURN_ADDRESS
@@ -164,6 +165,17 @@ def _scope(procedure: Procedure) -> str:
                 "on_comm(MPI_COMM_NULL)")
 
 
+def _least_size(procedure: Procedure, index: int) -> str:
+    """The count and datatype that the buffer at this place must hold on every rank, if any."""
+    parameters = procedure.parameters
+    if any(each.name == "root" for each in parameters) and parameters[index].name != "buffer":
+        return ""
+    size = list(dropwhile(lambda each: each.kind.name == "buffer", parameters[index:]))[:2]
+    if [each.kind.name for each in size if not each.array] != ["count", "datatype"]:
+        return ""
+    return ", ".join("*" + each.name for each in size)
+
+
 def _section_statements(procedure: Procedure, plain: str) -> list[str]:
     """Makes each array section fit for the procedure `plain`, which takes addresses."""
     parameters = procedure.parameters
@@ -178,6 +190,8 @@ def _section_statements(procedure: Procedure, plain: str) -> list[str]:
         count_and_type = parameters[index + 1:index + 3]
         if not parameter.kept or (has_blocks and has_request):
             before.append(f"staged_section {name}_({name}, direction::{parameter.direction});")
+            if size := _least_size(procedure, index):
+                before.append(f"{name}_.must_hold({size});")
             after += [f"if (code == MPI_SUCCESS) {name}_.leave_to(*request);"] * parameter.kept
             given[name] = f"{name}_.get()"
         elif [each.kind.name for each in count_and_type] == ["count", "datatype"]:
@@ -194,6 +208,14 @@ def _section_statements(procedure: Procedure, plain: str) -> list[str]:
             "try {", *("  " + line for line in [*before, call, *after]), "} catch (...) {",
             f'  code = report_exception({_scope(procedure)}, "{procedure.stem}");', "}",
             "set_ierror(ierror, code);"]
+
+
+def _bound_entry(procedure: Procedure) -> str:
+    """It goes on through the procedure's own symbol, which a profiler may have replaced."""
+    arguments = [f"native_descriptor({each.name}).get()" if each.kind.name == "buffer"
+                 else each.name for each in procedure.parameters]
+    return (f"ONWARD_API void {procedure.binding_label}({_signature(procedure, True)}) {{\n"
+            f"  alias_{procedure.specific(True).lower()}_({', '.join(arguments)}, ierror);\n}}")
 
 
 def source(table: Table, abi: str) -> str:
@@ -214,6 +236,8 @@ def source(table: Table, abi: str) -> str:
         plain = define(procedure, _statements(procedure, abi), descriptors=False)
         if procedure.modern and procedure.takes("buffer"):
             define(procedure, _section_statements(procedure, plain), descriptors=True)
+        if procedure.binding_label:
+            lines.append(_bound_entry(procedure))
     headers = ["entries.hpp", "fortran/arguments.hpp", "fortran/callbacks.hpp",
                "fortran/sections.hpp", "fortran/strings.hpp"]
     return "\n".join([*(f'#include "{header}"' for header in headers), "", "// NOLINTBEGIN",

@@ -94,9 +94,11 @@ def _dummy(procedure: Procedure, parameter: Parameter, pointers: bool) -> list[s
             + _shape(procedure, parameter)]
 
 
-def _body(name: str, dummies: list[str], declarations: list[str], result: str = "") -> list[str]:
+def _body(name: str, dummies: list[str], declarations: list[str], result: str = "",
+          label: str = "") -> list[str]:
     unit = "function" if result else "subroutine"
     head = textwrap.wrap(f"{unit} {name}({', '.join(dummies)})", 120)
+    head += [f'bind(C, name="{label}")'] * bool(label)
     return [" &\n".join(head), "import", "implicit none", *declarations,
             *[f"{result} :: {name}"] * bool(result), f"end {unit}"]
 
@@ -106,7 +108,8 @@ def _interface(procedure: Procedure, name: str, pointers: bool) -> list[str]:
     lines = [line for each in procedure.parameters for line in _dummy(procedure, each, pointers)]
     if procedure.has_ierror:
         lines.append(f"integer{', optional' * procedure.modern}, intent(out) :: ierror")
-    return _body(name, dummies, lines, TYPES.get(procedure.result, ""))
+    label = "" if name.startswith("P") else procedure.binding_label
+    return _body(name, dummies, lines, TYPES.get(procedure.result, ""), label)
 
 
 def _block(generic: str, bodies: list[list[str]]) -> list[str]:

@@ -103,11 +103,44 @@ contains
     call check(all(to(1:11:2) == wanted(:6)) .and. count(to /= 0) == 6, 'a datatype across gaps')
   end subroutine
 
+  ! The peers' modules leave these to the compiler, which passes a copy.
+  subroutine sections_of_components()
+    type particle
+      integer :: id
+      real(8) :: x
+    end type
+    type(particle), asynchronous, target :: cloud(2, 3)
+    character(len=3), asynchronous :: words(2)
+    real(8), pointer, asynchronous :: places(:)
+    type(MPI_Request) :: requests(3)
+    cloud = particle(7, 0)
+    words = '...'
+    places => cloud(2, 3:1:-1)%x
+    call MPI_Irecv(cloud(1:1, :)%x, 3, MPI_REAL8, 0, 0, MPI_COMM_SELF, requests(1))
+    call MPI_Irecv(places, 3, MPI_REAL8, 0, 0, MPI_COMM_SELF, requests(2))
+    call MPI_Irecv(words, 4, MPI_CHARACTER, 0, 0, MPI_COMM_SELF, requests(3))
+    call MPI_Send([1d0, 3d0, 5d0], 3, MPI_REAL8, 0, 0, MPI_COMM_SELF)
+    call MPI_Send([6d0, 4d0, 2d0], 3, MPI_REAL8, 0, 0, MPI_COMM_SELF)
+    call MPI_Send('text', 4, MPI_CHARACTER, 0, 0, MPI_COMM_SELF)
+    call MPI_Waitall(3, requests, MPI_STATUSES_IGNORE)
+    call check(all(nint(reshape(cloud%x, [6])) == [1, 2, 3, 4, 5, 6]), 'a section of components')
+    call check(all(cloud%id == 7) .and. all(words == ['tex', 't..']), 'what lies beside it')
+  end subroutine
+
   subroutine sections_in_collectives()
-    integer, asynchronous :: mine(6), sums(6), each(2, ranks)
-    type(MPI_Request) :: request
+    integer, asynchronous :: mine(6), sums(6), each(2, ranks), ones(1) = 1, places(2) = [0, 1]
+    type(MPI_Request) :: request, halves(2)
     integer :: i
 #ifndef OLDER_MPI
+    sums = 0
+    mine = [1, 2, 3, 4, 5, 6]
+    do i = 1, 2
+      call MPI_Iallgatherv(mine(i), 1, MPI_INTEGER, sums(::2), ones, places(i:i), MPI_INTEGER, &
+                           MPI_COMM_SELF, halves(i))
+    end do
+    call MPI_Waitall(2, halves, MPI_STATUSES_IGNORE)
+    call check(all(sums == [1, 0, 2, 0, 0, 0]), 'two calls that fill one section')
+
     each = -1
     call MPI_Iallgather(rank, 1, MPI_INTEGER, each(2, :), 1, MPI_INTEGER, MPI_COMM_WORLD, request)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
@@ -145,6 +178,8 @@ contains
     call check(e == MPI_ERR_BUFFER, 'a window cannot have gaps')
     call MPI_Irecv(got(::2), 4, MPI_INTEGER, left, 0, MPI_COMM_WORLD, request, e)
     call check(e == MPI_ERR_COUNT, 'a count beyond the section')
+    call MPI_Bcast(got(::2), 4, MPI_INTEGER, 0, MPI_COMM_WORLD, e)
+    call check(e == MPI_ERR_COUNT, 'a count beyond the copy of a section')
   end subroutine
 end module
 
@@ -159,6 +194,9 @@ program modern
   call basics()
   if (MPI_SUBARRAYS_SUPPORTED) then
     call sections_in_messages()
+#ifndef OLDER_MPI
+    call sections_of_components()
+#endif
     call sections_in_collectives()
     call sections_in_windows()
   end if

@@ -1,7 +1,9 @@
-// Reads the array descriptors of Fortran compilers. None of them is passed as the standard's
-// CFI_cdesc_t, since the procedures of mpi_f08 are not BIND(C).
+// Reads the array descriptors of Fortran compilers. The procedures of mpi_f08 are not BIND(C), so
+// each compiler passes them its own.
 
 #include <cstdint>
+#include <new>
+#include <numeric>
 
 #include "fortran/sections.hpp"
 
@@ -28,22 +30,48 @@ struct gfortran_descriptor {
   }
 };
 
-struct flang_descriptor {
+/// The standard's CFI_cdesc_t, as flang passes it always, and gfortran to BIND(C) procedures.
+struct c_descriptor {
   std::byte* first;
   std::size_t element_size;
   std::int32_t version;
   std::uint8_t rank;
-  std::uint8_t type_and_flags[3];
+  std::uint8_t attribute;  // These two are gfortran's.
+  std::uint16_t type;
   struct {
     std::ptrdiff_t lower, extent, step;
   } axes[section::max_rank];
 
-  [[nodiscard]] bool plausible() const noexcept {
+  // In gfortran's other descriptor, these bits would be an element of 2^48 bytes or more.
+  [[nodiscard]] bool from_gfortran() const noexcept { return version == 1 && type != 0; }
+  [[nodiscard]] bool from_flang() const noexcept {
     return (version == 20180515 || version == 20240719) && rank <= section::max_rank;
   }
 };
 
 }  // namespace
+
+native_descriptor::native_descriptor(const void* given) noexcept : result_(given) {
+  const auto& from = *static_cast<const c_descriptor*>(given);
+  if (!from.from_gfortran()) return;
+  static_assert(sizeof converted_ == sizeof(gfortran_descriptor));
+  constexpr std::uint8_t derived_type = 5;
+  std::ptrdiff_t span = 0;
+  for (int i = 0; i < from.rank; ++i) span = std::gcd(span, from.axes[i].step);
+  auto& to = *new (converted_.data()) gfortran_descriptor;
+  to.first = from.first;
+  to.index_offset = 0;
+  to.element_size = from.element_size;
+  to.version = to.attribute = 0;
+  to.rank = from.rank;
+  to.type = derived_type;
+  to.span = span != 0 ? span : from.element_size;
+  for (int i = 0; i < from.rank; ++i) {
+    to.axes[i] = {span != 0 ? from.axes[i].step / span : 1, 1, from.axes[i].extent};
+    to.index_offset -= to.axes[i].stride;
+  }
+  result_ = &to;
+}
 
 section::section(const void* descriptor) {
   bool empty = false;
@@ -52,7 +80,7 @@ section::section(const void* descriptor) {
     empty = empty || next.extent <= 0;
     if (!empty) add(next);
   };
-  if (const auto* flang = static_cast<const flang_descriptor*>(descriptor); flang->plausible()) {
+  if (const auto* flang = static_cast<const c_descriptor*>(descriptor); flang->from_flang()) {
     first = flang->first;
     run_size = element_size = flang->element_size;
     for (int i = 0; i < flang->rank; ++i) {

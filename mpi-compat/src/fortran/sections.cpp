@@ -18,18 +18,26 @@ class staging_area {
   }
 
   [[nodiscard]] void* data() noexcept { return bytes_.data(); }
+  [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
 
   /// Also for results, since a call may leave a part of them as it is.
-  void copy_in() noexcept {
+  void copy_in() {
     for_each_run(
         [&](std::byte* run, std::byte* copy) { std::memcpy(copy, run, original_.run_size); });
+    if (way_ != direction::in) before_ = bytes_;
     fresh_ = true;
   }
 
+  /// Only the elements that changed: other calls may have received into the rest meanwhile.
   void copy_out() noexcept {
     if (!std::exchange(fresh_, false) || way_ == direction::in) return;
-    for_each_run(
-        [&](std::byte* run, std::byte* copy) { std::memcpy(run, copy, original_.run_size); });
+    const std::size_t each = original_.element_size;
+    for_each_run([&](std::byte* run, const std::byte* copy) {
+      const std::byte* old = &before_[copy - bytes_.data()];
+      for (std::size_t at = 0; at < original_.run_size; at += each) {
+        if (std::memcmp(copy + at, old + at, each) != 0) std::memcpy(run + at, copy + at, each);
+      }
+    });
   }
 
  private:
@@ -51,6 +59,7 @@ class staging_area {
   section original_;
   direction way_;
   std::vector<std::byte> bytes_;
+  std::vector<std::byte> before_;
   bool fresh_ = false;
 };
 
@@ -209,8 +218,15 @@ staged_section::staged_section(const void* descriptor, direction way) {
   address_ = area_ ? area_->data() : array.first;
 }
 
-staged_section::~staged_section() {
-  if (area_) area_->copy_out();
+void staged_section::copy_out() noexcept { area_->copy_out(); }
+
+void staged_section::check_reach(MPI_Count count, int type) const {
+  const layout& shape = committed_type(abi::from_integer<MPI_Datatype>(type)).shape;
+  const layout::run reach = shape.footprint(count);
+  if (reach.size != 0 && (reach.offset < 0 || reach.offset + reach.size > area_->size())) {
+    fail(MPI_ERR_COUNT, "a count of %lld reaches beyond the array section, which has %zu bytes",
+         count, area_->size());
+  }
 }
 
 void staged_section::leave_to(int request) {

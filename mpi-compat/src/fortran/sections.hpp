@@ -37,6 +37,20 @@ struct section {
   void add(axis next) noexcept;
 };
 
+/// What a BIND(C) procedure was given, in the form that the same compiler passes to other
+/// procedures.
+class native_descriptor {
+ public:
+  explicit native_descriptor(const void* given) noexcept;
+  native_descriptor(const native_descriptor&) = delete;
+
+  [[nodiscard]] const void* get() const noexcept { return result_; }
+
+ private:
+  const void* result_;
+  alignas(void*) std::array<std::byte, 40 + 24 * section::max_rank> converted_;
+};
+
 void* first_address(const void* descriptor);
 /// Fails if the section has gaps.
 void* contiguous_address(const void* descriptor);
@@ -67,13 +81,22 @@ class staged_section {
   staged_section(const void* descriptor, direction way);
   staged_section(const staged_section&) = delete;
   /// Copies the results back, unless a request is to.
-  ~staged_section();
+  ~staged_section() {
+    if (area_) copy_out();
+  }
 
   [[nodiscard]] void* get() const noexcept { return address_; }
+  /// Fails if the call would reach beyond the copy.
+  void must_hold(MPI_Count count, int type) const {
+    if (area_ && count > 0) check_reach(count, type);
+  }
   /// The request now owns the copy. It renews it at each start, and copies back at each end.
   void leave_to(int request);
 
  private:
+  void copy_out() noexcept;
+  void check_reach(MPI_Count count, int type) const;
+
   void* address_;
   std::shared_ptr<staging_area> area_;
 };
