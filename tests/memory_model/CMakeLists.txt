@@ -3,6 +3,7 @@
 add_executable(memory_model_tests
   explorer.cpp allocator_test.cpp board_test.cpp desk_test.cpp lock_test.cpp mailbox_test.cpp
   ring_test.cpp sleep_test.cpp
+  ${PROJECT_SOURCE_DIR}/runtime/src/engine/core_share.cpp
   ${PROJECT_SOURCE_DIR}/runtime/src/engine/ownership.cpp
   ${PROJECT_SOURCE_DIR}/runtime/src/process/process_group.cpp
   ${PROJECT_SOURCE_DIR}/transports/shm/block_allocator.cpp)
@@ -17,7 +18,7 @@ set_tests_properties(memory_model PROPERTIES TIMEOUT 300 LABELS slow)
 # The transport is compiled in here against counted/, so the archive's own copy is never linked.
 get_target_property(shm_sources onward_shm SOURCES)
 list(TRANSFORM shm_sources PREPEND ${PROJECT_SOURCE_DIR}/transports/shm/)
-add_executable(large_host_tests large_host_test.cpp ${shm_sources})
+add_executable(large_host_tests large_board_test.cpp large_host_test.cpp ${shm_sources})
 target_include_directories(large_host_tests BEFORE PRIVATE counted)
 target_link_libraries(large_host_tests PRIVATE onward_parts GTest::gtest_main)
 add_test(NAME large_host COMMAND large_host_tests)

@@ -25,6 +25,7 @@ struct shape {
   std::size_t rounds;
   std::size_t size;
   bool in_parts = false;
+  bool in_tree = false;
 };
 
 /// Each payload starts with a mark that names its collective, round and writer.
@@ -40,7 +41,9 @@ struct whole_plan {
   }
   void read(std::size_t round, const board& shared) const {
     for (int from = 0; from != shared.size(); ++from) {
-      const bool wrote = what.writer == everyone || what.writer == from;
+      const bool wrote = what.reader == detail::higher_ranks
+                             ? from < rank
+                             : what.writer == everyone || what.writer == from;
       if (from != rank && wrote) check(round, from, shared.payload_of(from));
     }
   }
@@ -74,6 +77,16 @@ struct parts_plan : whole_plan {
   }
 };
 
+/// As in a small allreduce among many ranks.
+struct tree_plan : whole_plan {
+  void combine(std::span<const std::byte* const> operands, std::byte* out) const {
+    for (int from = 0; from != std::ssize(operands); ++from) check(0, from, operands[from]);
+    writes(out, what.size);
+    *out = mark(0, 0);
+  }
+  void read(std::size_t round, const board& shared) const { check(round, 0, shared.top()); }
+};
+
 class on_a_board final : detail::host_memory {
  public:
   on_a_board(int ranks, std::vector<shape> collectives)
@@ -90,14 +103,18 @@ class on_a_board final : detail::host_memory {
       for (std::optional<board>& one : boards_) one.reset();
       // The stamps, and the count of ranks that have left, lie in the first pages.
       std::fill_n(memory_.begin(), members_.size() + 1, page{});
+      std::fill_n(memory_.rbegin(), 2, page{});  // The tree.
       for (int rank = 0; rank != members_.size(); ++rank) {
         boards_.at(rank).emplace(static_cast<host_memory&>(*this), 0, map(0, 0), members_, rank);
       }
       carry_out(0, 0, head_start);
+      finished_ = 0;
+      woken_ = false;
     };
     for (int rank = 0; rank != members_.size(); ++rank) {
       subject.threads.emplace_back([=, this] {
         carry_out(rank, rank == 0 ? head_start : 0, collectives_.size());
+        if (must_wake && ++finished_ == members_.size()) require(woken_);
         if (leaves) boards_.at(rank).reset();
       });
     }
@@ -105,6 +122,7 @@ class on_a_board final : detail::host_memory {
   }
 
   bool leaves = false;
+  bool must_wake = false;
 
  private:
   struct alignas(4096) page {
@@ -116,13 +134,15 @@ class on_a_board final : detail::host_memory {
     for (std::size_t i = 0; i != end; rounds_before += collectives_[i++].rounds) {
       if (i < first) continue;
       const whole_plan plan{collectives_[i], rank, rounds_before};
-      plan.what.in_parts ? follow(parts_plan{plan}, i) : follow(plan, i);
+      plan.what.in_tree    ? follow(tree_plan{plan}, i)
+      : plan.what.in_parts ? follow(parts_plan{plan}, i)
+                           : follow(plan, i);
     }
   }
   template <class Plan>
   void follow(Plan plan, std::uint32_t signature) {
     detail::board_rounds rounds(boards_.at(plan.rank).value(), signature);
-    while (rounds.blocked(plan)) until([&] { return rounds.awaited().happened(); });
+    while (rounds.blocked(plan)) until([&] { return rounds.can_go_on(); });
   }
 
   /// The block's next owner may write all of it.
@@ -134,12 +154,14 @@ class on_a_board final : detail::host_memory {
   detail::mapping map(std::uint64_t /*block*/, std::size_t /*size*/) noexcept override {
     return detail::mapping(std::as_writable_bytes(std::span(memory_)));
   }
-  void wake(detail::peer_id /*peer*/) noexcept override {}
+  void wake(detail::peer_id /*peer*/) noexcept override { woken_ = true; }
 
   std::vector<page> memory_;
   process_group members_;
   std::vector<shape> collectives_;
   std::array<std::optional<board>, 3> boards_;
+  int finished_ = 0;
+  bool woken_ = false;
 };
 
 /// Rank 0 has written ahead as far as it may, and then needs its first payloads again.
@@ -160,7 +182,17 @@ TEST(board, a_writer_that_runs_ahead_overwrites_nothing_unread) {
 
 TEST(board, traded_cells_are_never_shared) {
   EXPECT_EQ(on_a_board(2, {{everyone, everyone, 3, in_bulk}}).run(), verdict::sound);
-  EXPECT_EQ(on_a_board(3, {{everyone, everyone, 2, in_bulk, true}}).run(), verdict::sound);
+  // The fence only settles who wakes the others, and would multiply the runs.
+  EXPECT_EQ(
+      on_a_board(3, {{everyone, everyone, 2, in_bulk, true}}).run({"post", access::full_fence}),
+      verdict::sound);
+}
+
+TEST(board, one_of_the_ranks_that_meet_wakes_the_others) {
+  on_a_board meeting(3, {{everyone, everyone, 1, in_slot}});
+  meeting.must_wake = true;
+  EXPECT_EQ(meeting.run(), verdict::sound);
+  EXPECT_EQ(meeting.run({"post", access::full_fence}), verdict::wrong);
 }
 
 /// Rounds in which all meet announce no progress, so a later writer must know it has room.
@@ -172,6 +204,21 @@ TEST(board, rounds_of_all_sorts_may_follow_each_other) {
   EXPECT_EQ(on_a_board(2, {exchange, broadcast, exchange}).run(), verdict::sound);
 }
 
+TEST(board, a_scan_reads_only_what_is_posted) {
+  EXPECT_EQ(on_a_board(3, {{everyone, detail::higher_ranks, 1, in_slot}}).run(), verdict::sound);
+  EXPECT_EQ(lap({everyone, detail::higher_ranks, 1, in_bulk}, 4), verdict::sound);
+}
+
+TEST(board, a_node_of_the_tree_is_read_only_between_its_writes) {
+  const shape meeting{everyone, everyone, 1, in_slot, false, true};
+  EXPECT_EQ(on_a_board(3, {meeting}).run(), verdict::sound);
+  on_a_board twice(2, {meeting, meeting});
+  EXPECT_EQ(twice.run(), verdict::sound);
+  EXPECT_NE(twice.run({"arrive", access::update}), verdict::sound);
+  EXPECT_EQ(twice.run({"arrive", access::store}), verdict::data_race);
+  EXPECT_EQ(twice.run({"top_is_posted", access::load}), verdict::data_race);
+}
+
 TEST(board, its_block_is_given_back_only_after_every_use) {
   on_a_board brief(2, {{0, everyone, 1, in_slot}});
   brief.leaves = true;
@@ -181,9 +228,9 @@ TEST(board, its_block_is_given_back_only_after_every_use) {
 
 TEST(board, needs_each_release_and_acquire) {
   EXPECT_EQ(lap_of_broadcasts({"post", access::store}), verdict::data_race);
-  EXPECT_EQ(lap_of_broadcasts({"happened", access::load}), verdict::data_race);
+  EXPECT_EQ(lap_of_broadcasts({"has_posted", access::load}), verdict::data_race);
   EXPECT_EQ(lap_of_broadcasts({"close_round", access::store}), verdict::data_race);
-  EXPECT_EQ(lap_of_broadcasts({"blocked_for_room", access::load}), verdict::data_race);
+  EXPECT_EQ(lap_of_broadcasts({"progress_of", access::load}), verdict::data_race);
 }
 
 }  // namespace

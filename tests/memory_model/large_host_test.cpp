@@ -9,6 +9,7 @@
 #include <deque>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -49,9 +50,9 @@ class modelled_rank final : frame_sink {
     while (carrier_.poll()) {
     }
     std::set<std::uintptr_t> lines;
-    ordering::loaded_lines = &lines;
+    ordering::on_access = [&](std::uintptr_t line, bool /*writes*/) { lines.insert(line); };
     carrier_.poll();
-    ordering::loaded_lines = nullptr;
+    ordering::on_access = nullptr;
     return lines.size();
   }
 

@@ -42,7 +42,7 @@ blocking_call::blocking_call(detail::engine& owner, std::function<void()> call)
 bool blocking_call::take_turn() {
   if (returned_) return false;
   if (engine_->completions() != completions_seen_) idle_turns_ = 0;
-  completions_seen_ = engine_->completions() + 1;  // The one that ends this turn.
+  completions_seen_ = engine_->completions() + 2;  // What ends this turn becomes ready, and done.
 
   // The application's lane runs after each poll, and is the one place where the lock is let go.
   detail::until polled(*engine_, detail::peer_id::any, [this] { return running_; });

@@ -1,146 +1,39 @@
 // Collectives in shared memory, on ranks that sleep until they are woken; and how they are placed.
 
 #include <algorithm>
-#include <cmath>
-#include <deque>
 #include <set>
-
-#include <onward/collectives.hpp>
 
 #include "collectives/board.hpp"
 #include "collectives/placement.hpp"
-#include "simulator/cluster.hpp"
+#include "observe/counters.hpp"
+#include "observe/thresholds.hpp"
+#include "simulator/board_trial.hpp"
 #include "simulator/seeds.hpp"
-#include "simulator/sharing_fabric.hpp"
 
 namespace onward::simulator {
 namespace {
 
-/// One collective on doubles, for which every rank's result is known.
-struct board_step {
-  enum kind_t { barrier, broadcast, reduce, allreduce, gather, allgather, alltoall } kind;
-  int root;
-  std::size_t count;
-};
-
-class board_trial {
- public:
-  board_trial(std::uint64_t seed, int ranks, int hosts = 1)
-      : wires(seed), job(ranks, wires, seed, {}, hosts), ranks_(ranks), calls_(ranks) {}
-  ~board_trial() {
-    std::vector<operation*> pending;
-    for (auto& calls : calls_) {
-      for (call& c : calls) {
-        if (!c.work->done()) pending.push_back(&*c.work);
-      }
-    }
-    wires.on_wake = [](int /*rank*/) {};
-    if (!pending.empty()) job.abandon(pending);
+void keep_on_board(board_step& step, int ranks) {
+  const std::size_t in_part = detail::board::max_part(ranks) / sizeof(double) - 1;
+  const bool is_scan = step.kind == board_step::scan;
+  if (is_scan && ranks > detail::threshold::scan_on_board_ranks) step.kind = board_step::barrier;
+  if (is_scan || step.kind == board_step::reduce_scatter) {
+    step.count = std::min<std::size_t>(step.count, 200);
+  } else if (step.kind == board_step::scatter || step.kind == board_step::uneven_alltoall ||
+             (step.kind == board_step::alltoall && ranks > 2)) {
+    step.count = std::min(step.count, in_part);
   }
-
-  void start(int rank, const board_step& step) {
-    call& c = calls_[rank].emplace_back();
-    c.step = step;
-    const bool many_in = step.kind == board_step::alltoall;
-    const bool many_out = step.kind >= board_step::gather;
-    for (std::size_t i = 0; i < step.count * (many_in ? ranks_ : 1); ++i) {
-      c.in.push_back(number(rank, i));
-    }
-    c.out.resize(step.count * (many_out ? ranks_ : 1));
-    if (step.kind == board_step::broadcast) c.out = c.in;
-    c.work.emplace(make(job.world(rank), c)).start();
-  }
-  void start_everywhere(const board_step& step) {
-    for (int rank = 0; rank < ranks_; ++rank) start(rank, step);
-  }
-  void warm_up() {
-    for (int i = 0; i < 9; ++i) start_everywhere({board_step::barrier, 0, 0});
-    finish();
-  }
-  [[nodiscard]] bool done(int rank) const {
-    return std::ranges::all_of(calls_[rank], [](const call& c) { return c.work->done(); });
-  }
-
-  void finish() {
-    job.settle();
-    for (int rank = 0; rank < ranks_; ++rank) ASSERT_TRUE(done(rank)) << "rank " << rank;
-    for (int rank = 0; rank < ranks_; ++rank) {
-      for (const call& c : calls_[rank]) check(rank, c);
-      calls_[rank].clear();
-    }
-  }
-
-  sharing_fabric wires;
-  cluster job;
-
- private:
-  struct call {
-    board_step step{};
-    std::vector<double> in;
-    std::vector<double> out;
-    std::optional<routine> work;
-  };
-
-  /// They differ so much in size that another bracketing gives another sum.
-  static double number(int rank, std::size_t index) {
-    const std::uint64_t bits = dice(index * 64 + rank).next();
-    return static_cast<double>(bits >> 12U) / static_cast<double>(3U << bits % 20);
-  }
-  [[nodiscard]] double sum(int leaf, int width, std::size_t index) const {
-    if (width > 1) return sum(leaf, width / 2, index) + sum(leaf + width / 2, width / 2, index);
-    const int pairs = ranks_ - leaves();
-    return leaf < pairs ? number(2 * leaf, index) + number(2 * leaf + 1, index)
-                        : number(leaf + pairs, index);
-  }
-  [[nodiscard]] int leaves() const { return 1 << std::ilogb(ranks_); }
-
-  static routine make(const communicator& comm, call& c) {
-    const const_buffer in{c.in.data(), c.in.size() * sizeof(double)};
-    const mutable_buffer out{c.out.data(), c.out.size() * sizeof(double)};
-    const reduction add(reduce_op::sum, scalar_type::float64);
-    // clang-format off
-    switch (c.step.kind) {
-      case board_step::broadcast: return broadcast(comm, out, c.step.root);
-      case board_step::reduce: return reduce(comm, in, out, add, c.step.root);
-      case board_step::allreduce: return allreduce(comm, in, out, add);
-      case board_step::gather: return gather(comm, in, out, c.step.root);
-      case board_step::allgather: return allgather(comm, in, out);
-      case board_step::alltoall: return alltoall(comm, in, out);
-      default: return barrier(comm);
-    }
-    // clang-format on
-  }
-
-  void check(int rank, const call& c) const {
-    const auto [kind, root, count] = c.step;
-    EXPECT_FALSE(c.work->failed());
-    const bool to_root = kind == board_step::reduce || kind == board_step::gather;
-    if (kind == board_step::barrier || (to_root && rank != root)) return;
-    const std::size_t first = kind == board_step::alltoall ? rank * count : 0;
-    for (std::size_t i = 0; i < c.out.size(); ++i) {
-      const double expected = kind == board_step::broadcast ? number(root, i)
-                              : kind < board_step::gather
-                                  ? sum(0, leaves(), i)
-                                  : number(static_cast<int>(i / count), first + i % count);
-      ASSERT_EQ(c.out[i], expected) << "kind " << kind << ", rank " << rank << ", element " << i;
-    }
-  }
-
-  int ranks_;
-  std::vector<std::deque<call>> calls_;
-};
+}
 
 /// Long runs of one kind, so that ranks which only write run out of room.
-void start_random_steps(board_trial& t, dice& choose) {
+void start_random_steps(board_trial& t, dice& choose, bool only_on_board = false) {
   const int ranks = t.job.size();
   for (int run = 0; run < 5; ++run) {
-    board_step step{static_cast<board_step::kind_t>(choose.below(7)), choose.below(ranks),
-                    choose.one_of<std::size_t>({1, 15, 16, 9000})};
+    board_step step{static_cast<board_step::kind_t>(choose.below(board_step::kinds)),
+                    choose.below(ranks), choose.one_of<std::size_t>({1, 15, 16, 9000})};
     const int repeats = step.count > 16 ? 1 : choose.one_of({1, 5, ranks > 8 ? 5 : 34});
-    if (step.count > 16 && step.kind >= board_step::gather) step.count /= ranks;
-    if (step.kind == board_step::alltoall && ranks > 2) {  // A longer one goes by messages.
-      step.count = std::min(step.count, detail::board::max_part(ranks) / sizeof(double));
-    }
+    if (step.count > 16 && step.kind >= board_step::reduce_scatter) step.count /= ranks;
+    if (only_on_board) keep_on_board(step, ranks);
     for (int i = 0; i < repeats; ++i) t.start_everywhere(step);
   }
 }
@@ -157,7 +50,7 @@ TEST(board, needs_no_message_and_loses_no_wake_up) {
       return false;
     };
     t.wires.on_wake = [&](int rank) { t.job.thaw(rank); };
-    start_random_steps(t, choose);
+    start_random_steps(t, choose, true);
     t.finish();
   });
 }
@@ -213,12 +106,70 @@ TEST(board, calls_that_disagree_never_meet) {
   };
   for (const bool on_board : {false, true}) {
     for (const auto& [most, last] : disagreements) {
-      board_trial t(1, 4);
-      if (on_board) t.warm_up();
-      for (int rank = 0; rank < 4; ++rank) t.start(rank, rank == 3 ? last : most);
-      t.job.settle();
-      EXPECT_FALSE(t.done(3)) << on_board << ", kinds " << most.kind << " and " << last.kind;
+      for (const int ranks : {4, 20}) {
+        board_trial t(1, ranks);
+        if (on_board) t.warm_up();
+        for (int rank = 0; rank < ranks; ++rank) t.start(rank, rank == 3 ? last : most);
+        t.job.settle();
+        EXPECT_FALSE(t.done(3)) << on_board << ", kinds " << most.kind << " and " << last.kind;
+      }
     }
+  }
+}
+
+TEST(board, a_tree_of_three_levels_keeps_the_bits_of_a_sum) {
+  board_trial t(1, 137);
+  t.warm_up();
+  for (const std::size_t count : {1, 255, 256})
+    t.start_everywhere({board_step::allreduce, 0, count});
+  t.finish();
+}
+
+TEST(board, blocks_that_do_not_fit_follow_by_messages) {
+  for_each_seed(6, [](std::uint64_t seed) {
+    const int ranks = 2 + static_cast<int>(seed % 6);
+    const std::size_t most = detail::board::max_part(ranks) / sizeof(double) - 1;
+    board_trial t(seed, ranks);
+    t.warm_up();
+    for (const std::size_t count : {most, most + 1}) {
+      t.start_everywhere({board_step::uneven_alltoall, 0, count});
+      t.start_everywhere({board_step::scatter, 1, count});
+    }
+    t.finish();
+  });
+}
+
+TEST(placement, boards_on_any_hosts_give_the_same_results) {
+  for_each_seed(60, [](std::uint64_t seed) {
+    dice choose(seed);
+    const int ranks = 3 + static_cast<int>(seed % 30);
+    board_trial t(seed, ranks, choose.between(2, std::min(ranks - 1, 7)));
+    if (choose.percent(50)) t.shuffle_ranks(choose);
+    t.warm_up();
+    ASSERT_FALSE(t.wires.blocks.empty());
+    for (const auto kind : {board_step::allreduce, board_step::broadcast, board_step::allgather}) {
+      t.start_everywhere({kind, choose.below(ranks), 20});
+    }
+    start_random_steps(t, choose);
+    t.finish();
+  });
+}
+
+TEST(placement, only_leaders_send_messages) {
+  const auto sent = [] {
+    using enum detail::counter;
+    return detail::counter_values[static_cast<std::size_t>(eager_sends)] +
+           detail::counter_values[static_cast<std::size_t>(rendezvous_sends)];
+  };
+  // Hosts of five ranks are no subtrees of the bracketing.
+  board_trial t(1, 20, 4);
+  t.warm_up();
+  for (const auto kind :
+       {board_step::barrier, board_step::broadcast, board_step::allreduce, board_step::allgather}) {
+    const std::uint64_t before = sent();
+    t.start_everywhere({kind, 7, 3});
+    t.finish();
+    EXPECT_EQ(sent() - before, kind == board_step::broadcast ? 3U : 8U) << "kind " << kind;
   }
 }
 

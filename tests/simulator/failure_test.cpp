@@ -92,7 +92,7 @@ TEST(failure, a_reduction_that_throws_gives_no_rank_a_wrong_result) {
     plan[0].kind =
         choose.one_of({call_kind::reduce, call_kind::allreduce, call_kind::inclusive_scan,
                        call_kind::exclusive_scan, call_kind::reduce_scatter});
-    failure_trial t(seed, {ranks, false, choose.percent(50)}, plan);
+    failure_trial t(seed, {ranks, choose.percent(50), choose.percent(50)}, plan);
     t.thrower = choose.below(ranks);
     t.run({});
     EXPECT_LE(t.failed_calls, ranks) << "the communicator must still work afterwards";

@@ -25,7 +25,8 @@ fake_options wiring_for(const std::vector<planned_call>& plan, dice& choose) {
 cluster cluster_for(const failure_setup& setup, fabric& wires, dice& choose) {
   const std::uint64_t seed = choose.next();
   const detail::protocol_limits limits = random_limits(choose);
-  return {setup.ranks, wires, seed, limits, setup.on_board ? 1 : choose.between(1, setup.ranks)};
+  return {setup.ranks, wires, seed, limits,
+          setup.on_board && choose.percent(60) ? 1 : choose.between(1, setup.ranks)};
 }
 
 }  // namespace

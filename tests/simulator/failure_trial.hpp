@@ -24,7 +24,7 @@ struct fault {
 
 struct failure_setup {
   int ranks;
-  bool on_board;            ///< On one host, and warmed up. Otherwise on any number of hosts.
+  bool on_board;            ///< Warmed up, and mostly on one host. Otherwise on any number.
   bool messages_in_memory;  ///< See host_fabric.
 };
 

@@ -81,6 +81,8 @@ void operands::block() {
     case call_kind::broadcast: return blocking::broadcast(comm_, out, root_);
     case call_kind::reduce: return blocking::reduce(comm_, in, out, sum_, root_);
     case call_kind::allreduce: return blocking::allreduce(comm_, in, out, sum_);
+    case call_kind::inclusive_scan: return blocking::inclusive_scan(comm_, in, out, sum_);
+    case call_kind::exclusive_scan: return blocking::exclusive_scan(comm_, in, out, sum_);
     case call_kind::allgather: return blocking::allgather(comm_, in, out);
     case call_kind::alltoall: return blocking::alltoall(comm_, in, out);
     case call_kind::shift: return shift_and_wait();

@@ -114,12 +114,15 @@ class collective_call {
     if (calls_user_code_) held_.push_back(borrow_handle(handle_of(type)));
   }
 
-  /// Runs, starts or prepares the collective, as the call's shape says. `make(comm)` returns its
-  /// routine; a persistent request calls it again for each start, so it must own its arguments.
-  template <class Make>
-  void issue(Make make) {
-    if (form_.shape == call_shape::persistent) return prepare(std::move(make));
-    run_or_start(make(comm()));
+  /// Runs, starts or prepares the collective, as the call's shape says. `make(comm, lists...)`
+  /// returns its routine. A persistent request calls it again for each start, with copies of the
+  /// lists, so it must own its other arguments.
+  template <class Make, class... Lists>
+  void issue(Make make, Lists... lists) {
+    if (form_.shape != call_shape::persistent)
+      return run_or_start(make(comm(), std::move(lists)...));
+    prepare(
+        [make, ... kept = std::move(lists)](const communicator& c) { return make(c, kept...); });
   }
 
  private:
@@ -127,6 +130,7 @@ class collective_call {
   void prepare(std::function<routine(const communicator&)> make);
 
   void hold(const datatype_object& type) {
+    if (type.predefined()) return;
     if (held_.empty() || held_.back().get() != &type) held_.emplace_back(type);
   }
   mutable_buffer buffer_at(const void* base, std::ptrdiff_t offset, MPI_Count count,

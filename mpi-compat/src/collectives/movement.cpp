@@ -33,9 +33,8 @@ void gather_blocks(collective_call call, const same_block& send, const Blocks& r
   if (root >= 0) mine = is_root ? own_block(call, send, receive, true) : call.buffer(send);
   decltype(call.all<mutable_buffer>(receive)) all{};
   if (is_root) all = call.all<mutable_buffer>(receive);
-  call.issue([mine, all = std::move(all), root](const communicator& c) {
-    return gather(c, mine, all, root);
-  });
+  call.issue([=](const communicator& c, auto to) { return gather(c, mine, std::move(to), root); },
+             std::move(all));
 }
 
 template <class Blocks>
@@ -46,9 +45,9 @@ void scatter_blocks(collective_call call, const Blocks& send, const same_block& 
   if (root >= 0) mine = is_root ? own_block(call, receive, send, false) : call.buffer(receive);
   decltype(call.all<const_buffer>(send)) all{};
   if (is_root) all = call.all<const_buffer>(send);
-  call.issue([mine, all = std::move(all), root](const communicator& c) {
-    return scatter(c, all, mine, root);
-  });
+  call.issue(
+      [=](const communicator& c, auto from) { return scatter(c, std::move(from), mine, root); },
+      std::move(all));
 }
 
 template <class Blocks>
@@ -60,8 +59,8 @@ void allgather_blocks(const call_form& form, comm_object& comm, const same_block
   if constexpr (std::is_same_v<Blocks, equal_blocks>) {
     if (form.blocking()) return blocking::allgather(call.comm(), mine, all, form.site);
   }
-  call.issue(
-      [mine, all = std::move(all)](const communicator& c) { return allgather(c, mine, all); });
+  call.issue([=](const communicator& c, auto to) { return allgather(c, mine, std::move(to)); },
+             std::move(all));
 }
 
 template <class Blocks>
@@ -78,9 +77,8 @@ void alltoall_blocks(const call_form& form, comm_object& comm, const Blocks& sen
   if constexpr (std::is_same_v<Blocks, equal_blocks>) {
     if (form.blocking()) return blocking::alltoall(call.comm(), in, out, form.site);
   }
-  call.issue([in = std::move(in), out = std::move(out)](const communicator& c) {
-    return alltoall(c, in, out);
-  });
+  call.issue([](const communicator& c, auto... lists) { return alltoall(c, std::move(lists)...); },
+             std::move(in), std::move(out));
 }
 
 }  // namespace

@@ -58,9 +58,9 @@ void reduce_and_scatter(collective_call call, const void* send, void* receive,
   const const_buffer all = buffer_of(send == MPI_IN_PLACE ? receive : send, total, type);
   const mutable_buffer mine = buffer_of(receive, counts[call.comm().rank()], type);
   call.hold(type, op);
-  call.issue([=, sizes = std::move(sizes)](const communicator& c) {
-    return reduce_scatter(c, all, sizes, mine, op);
-  });
+  call.issue([=](const communicator& c,
+                 auto each) { return reduce_scatter(c, all, std::move(each), mine, op); },
+             std::move(sizes));
 }
 
 }  // namespace
@@ -100,6 +100,8 @@ void mpi_scan(const call_form& form, const void* send, void* receive, MPI_Count 
               MPI_Datatype type, MPI_Op op, comm_object& comm) {
   one_group_of(comm);
   const reduce_input x(send, receive, count, type, op, true);
+  if (form.blocking())
+    return blocking::inclusive_scan(comm.native, x.in, x.out, x.op.get(), form.site);
   x.issue({form, comm}, [](const auto&... given) { return inclusive_scan(given...); });
 }
 
@@ -107,6 +109,8 @@ void mpi_exscan(const call_form& form, const void* send, void* receive, MPI_Coun
                 MPI_Datatype type, MPI_Op op, comm_object& comm) {
   const bool receives = one_group_of(comm).rank() != 0 || send == MPI_IN_PLACE;
   const reduce_input x(send, receive, count, type, op, receives);
+  if (form.blocking())
+    return blocking::exclusive_scan(comm.native, x.in, x.out, x.op.get(), form.site);
   x.issue({form, comm}, [](const auto&... given) { return exclusive_scan(given...); });
 }
 

@@ -223,16 +223,21 @@ scan_result test_for_any(std::span<MPI_Request> handles) {
 }
 
 scan_result wait_for_any(std::span<MPI_Request> handles, call_site site) {
-  const scan_result found = scan_requests(handles);
-  if (!found.must_wait()) return found;
   std::array<operation*, 64> few;
-  std::vector<operation*> many(handles.size() > few.size() ? handles.size() : 0);
-  const std::span<operation*> awaited(many.empty() ? few.data() : many.data(), handles.size());
+  // A search of a long list costs more than a poll, and ends half way if something has come.
+  if (handles.size() > few.size()) the_job().poll();
+  const auto many = handles.size() > few.size()
+                        ? std::make_unique_for_overwrite<operation*[]>(handles.size())
+                        : nullptr;
+  const std::span<operation*> awaited(many ? many.get() : few.data(), handles.size());
+  bool any_active = false;
   for (std::size_t i = 0; i < handles.size(); ++i) {
     const request_slot* work = work_of(handles[i]);
+    if (work != nullptr && work->done()) return {i, true};
+    any_active |= work != nullptr;
     awaited[i] = work != nullptr ? work->pending : nullptr;
   }
-  return {wait_any(awaited, site), true};
+  return any_active ? scan_result{wait_any(awaited, site), true} : scan_result{};
 }
 
 /// Where ranks recover, a live peer may never answer once something has failed. So this returns at

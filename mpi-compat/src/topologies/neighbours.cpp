@@ -29,10 +29,9 @@ void neighbour_exchange(collective_call call, const Sent& send, const Received& 
     const int from = shape.sources[block];
     if (from != MPI_PROC_NULL) incoming.push_back({call.block(receive, block), from});
   }
-  call.issue(
-      [outgoing = std::move(outgoing), incoming = std::move(incoming)](const communicator& c) {
-        return exchange_with_neighbours(c, outgoing, incoming);
-      });
+  call.issue([](const communicator& c,
+                auto... lists) { return exchange_with_neighbours(c, std::move(lists)...); },
+             std::move(outgoing), std::move(incoming));
 }
 
 }  // namespace

@@ -140,6 +140,12 @@ ONWARD_API void allgather(const communicator& comm, const const_buffer& mine,
                           const mutable_buffer& all, call_site site = call_site::here());
 ONWARD_API void alltoall(const communicator& comm, const const_buffer& all_in,
                          const mutable_buffer& all_out, call_site site = call_site::here());
+ONWARD_API void inclusive_scan(const communicator& comm, const const_buffer& in,
+                               const mutable_buffer& out, const reduction& op,
+                               call_site site = call_site::here());
+ONWARD_API void exclusive_scan(const communicator& comm, const const_buffer& in,
+                               const mutable_buffer& out, const reduction& op,
+                               call_site site = call_site::here());
 
 }  // namespace blocking
 

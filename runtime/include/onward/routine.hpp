@@ -37,10 +37,12 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
  public:
   class promise_type;
 
+  // NOLINTBEGIN(bugprone-use-after-move): only the base is moved.
   routine(routine&& other) noexcept
       : operation(std::move(other)),
         body_(std::exchange(other.body_, {})),
         on_application_thread_(other.on_application_thread_) {}
+  // NOLINTEND(bugprone-use-after-move)
   ~routine() {
     settle();
     if (body_) body_.destroy();
@@ -48,6 +50,16 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
 
   void start() noexcept override;
   [[nodiscard]] onward::error error() const override;
+
+  // A caller that waits at once can spare a moment for its peers, and so save a suspension.
+  void wait() noexcept {
+    if (!started()) start_awaited();
+    operation::wait();
+  }
+  bool await_ready() noexcept {
+    if (!started()) start_awaited();
+    return done();
+  }
 
   /// For the body: its later steps call the user's code, which the progress thread must not run.
   void keep_on_application_thread() noexcept { on_application_thread_ = true; }
@@ -63,7 +75,8 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
       : operation(engine, detail::operation_kind::routine, {}), body_(body) {}
 
   void withdraw() noexcept override {}
-  void resume_body() noexcept;
+  void start_awaited() noexcept;
+  bool resume_body() noexcept;
   void fail_with_current_exception() noexcept;
   bool suspend_on(operation& step) noexcept;
   static void continue_body(void* self) noexcept;
@@ -74,6 +87,7 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
   femode_t float_mode_{};
   std::exception_ptr first_failure_;
   bool on_application_thread_ = false;
+  bool starts_awaited_ = false;  // Until its first suspension.
 };
 
 class routine::promise_type {

@@ -42,10 +42,12 @@ class ONWARD_API task_base : public operation {
       : operation(current_engine(), operation_kind::composite, {}),
         body_(body),
         promise_(&promise) {}
+  // NOLINTBEGIN(bugprone-use-after-move): only the base is moved.
   task_base(task_base&& other) noexcept
       : operation(std::move(other)),
         body_(std::exchange(other.body_, {})),
         promise_(other.promise_) {}
+  // NOLINTEND(bugprone-use-after-move)
   ~task_base();
 
   void rethrow_failure() const;
@@ -91,8 +93,7 @@ class task_base::promise_base {
       if (owner.cancelled_.load(std::memory_order_relaxed)) [[unlikely]] {
         step.cancel();
       }
-      if (!step.started()) step.start();
-      return step.done();
+      return step.await_ready();
     }
     bool await_suspend(std::coroutine_handle<> /*body*/) noexcept { return owner.suspend_on(step); }
     decltype(auto) await_resume() { return step.await_resume(); }

@@ -9,11 +9,14 @@ add_library(onward_collectives OBJECT
   collective.cpp
   communicators.cpp
   gather.cpp
+  pairwise.cpp
   placement.cpp
   recovery.cpp
   reduce.cpp
   reduce_by_messages.cpp
-  reduce_on_board.cpp)
+  reduce_on_board.cpp
+  scan.cpp
+  two_levels.cpp)
 onward_add_part(onward_collectives)
 # In a unity build, GCC warns of file-local types in the coroutine frames that it makes itself.
 target_compile_options(onward_collectives PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

@@ -8,6 +8,9 @@
 
 namespace onward::detail {
 
+/// Only the leaders call it.
+routine barrier_among_leaders(const communicator& comm, const collective& call);
+
 /// Sends `data` down a tree, in pieces of at most `piece` bytes.
 routine broadcast_down(const communicator& comm, const collective& call, const tree_links& tree,
                        mutable_buffer data, std::size_t piece = SIZE_MAX);
@@ -24,8 +27,8 @@ routine reduce_scatter_by_messages(const communicator& comm, const collective& c
                                    const_buffer all, std::span<const std::size_t> offsets,
                                    mutable_buffer mine, const reduction& op);
 
-/// This rank's block is in place already.
+/// This rank's block is in place already. With `among`, only those ranks take part.
 routine allgather_by_messages(const communicator& comm, const collective& call,
-                              const blocks<mutable_buffer>& all);
+                              const blocks<mutable_buffer>& all, std::span<const int> among = {});
 
 }  // namespace onward::detail

@@ -5,6 +5,7 @@
 #include "collectives/algorithms.hpp"
 #include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
+#include "collectives/pairwise.hpp"
 #include "collectives/run.hpp"
 #include "observe/thresholds.hpp"
 
@@ -92,37 +93,6 @@ routine alltoall_in_hops(const communicator& comm, const collective& call,
   for (int d = 1; d < size; ++d) copy_unless_in_place(held.part(d * block, block), out[ahead(-d)]);
 }
 
-// Ranks start at different peers, and keep a bounded number of messages in flight. Empty blocks are
-// sent too, so that a pair that disagrees about one finds out.
-routine alltoall_directly(const communicator& comm, const collective& call,
-                          const blocks<const_buffer>& in, const blocks<mutable_buffer>& out) {
-  constexpr std::size_t window = 32;
-  const int size = comm.size();
-  const int rank = comm.rank();
-  std::vector<outgoing_block> outgoing;
-  std::vector<incoming_block> incoming;
-  outgoing.reserve(size);
-  incoming.reserve(size);
-  std::size_t in_place = 0;
-  for (int distance = 1; distance < size; ++distance) {
-    const int to = (rank + distance) % size;
-    const int from = (rank - distance + size) % size;
-    outgoing.push_back({in[to], to});
-    incoming.push_back({out[from], from});
-    if (same_memory(in[to], out[to])) in_place += in.size_of(to);
-  }
-
-  scratch saved(in_place);
-  for (outgoing_block& block : outgoing) {
-    if (in_place == 0 || !same_memory(block.data, out[block.to])) continue;
-    in_place -= block.data.size;
-    const mutable_buffer spare = saved.part(in_place, block.data.size);
-    copy_unless_in_place(block.data, spare);
-    block.data = spare;
-  }
-  co_await call.transfer(outgoing, incoming, window);
-}
-
 struct alltoall_call {
   template <class Use>
   auto on_board(const communicator& comm, Use use) const {
@@ -130,9 +100,9 @@ struct alltoall_call {
   }
   routine by_messages(const communicator& comm, const collective& call) const {
     copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
-    if (terms.kind != collective_kind::alltoall || comm.size() <= threshold::alltoall_hops_ranks ||
+    if (comm.size() <= threshold::alltoall_hops_ranks ||
         terms.size > threshold::alltoall_hops_block) {
-      return alltoall_directly(comm, call, in, out);
+      return exchange_directly(comm, call, {no_root, no_root, in, out});
     }
     tally(counter::alltoalls_in_hops);
     return alltoall_in_hops(comm, call, in, out);
@@ -153,6 +123,17 @@ alltoall_call checked_alltoall(const communicator& comm, const const_buffer& all
   return {{kind, no_root, block, alltoall_plan::suits(comm.size(), block)},
           {all_in, comm.size()},
           {all_out, comm.size()}};
+}
+
+routine uneven_alltoall_body(communicator comm, blocks<const_buffer> in,
+                             blocks<mutable_buffer> out) {
+  routine& self = co_await this_routine{};
+  const collective_terms terms{.kind = collective_kind::alltoall_uneven, .suits_board = true};
+  collective call(comm, self, terms);
+  if (!call.ready()) co_await call.prepare();
+  const pairwise_blocks all{no_root, no_root, in, out};
+  co_await exchange_directly(comm, call, all);
+  copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
 }
 
 routine neighbours_body(communicator comm, std::vector<outgoing_block> outgoing,
@@ -186,14 +167,12 @@ routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
                  std::vector<mutable_buffer> all_out, call_site site) {
   if (comm.is_inter())
     return detail::between_groups::alltoall(comm, std::move(all_in), std::move(all_out), site);
-  const detail::collective_terms terms{detail::collective_kind::alltoall_uneven};
-  check_block_count(terms.kind, comm.size(), all_in.size());
-  check_block_count(terms.kind, comm.size(), all_out.size());
-  check_same_size(terms.kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
-  return detail::named(
-      site,
-      detail::run_as_routine(comm, detail::alltoall_call{terms, detail::blocks(std::move(all_in)),
-                                                         detail::blocks(std::move(all_out))}));
+  constexpr auto kind = detail::collective_kind::alltoall_uneven;
+  check_block_count(kind, comm.size(), all_in.size());
+  check_block_count(kind, comm.size(), all_out.size());
+  check_same_size(kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
+  return detail::named(site, detail::uneven_alltoall_body(comm, detail::blocks(std::move(all_in)),
+                                                          detail::blocks(std::move(all_out))));
 }
 
 routine exchange_with_neighbours(const communicator& comm, std::vector<outgoing_block> outgoing,

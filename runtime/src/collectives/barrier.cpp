@@ -1,44 +1,42 @@
 #include "collectives/algorithms.hpp"
 #include "collectives/between_groups.hpp"
+#include "collectives/plans.hpp"
 #include "collectives/run.hpp"
+#include "collectives/two_levels.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward {
 namespace detail {
 namespace {
 
-struct barrier_plan {
-  static int writer() noexcept { return everyone; }
-  static int reader() noexcept { return everyone; }
-  static std::size_t rounds() noexcept { return 1; }
-  static std::size_t payload_size(std::size_t /*round*/) noexcept { return 0; }
-  static void write(std::size_t /*round*/, std::byte* /*payload*/) noexcept {}
-  static void read(std::size_t /*round*/, const board& /*shared*/) noexcept {}
+struct tree_barrier_plan : signal_plan<everyone, everyone> {
+  static void combine(std::span<const std::byte* const> /*operands*/, std::byte* /*out*/) noexcept {
+  }
 };
 
-// Each host gathers at its leader, and the leaders spread the news in doubling steps.
+// Each host gathers at its leader.
 routine barrier_by_messages(const communicator& comm, const collective& call) {
-  const placement& hosts = *call.hosts();
-  const tree_links local = hosts.tree_below_leader();
+  const tree_links local = call.hosts()->tree_below_leader();
   for (const int child : local.children) co_await call.receive({}, child);
   if (local.parent != nobody) {
     co_await call.send({}, local.parent);
   } else {
-    const int count = hosts.leader_count();
-    const int index = hosts.leader_index(comm.rank());
-    for (int distance = 1; distance < count; distance *= 2) {
-      co_await call.exchange({}, hosts.leader((index + distance) % count), {},
-                             hosts.leader((index - distance + count) % count));
-    }
+    co_await barrier_among_leaders(comm, call);
   }
   co_await broadcast_down(comm, call, local, {});
 }
 
 struct barrier_call {
-  static constexpr collective_terms terms{collective_kind::barrier, no_root, 0, true};
+  static constexpr collective_terms terms{
+      .kind = collective_kind::barrier, .suits_board = true, .suits_two_levels = true};
 
   template <class Use>
-  static auto on_board(const communicator& /*comm*/, Use use) {
-    return use(barrier_plan{});
+  [[gnu::always_inline]] static auto on_board(const communicator& comm, Use use) {
+    if (comm.size() > threshold::board_tree_ranks) return use(tree_barrier_plan{});
+    return use(signal_plan<everyone, everyone>{});
+  }
+  static routine in_two_levels(const communicator& comm, const collective& call) {
+    return two_levels::barrier(comm, call);
   }
   static routine by_messages(const communicator& comm, const collective& call) {
     return barrier_by_messages(comm, call);
@@ -46,6 +44,18 @@ struct barrier_call {
 };
 
 }  // namespace
+
+// They spread the news in doubling steps.
+routine barrier_among_leaders(const communicator& comm, const collective& call) {
+  const placement& hosts = *call.hosts();
+  const int count = hosts.leader_count();
+  const int index = hosts.leader_index(comm.rank());
+  for (int distance = 1; distance < count; distance *= 2) {
+    co_await call.exchange({}, hosts.leader((index + distance) % count), {},
+                           hosts.leader((index - distance + count) % count));
+  }
+}
+
 }  // namespace detail
 
 routine barrier(const communicator& comm, call_site site) {

@@ -8,6 +8,7 @@
 
 #include <onward/process_group.hpp>
 
+#include "collectives/board_tree.hpp"
 #include "support/mapping.hpp"
 #include "support/ordering.hpp"
 #include "support/processor.hpp"
@@ -15,7 +16,7 @@
 
 namespace onward::detail {
 
-/// The shared memory in which a communicator on one host carries out its collectives, unmatched.
+/// The shared memory in which a communicator's ranks on one host carry out collectives, unmatched.
 ///
 /// All ranks go through the same numbered rounds. In each, a writer fills a slot of its own and
 /// stamps it, and readers wait for the stamps. A small payload shares its stamp's cache line. Slots
@@ -42,7 +43,8 @@ class board {
   static std::size_t max_part(int ranks) noexcept { return max_payload / (ranks - 1) / 64 * 64; }
 
   static std::size_t bytes_for(int ranks) noexcept {
-    return front_size(ranks) + ranks * max_payload * (bulk_depth + 1);
+    return front_size(ranks) + ranks * max_payload * (bulk_depth + 1) +
+           board_tree::bytes_for(ranks);
   }
 
   /// `memory` maps `block`, which the last rank to leave gives back.
@@ -56,12 +58,13 @@ class board {
         slots_(reinterpret_cast<slot*>(memory_.data())),
         progress_(slots_ + size() * slot_depth),
         bulk_(memory_.data() + front_size(size())),
-        cells_(bulk_ + size() * bulk_depth * max_payload) {
+        cells_(bulk_ + size() * bulk_depth * max_payload),
+        tree_(cells_ + size() * max_payload, size()) {
     ++count_;
   }
   ~board() {
     --count_;
-    word& departed = progress_[size()].stamp;
+    word& departed = progress_[size() + 1].stamp;
     if (departed.fetch_add(1, std::memory_order_acq_rel) + 1 ==
         static_cast<std::uint64_t>(size())) {
       host_.release(block_, memory_.size());
@@ -81,7 +84,7 @@ class board {
   void open_round(std::size_t payload_size, std::uint32_t signature, bool tradable) noexcept {
     assert(payload_size <= max_payload);
     ++round_;
-    stamp_ = round_ << 32U | signature;
+    stamp_ = (round_ << 32U | signature) << 1U;
     in_bulk_ = payload_size > sizeof(slot::payload);
     traded_ = in_bulk_ && tradable;
     if (traded_) swapped_ = !swapped_;
@@ -93,7 +96,7 @@ class board {
       finished_by_all_ = round_ - 1;
     } else {
       progress_[rank_].stamp.store(round_, std::memory_order_release);
-      wake_all();
+      if (size() == 2 || room_is_wanted()) wake_all();
     }
   }
 
@@ -104,8 +107,18 @@ class board {
   }
   [[nodiscard]] bool has_room() const noexcept { return finished_by_all_ >= round_to_outlive(); }
   /// A round that `rank` has finished.
-  [[nodiscard]] const word& progress_of(int rank) const noexcept { return progress_[rank].stamp; }
-  void note_finished_by_all(std::uint64_t round) noexcept { finished_by_all_ = round; }
+  [[nodiscard]] std::uint64_t progress_of(int rank) const noexcept {
+    return progress_[rank].stamp.load(std::memory_order_acquire);
+  }
+  /// Has every rank that finishes a round wake this one, until note_finished_by_all().
+  void ask_for_room() noexcept {
+    if (!std::exchange(asks_for_room_, true)) askers().fetch_add(1);
+    ordering::full_fence();
+  }
+  void note_finished_by_all(std::uint64_t round) noexcept {
+    finished_by_all_ = round;
+    if (std::exchange(asks_for_room_, false)) askers().fetch_sub(1, std::memory_order_relaxed);
+  }
 
   /// Among more than two ranks, a tradable round uses part_of() instead.
   [[nodiscard]] std::byte* payload_of(int rank) const noexcept {
@@ -114,6 +127,7 @@ class board {
     if (traded_) return cells_ + (swapped_ ? rank ^ 1 : rank) * max_payload;
     return bulk_ + (rank * bulk_depth + round_ % bulk_depth) * max_payload;
   }
+  [[nodiscard]] std::size_t part_size() const noexcept { return cell_size_; }
   /// Where `from` puts its `length` bytes for `to`.
   [[nodiscard]] std::byte* part_of(int from, int to, std::size_t length) const noexcept {
     assert(from != to && length <= cell_size_);
@@ -122,15 +136,33 @@ class board {
     return traded_ ? cells_ + from * max_payload + index * cell_size_
                    : payload_of(from) + index * length;
   }
-  [[nodiscard]] const word& stamp_of(int rank) const noexcept {
-    return slot_of(rank, round_).stamp;
-  }
-  [[nodiscard]] std::uint64_t stamp() const noexcept { return stamp_; }
-  void post() noexcept {
+
+  /// With `poisoned`, the payload means nothing.
+  void post(bool poisoned) noexcept {
     assert(has_room());
-    slot_of(rank_, round_).stamp.store(stamp_, std::memory_order_release);
+    slot_of(rank_, round_).stamp.store(stamp_ | (poisoned ? poison : 0), std::memory_order_release);
     prefetch_to_write(&slot_of(rank_, round_ + 1));
   }
+  [[nodiscard]] bool has_posted(int rank) const noexcept {
+    return (slot_of(rank, round_).stamp.load(std::memory_order_acquire) & ~poison) == stamp_;
+  }
+  /// Of a rank that has posted.
+  [[nodiscard]] bool is_poisoned(int rank) const noexcept {
+    return slot_of(rank, round_).stamp.load(std::memory_order_relaxed) != stamp_;
+  }
+
+  /// After post(), in a round that meets in the tree.
+  template <class Combine>
+  void climb(Combine combine) noexcept {
+    const auto posting_of = [this](int rank) {
+      return board_tree::posting{&slot_of(rank, round_).stamp, payload_of(rank)};
+    };
+    if (tree_.climb(rank_, stamp_, posting_of, combine)) wake_all();
+  }
+  [[nodiscard]] bool top_is_posted() const noexcept {
+    return tree_.top().stamp->load(std::memory_order_acquire) == stamp_;
+  }
+  [[nodiscard]] const std::byte* top() const noexcept { return tree_.top().payload; }
 
   void wake(int rank) noexcept { host_.wake(peer_at(rank)); }
   void wake_all() noexcept {
@@ -142,6 +174,7 @@ class board {
  private:
   static constexpr std::size_t slot_depth = 32;
   static constexpr std::size_t bulk_depth = 4;
+  static constexpr std::uint64_t poison = 1;
 
   // Two cache lines, because processors fetch them in pairs.
   struct alignas(128) slot {
@@ -153,7 +186,7 @@ class board {
   /// slower if its stores are a little ahead of its loads within one.
   static std::size_t front_size(std::size_t ranks) noexcept {
     constexpr std::size_t page = 4096;
-    return ((ranks * (slot_depth + 1) + 1) * sizeof(slot) + page - 1) / page * page;
+    return ((ranks * (slot_depth + 1) + 2) * sizeof(slot) + page - 1) / page * page;
   }
 
   /// Each rank's slots fill a page, in a scattered order. In a regular one, the readers' hardware
@@ -161,6 +194,13 @@ class board {
   [[nodiscard]] slot& slot_of(int rank, std::uint64_t round) const noexcept {
     constexpr std::size_t stride = 13;
     return slots_[rank * slot_depth + (round + rank) * stride % slot_depth];
+  }
+
+  [[nodiscard]] word& askers() const noexcept { return progress_[size()].stamp; }
+  /// With the fence in ask_for_room(), either this sees the asker or the asker sees the progress.
+  [[nodiscard]] bool room_is_wanted() const noexcept {
+    ordering::full_fence();
+    return askers().load(std::memory_order_relaxed) != 0;
   }
 
   static inline std::atomic<int> count_ = 0;
@@ -171,9 +211,10 @@ class board {
   process_group group_;
   int rank_;
   slot* slots_;
-  slot* progress_;  // One for each rank, and then the count of those that have left.
+  slot* progress_;  // One for each rank, and then how many want room and have left.
   std::byte* bulk_;
   std::byte* cells_;
+  board_tree tree_;
   std::size_t cell_size_ = max_part(size());
 
   std::uint64_t round_ = 0;
@@ -182,6 +223,7 @@ class board {
   bool in_bulk_ = false;
   bool traded_ = false;
   bool swapped_ = false;
+  bool asks_for_room_ = false;
 };
 
 }  // namespace onward::detail

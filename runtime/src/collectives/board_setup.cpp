@@ -11,40 +11,44 @@ namespace {
 // The kernel allows a process some 65,000 mappings, and most of them are the application's to use.
 constexpr int max_boards = 1024;
 
-bool can_share(const communicator& comm) {
-  const host_memory* host = table_of(comm).shared_memory();
-  const std::span<const int> members = comm.members();
-  return host != nullptr && board::count() < max_boards &&
-         std::all_of(members.begin(), members.end(),
-                     [&](int peer) { return host->shared_with(peer_id{peer}); });
+bool can_share(const host_memory* host, const process_group& group) {
+  return host != nullptr && board::count() < max_boards && group.size() <= board::max_ranks &&
+         std::ranges::all_of(group.members(),
+                             [&](int peer) { return host->shared_with(peer_id{peer}); });
 }
 
 }  // namespace
 
-routine set_up_board(const communicator& comm, const collective& call,
-                     std::unique_ptr<board>& result) {
+routine set_up_boards(const communicator& comm, const collective& call, collective_state& state) {
   constexpr std::uint64_t no_block = UINT64_MAX;
+  const placement& hosts = *call.hosts();
   host_memory* host = table_of(comm).shared_memory();
-  const bool willing = can_share(comm);
-  const std::size_t size = board::bytes_for(comm.size());
+  const process_group group = hosts.local_group();
+  const int position = hosts.local_position(comm.rank());
+  const bool alone = group.size() == 1;
+  const bool willing = !alone && can_share(host, group);
+  const std::size_t size = board::bytes_for(group.size());
 
   std::uint64_t block = no_block;
-  if (comm.rank() == 0 && willing) block = host->allocate(size).value_or(no_block);
+  if (position == 0 && willing) block = host->allocate(size).value_or(no_block);
   const mutable_buffer block_bytes{&block, sizeof block};
-  co_await broadcast_by_messages(comm, call, block_bytes, 0);
+  const tree_links tree =
+      hosts.one_host() ? hosts.tree(0, tree_shape::binomial) : hosts.tree_below_leader();
+  co_await broadcast_down(comm, call, tree, block_bytes);
 
   mapping memory;
   if (willing && block != no_block && !call.spoiled()) memory = host->map(block, size);
-  std::uint8_t mapped = memory ? 1 : 0;
-  const mutable_buffer mapped_bytes{&mapped, sizeof mapped};
+  std::uint8_t ready = alone || memory ? 1 : 0;
+  const mutable_buffer ready_bytes{&ready, sizeof ready};
   const reduction all(reduce_op::minimum, scalar_type::uint8);
-  co_await reduce_by_messages(comm, call, mapped_bytes, mapped_bytes, all, no_root);
+  co_await reduce_by_messages(comm, call, ready_bytes, ready_bytes, all, no_root);
 
   // After a failed vote some ranks may use the board, so the block must stay theirs.
   if (call.spoiled()) co_return;
-  if (mapped == 1) {
-    result = std::make_unique<board>(*host, block, std::move(memory), comm.group(), comm.rank());
-  } else if (comm.rank() == 0 && block != no_block) {
+  state.has_boards = ready == 1;
+  if (state.has_boards && !alone) {
+    state.shared = std::make_unique<board>(*host, block, std::move(memory), group, position);
+  } else if (position == 0 && block != no_block) {
     host->release(block, size);
   }
 }

@@ -6,9 +6,7 @@
 
 namespace onward::detail {
 
-/// Gives every rank the same board, or none if any of them cannot map it. It uses `call`'s
-/// messages.
-routine set_up_board(const communicator& comm, const collective& call,
-                     std::unique_ptr<board>& result);
+/// Gives the ranks of each host a board, if all of them can map theirs. It is one step of `call`.
+routine set_up_boards(const communicator& comm, const collective& call, collective_state& state);
 
 }  // namespace onward::detail

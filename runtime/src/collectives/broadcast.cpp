@@ -1,51 +1,29 @@
-#include <algorithm>
-
 #include "collectives/algorithms.hpp"
 #include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
+#include "collectives/plans.hpp"
 #include "collectives/run.hpp"
+#include "collectives/two_levels.hpp"
 #include "observe/thresholds.hpp"
 
 namespace onward {
 namespace detail {
 namespace {
 
-class broadcast_plan {
- public:
-  // Several pieces let the readers start while the root is still writing.
-  broadcast_plan(const mutable_buffer& data, int root) noexcept
-      : data_(data),
-        pieces_{data.size, std::clamp(data.size / 4, std::size_t{8192}, board::max_payload)},
-        root_(root) {}
-
-  [[nodiscard]] int writer() const noexcept { return root_; }
-  static int reader() noexcept { return everyone; }
-  [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
-  [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
-    return pieces_.length(round);
-  }
-  void write(std::size_t round, std::byte* payload) const noexcept {
-    pack(data_, pieces_.offset(round), payload, pieces_.length(round));
-  }
-  void read(std::size_t round, const board& shared) const noexcept {
-    unpack(data_, pieces_.offset(round), shared.payload_of(root_), pieces_.length(round));
-  }
-
- private:
-  mutable_buffer data_;
-  pieces pieces_;
-  int root_;
-};
-
 struct broadcast_call {
   broadcast_call(const communicator& comm, const mutable_buffer& buffer, int root)
-      : terms{collective_kind::broadcast, root, buffer.size, true}, data(buffer) {
+      : terms{collective_kind::broadcast, root, buffer.size, true,
+              buffer.size <= threshold::broadcast_piece},
+        data(buffer) {
     check_rank(terms.kind, comm, root, "root");
   }
 
   template <class Use>
   auto on_board(const communicator& /*comm*/, Use use) const {
     return use(broadcast_plan(data, terms.root));
+  }
+  routine in_two_levels(const communicator& comm, const collective& call) const {
+    return two_levels::broadcast(comm, call, data, terms.root);
   }
   routine by_messages(const communicator& comm, const collective& call) const {
     return broadcast_by_messages(comm, call, data, terms.root);

@@ -43,6 +43,8 @@ class blocks {
   Buffer operator[](int rank) const noexcept {
     return list_.empty() ? slice(whole_, rank * block_size_, block_size_) : list_[rank];
   }
+  /// Only for equal parts.
+  [[nodiscard]] const Buffer& whole() const noexcept { return whole_; }
   [[nodiscard]] std::size_t size_of(int rank) const noexcept {
     return list_.empty() ? block_size_ : list_[rank].size;
   }

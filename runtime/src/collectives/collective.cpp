@@ -15,10 +15,7 @@ namespace {
 void reject_short_block(routine& self, const collective& call, const receive_operation& receive,
                         const incoming_block& block) {
   if (receive.failed() || receive.result().size == block.data.size) return;
-  self.fail(error(errc::invalid_argument, name_of(call.kind), block.from,
-                  "expected " + std::to_string(block.data.size) + " bytes, but was sent " +
-                      std::to_string(receive.result().size) +
-                      "; sender and receiver must give the same size"));
+  self.fail(call.wrong_size(block, receive.result().size));
 }
 
 routine exchange_body(const communicator& /*comm*/, const collective& call, outgoing_block out,
@@ -116,7 +113,9 @@ collective_state& state_for_collectives(const communicator& comm,
   state->log = &whole.table->collectives->log;
   state->hosts = hosts ? std::move(hosts)
                        : std::make_shared<placement>(whole.table->peers(), whole.group, whole.rank);
-  if (state->hosts->one_host() && comm.size() > 1 && comm.size() <= board::max_ranks) {
+  state->spans_hosts = !state->hosts->one_host();
+  if (state->spans_hosts ? state->hosts->has_leaders()
+                         : comm.size() > 1 && comm.size() <= board::max_ranks) {
     state->board_countdown = threshold::collectives_before_board;
   }
   whole.collectives = std::move(state);
@@ -125,7 +124,8 @@ collective_state& state_for_collectives(const communicator& comm,
 
 collective_state& collective::intact_state(const communicator& comm, collective_kind kind) {
   if (state_of(comm).is_broken()) throw state_of(comm).breakage(name_of(kind));
-  return state_for_collectives(comm);
+  collective_state* state = state_of(comm).collectives.get();
+  return state != nullptr ? *state : state_for_collectives(comm);
 }
 
 admission::admission(collective& call) noexcept
@@ -140,7 +140,7 @@ bool collective::admit() noexcept {
   if (!state_.batch_is_open(sequence) || (suits_board_ && state_.board_in_use)) return false;
   way_ = way::messages;
   if (!suits_board_ || state_of(comm_).is_broken()) return true;
-  if (state_.shared) {
+  if (state_.has_boards) {
     way_ = way::board;
   } else if (state_.board_countdown >= 0 && state_.board_countdown-- == 0) {
     way_ = way::new_board;
@@ -169,9 +169,9 @@ routine collective::prepare_body(const communicator& comm, collective& call) {
   }
   if (call.way_ != way::new_board) co_return;
 
-  co_await set_up_board(comm, call, state.shared);
-  call.way_ = state.shared ? way::board : way::messages;
-  if (!state.shared) {
+  co_await set_up_boards(comm, call, state);
+  call.way_ = state.has_boards ? way::board : way::messages;
+  if (!state.has_boards) {
     state.board_in_use = false;
     call.admit_queued();
   }
@@ -197,6 +197,13 @@ send_operation collective::send(const_buffer data, int to) const noexcept {
 receive_operation collective::unchecked_receive(mutable_buffer data, int from) const noexcept {
   const match_key key{collective_context(context), from, tag()};
   return {{&state_.owner, key, from, peer_at(comm_, from)}, data, site};
+}
+
+error collective::wrong_size(const incoming_block& block, std::size_t sent) const {
+  return {sent > block.data.size ? errc::truncated : errc::invalid_argument, name_of(kind),
+          block.from,
+          "expected " + std::to_string(block.data.size) + " bytes, but was sent " +
+              std::to_string(sent) + "; sender and receiver must give the same size"};
 }
 
 routine collective::receive(mutable_buffer data, int from) const {

@@ -59,7 +59,9 @@ struct collective_state {
   list<admission> queue;
   collective_log* log = nullptr;
 
-  std::unique_ptr<board> shared;
+  std::unique_ptr<board> shared;  // Of this host's ranks, unless this one is alone on it.
+  bool has_boards = false;
+  bool spans_hosts = false;
   bool board_in_use = false;
   /// How many more collectives go by messages before a board is tried for; -1 once that is settled.
   int board_countdown = -1;
@@ -76,7 +78,8 @@ struct collective_terms {
   collective_kind kind;
   int root = no_root;
   std::size_t size = 0;
-  bool suits_board = false;  ///< It must follow from what they agree on.
+  bool suits_board = false;       ///< On one host. It must follow from what they agree on.
+  bool suits_two_levels = false;  ///< The same, across hosts.
   bool calls_user_code = false;
   std::uint32_t block_digest = 0;
 
@@ -121,8 +124,8 @@ class collective : public pending_collective {
   }
   static bool can_take_board(const communicator_state& comm) noexcept {
     const collective_state* state = comm.collectives.get();
-    return state != nullptr && state->shared && !state->board_in_use && state->queue.empty() &&
-           state->batch_is_open(state->started) && !comm.is_broken();
+    return state != nullptr && state->shared && !state->spans_hosts && !state->board_in_use &&
+           state->queue.empty() && state->batch_is_open(state->started) && !comm.is_broken();
   }
 
   ~collective() {
@@ -145,10 +148,12 @@ class collective : public pending_collective {
   [[nodiscard]] const std::shared_ptr<const placement>& hosts() const noexcept {
     return state_.hosts;
   }
-  /// Null if this collective goes by messages.
-  [[nodiscard]] board* shared() const noexcept {
-    return way_ == way::board ? state_.shared.get() : nullptr;
-  }
+  [[nodiscard]] bool calls_user_code() const noexcept { return calls_user_code_; }
+  /// Whether the boards are this collective's. If not, it goes by messages.
+  [[nodiscard]] bool on_boards() const noexcept { return way_ == way::board; }
+  [[nodiscard]] bool spans_hosts() const noexcept { return state_.spans_hosts; }
+  /// This host's board, or null for a rank that is alone on it.
+  [[nodiscard]] board* shared() const noexcept { return state_.shared.get(); }
 
   [[nodiscard]] std::uint32_t signature() const noexcept {
     return signature_of(kind, sequence, digest_);
@@ -165,6 +170,7 @@ class collective : public pending_collective {
                    std::span<const incoming_block> incoming, std::size_t window = SIZE_MAX) const;
 
   [[nodiscard]] receive_operation unchecked_receive(mutable_buffer data, int from) const noexcept;
+  [[nodiscard]] error wrong_size(const incoming_block& block, std::size_t sent) const;
 
  private:
   enum class way : std::uint8_t { undecided, messages, new_board, board };
@@ -178,7 +184,8 @@ class collective : public pending_collective {
         comm_(comm),
         state_(state),
         digest_(terms.digest()),
-        suits_board_(terms.suits_board),
+        suits_board_(state.spans_hosts ? terms.suits_two_levels : terms.suits_board),
+        calls_user_code_(terms.calls_user_code),
         way_(how) {
     state.log->pending.push_back(*this);
   }
@@ -193,6 +200,7 @@ class collective : public pending_collective {
   collective_state& state_;
   std::uint32_t digest_;
   bool suits_board_;
+  bool calls_user_code_;
   way way_;
 };
 

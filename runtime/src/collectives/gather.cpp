@@ -5,7 +5,10 @@
 #include "collectives/algorithms.hpp"
 #include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
+#include "collectives/pairwise.hpp"
+#include "collectives/plans.hpp"
 #include "collectives/run.hpp"
+#include "collectives/two_levels.hpp"
 #include "observe/thresholds.hpp"
 
 namespace onward {
@@ -13,11 +16,10 @@ namespace detail {
 namespace {
 
 /// A tree spares the root from talking to every rank, but copies each block at every level.
-bool worth_a_tree(const communicator& comm, const collective_terms& terms) noexcept {
-  const bool equal =
-      terms.kind == collective_kind::gather || terms.kind == collective_kind::scatter;
-  return equal && comm.size() > threshold::gather_tree_ranks &&
-         terms.size <= threshold::gather_tree_block;
+bool worth_a_tree(const collective& call) noexcept {
+  const bool equal = call.kind == collective_kind::gather || call.kind == collective_kind::scatter;
+  return equal && !call.on_boards() && call.comm().size() > threshold::gather_tree_ranks &&
+         call.size <= threshold::gather_tree_block;
 }
 
 /// A binomial tree over the ranks, renumbered from the root, so that the blocks of a subtree are
@@ -54,85 +56,32 @@ class block_tree {
   tree_links links_;
 };
 
-/// The blocks of all other ranks, for transfer().
-template <class Block, class Buffer>
-std::vector<Block> blocks_of_others(const communicator& comm, const blocks<Buffer>& all) {
-  std::vector<Block> list;
-  list.reserve(comm.size());
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    if (rank != comm.rank()) list.push_back({all[rank], rank});
+routine gather_up_tree(const communicator& comm, const collective& call, const_buffer mine,
+                       const blocks<mutable_buffer>& all) {
+  const int rank = comm.rank();
+  block_tree tree(comm, call.root, mine.size);
+  copy_unless_in_place(mine, tree.block_of(rank));
+  std::vector<incoming_block> incoming;
+  for (const int child : tree.links().children) incoming.push_back({tree.subtree_of(child), child});
+  co_await call.transfer({}, incoming);
+  if (rank != call.root) co_await call.send(tree.subtree_of(rank), tree.links().parent);
+  for (int other = 0; rank == call.root && other < comm.size(); ++other) {
+    if (other != rank) copy_unless_in_place(tree.block_of(other), all[other]);
   }
-  return list;
 }
 
-class gather_plan {
- public:
-  /// No block is longer than `longest`.
-  gather_plan(const communicator& comm, const_buffer mine, const blocks<mutable_buffer>& all,
-              std::size_t longest, int root) noexcept
-      : mine_(mine),
-        all_(all),
-        pieces_{longest, board::max_payload},
-        rank_(comm.rank()),
-        root_(root) {}
-
-  static int writer() noexcept { return everyone; }
-  [[nodiscard]] int reader() const noexcept { return root_; }
-  [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
-  [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
-    return pieces_.length(round);
-  }
-  void write(std::size_t round, std::byte* payload) const noexcept {
-    pack(mine_, pieces_.offset(round), payload, length(round, mine_.size));
-  }
-  void read(std::size_t round, const board& shared) const noexcept {
-    for (int rank = 0; rank < shared.size(); ++rank) {
-      if (rank == rank_) continue;
-      const mutable_buffer block = all_[rank];
-      unpack(block, pieces_.offset(round), shared.payload_of(rank), length(round, block.size));
-    }
-    if (round + 1 == rounds()) copy_unless_in_place(mine_, all_[rank_]);
-  }
-
- private:
-  [[nodiscard]] std::size_t length(std::size_t round, std::size_t size) const noexcept {
-    return std::min(pieces_.piece, size - std::min(size, pieces_.offset(round)));
-  }
-
-  const_buffer mine_;
-  const blocks<mutable_buffer>& all_;
-  pieces pieces_;
-  int rank_;
-  int root_;
-};
-
-constexpr std::size_t root_window = 256;
-
-routine gather_by_messages(const communicator& comm, const collective& call,
-                           const collective_terms& terms, const_buffer mine,
-                           const blocks<mutable_buffer>& all) {
+routine scatter_down_tree(const communicator& comm, const collective& call,
+                          const blocks<const_buffer>& all, mutable_buffer mine) {
   const int rank = comm.rank();
-  const int root = terms.root;
-  if (rank == root) copy_unless_in_place(mine, all[rank]);
-
-  if (worth_a_tree(comm, terms)) {
-    block_tree tree(comm, root, mine.size);
-    copy_unless_in_place(mine, tree.block_of(rank));
-    std::vector<incoming_block> incoming;
-    for (const int child : tree.links().children) {
-      incoming.push_back({tree.subtree_of(child), child});
-    }
-    co_await call.transfer({}, incoming);
-    if (rank != root) co_await call.send(tree.subtree_of(rank), tree.links().parent);
-    for (int other = 0; rank == root && other < comm.size(); ++other) {
-      if (other != root) copy_unless_in_place(tree.block_of(other), all[other]);
-    }
-  } else if (rank == root) {
-    const auto incoming = blocks_of_others<incoming_block>(comm, all);
-    co_await call.transfer({}, incoming, root_window);
-  } else {
-    co_await call.send(mine, root);
+  block_tree tree(comm, call.root, mine.size);
+  for (int other = 0; rank == call.root && other < comm.size(); ++other) {
+    copy_unless_in_place(all[other], tree.block_of(other));
   }
+  if (rank != call.root) co_await call.receive(tree.subtree_of(rank), tree.links().parent);
+  std::vector<outgoing_block> outgoing;
+  for (const int child : tree.links().children) outgoing.push_back({tree.subtree_of(child), child});
+  co_await call.transfer(outgoing, {});
+  if (rank != call.root) copy_unless_in_place(tree.block_of(rank), mine);
 }
 
 routine scatter_body(communicator comm, collective_terms terms, blocks<const_buffer> all,
@@ -140,44 +89,48 @@ routine scatter_body(communicator comm, collective_terms terms, blocks<const_buf
   routine& self = co_await this_routine{};
   collective call(comm, self, terms);
   if (!call.ready()) co_await call.prepare();
-  const int rank = comm.rank();
-  const int root = terms.root;
+  const blocks<mutable_buffer> own(mine, 1);
+  const pairwise_blocks from_root{terms.root, no_root, all, own};
+  routine work = worth_a_tree(call) ? scatter_down_tree(comm, call, all, mine)
+                                    : exchange_directly(comm, call, from_root);
+  co_await work;
+  if (comm.rank() == terms.root) copy_unless_in_place(all[terms.root], mine);
+}
 
-  if (worth_a_tree(comm, terms)) {
-    block_tree tree(comm, root, mine.size);
-    for (int other = 0; rank == root && other < comm.size(); ++other) {
-      copy_unless_in_place(all[other], tree.block_of(other));
-    }
-    if (rank != root) co_await call.receive(tree.subtree_of(rank), tree.links().parent);
-    std::vector<outgoing_block> outgoing;
-    for (const int child : tree.links().children) {
-      outgoing.push_back({tree.subtree_of(child), child});
-    }
-    co_await call.transfer(outgoing, {});
-    if (rank != root) copy_unless_in_place(tree.block_of(rank), mine);
-  } else if (rank == root) {
-    const auto outgoing = blocks_of_others<outgoing_block>(comm, all);
-    co_await call.transfer(outgoing, {}, root_window);
-  } else {
-    co_await call.receive(mine, root);
-  }
-  if (rank == root) copy_unless_in_place(all[rank], mine);
+routine gather_to_root(const communicator& comm, const collective& call,
+                       const blocks<const_buffer>& own, const blocks<mutable_buffer>& all) {
+  if (comm.rank() == call.root) copy_unless_in_place(own[0], all[call.root]);
+  return worth_a_tree(call) ? gather_up_tree(comm, call, own[0], all)
+                            : exchange_directly(comm, call, {no_root, call.root, own, all});
+}
+
+routine uneven_gather_body(communicator comm, collective_terms terms, const_buffer mine,
+                           blocks<mutable_buffer> all) {
+  routine& self = co_await this_routine{};
+  collective call(comm, self, terms);
+  if (!call.ready()) co_await call.prepare();
+  const blocks<const_buffer> own(mine, 1);
+  co_await gather_to_root(comm, call, own, all);
 }
 
 /// An allgather is a gather with no root.
 struct gather_call {
   template <class Use>
-  auto on_board(const communicator& comm, Use use) const {
-    return use(gather_plan(comm, mine, all, longest, terms.root));
+  auto on_board(const communicator& /*comm*/, Use use) const {
+    return use(gather_plan(own.whole(), all, longest, terms.root));
+  }
+  routine in_two_levels(const communicator& comm, const collective& call) const {
+    if (!call.hosts()->in_blocks()) return by_messages(comm, call);
+    return two_levels::allgather(comm, call, own.whole(), all);
   }
   routine by_messages(const communicator& comm, const collective& call) const {
-    if (terms.root != no_root) return gather_by_messages(comm, call, terms, mine, all);
-    copy_unless_in_place(mine, all[comm.rank()]);
+    if (terms.root != no_root) return gather_to_root(comm, call, own, all);
+    copy_unless_in_place(own.whole(), all[comm.rank()]);
     return allgather_by_messages(comm, call, all);
   }
 
   collective_terms terms;
-  const_buffer mine;
+  blocks<const_buffer> own;
   blocks<mutable_buffer> all;
   std::size_t longest;  // Of the blocks.
 };
@@ -185,16 +138,20 @@ struct gather_call {
 }  // namespace
 
 routine allgather_by_messages(const communicator& comm, const collective& call,
-                              const blocks<mutable_buffer>& all) {
-  const int size = comm.size();
-  const auto ahead = [rank = comm.rank(), size](int steps) { return (rank + steps + size) % size; };
+                              const blocks<mutable_buffer>& all, std::span<const int> among) {
+  const int size = among.empty() ? comm.size() : static_cast<int>(among.size());
+  const int own = among.empty()
+                      ? comm.rank()
+                      : static_cast<int>(std::ranges::find(among, comm.rank()) - among.begin());
+  const auto ahead = [=](int steps) { return (own + steps + size) % size; };
+  const auto peer = [=](int steps) { return among.empty() ? ahead(steps) : among[ahead(steps)]; };
   const std::size_t total = all.total_size();
 
   // A ring needs no copy, and crosses to each host once if neighbours share hosts.
   if (size <= 3 || total / size >= threshold::allgather_ring) {
     tally(counter::ring_allgathers);
     for (int step = 0; step < size - 1; ++step) {
-      co_await call.exchange(all[ahead(-step)], ahead(1), all[ahead(-step - 1)], ahead(-1));
+      co_await call.exchange(all[ahead(-step)], peer(1), all[ahead(-step - 1)], peer(-1));
     }
     co_return;
   }
@@ -207,12 +164,12 @@ routine allgather_by_messages(const communicator& comm, const collective& call,
   };
   scratch held(total);
   std::size_t filled = bytes_of(0, 1);
-  copy_unless_in_place(all[comm.rank()], held.part(0, filled));
+  copy_unless_in_place(all[own], held.part(0, filled));
   for (int distance = 1; distance < size; distance *= 2) {
     const int count = std::min(distance, size - distance);
     const mutable_buffer fresh = held.part(filled, bytes_of(distance, count));
-    co_await call.exchange(held.part(0, bytes_of(0, count)), ahead(-distance), fresh,
-                           ahead(distance));
+    co_await call.exchange(held.part(0, bytes_of(0, count)), peer(-distance), fresh,
+                           peer(distance));
     filled += fresh.size;
   }
   std::size_t offset = bytes_of(0, 1);
@@ -254,16 +211,9 @@ auto root_blocks(const collective_terms& terms, const communicator& comm, All al
 
 gather_call checked_allgather(const communicator& comm, const const_buffer& mine,
                               const mutable_buffer& all) {
-  const collective_terms terms{collective_kind::allgather, no_root, mine.size, true};
-  return {terms, mine, checked_blocks(terms.kind, comm, true, all, mine.size), mine.size};
-}
-
-template <class All>
-routine checked_gather(const communicator& comm, const collective_terms& terms,
-                       const const_buffer& mine, All all) {
-  return run_as_routine(
-      comm,
-      gather_call{terms, mine, root_blocks(terms, comm, std::move(all), mine.size), mine.size});
+  const collective_terms terms{collective_kind::allgather, no_root, mine.size, true,
+                               mine.size < threshold::allgather_ring};
+  return {terms, {mine, 1}, checked_blocks(terms.kind, comm, true, all, mine.size), mine.size};
 }
 
 }  // namespace
@@ -276,21 +226,25 @@ routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, 
                call_site site) {
   if (comm.is_inter()) return detail::between_groups::gather(comm, mine, all, root, site);
   const collective_terms terms{collective_kind::gather, root, mine.size, true};
-  return detail::named(site, detail::checked_gather(comm, terms, mine, all));
+  const detail::gather_call what{
+      terms, {mine, 1}, detail::root_blocks(terms, comm, all, mine.size), mine.size};
+  return detail::named(site, detail::run_as_routine(comm, what));
 }
 
 routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                int root, call_site site) {
   if (comm.is_inter())
     return detail::between_groups::gather(comm, mine, std::move(all), root, site);
-  const collective_terms terms{collective_kind::gather_uneven, root};
-  return detail::named(site, detail::checked_gather(comm, terms, mine, std::move(all)));
+  const collective_terms terms{collective_kind::gather_uneven, root, 0, true};
+  return detail::named(
+      site, detail::uneven_gather_body(
+                comm, terms, mine, detail::root_blocks(terms, comm, std::move(all), mine.size)));
 }
 
 routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine, int root,
                 call_site site) {
   if (comm.is_inter()) return detail::between_groups::scatter(comm, all, mine, root, site);
-  const collective_terms terms{collective_kind::scatter, root, mine.size};
+  const collective_terms terms{collective_kind::scatter, root, mine.size, true};
   return detail::named(
       site,
       detail::scatter_body(comm, terms, detail::root_blocks(terms, comm, all, mine.size), mine));
@@ -300,7 +254,7 @@ routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable
                 int root, call_site site) {
   if (comm.is_inter())
     return detail::between_groups::scatter(comm, std::move(all), mine, root, site);
-  const collective_terms terms{collective_kind::scatter_uneven, root};
+  const collective_terms terms{collective_kind::scatter_uneven, root, 0, true};
   return detail::named(
       site, detail::scatter_body(
                 comm, terms, detail::root_blocks(terms, comm, std::move(all), mine.size), mine));
@@ -331,9 +285,9 @@ routine allgather(const communicator& comm, const_buffer mine, std::vector<mutab
     terms.add_block_size(parts.size_of(rank));
     longest = std::max(longest, parts.size_of(rank));
   }
-  return detail::named(
-      site,
-      detail::run_as_routine(comm, detail::gather_call{terms, mine, std::move(parts), longest}));
+  return detail::named(site,
+                       detail::run_as_routine(
+                           comm, detail::gather_call{terms, {mine, 1}, std::move(parts), longest}));
 }
 
 }  // namespace onward

@@ -1,6 +1,7 @@
 #include "collectives/placement.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "collectives/bracketing.hpp"
 
@@ -28,6 +29,7 @@ placement::placement(const directory& peers, process_group group, int rank)
   for (int r = 0; r < size(); ++r) {
     if (host_of(r) == host_of(rank)) local_.push_back(r);
     if (r == 0 || host_of(r) == host_of(r - 1)) continue;
+    in_blocks_ = in_blocks_ && host_of(r) > host_of(r - 1);
     // The host changes here, so no subtree may reach across.
     const int leaf = brackets.leaf_of(r);
     leaves_within_host_ =
@@ -46,14 +48,39 @@ int placement::leader_index(int rank) const noexcept {
   return static_cast<int>(found - leaders_.begin());
 }
 
-tree_links placement::tree(int root, tree_shape shape) const {
-  // The root stands in for its host's leader.
-  const int root_host = leader_index(root);
-  const auto entry = [&](int host) { return host == root_host ? root : leader(host); };
+std::size_t placement::most_subtrees() const noexcept {
+  const auto ranks = static_cast<std::size_t>(size());
+  return in_blocks_ ? std::min<std::size_t>(ranks, 2 * std::bit_width(ranks)) : ranks;
+}
+
+process_group placement::local_group() const {
+  if (flat()) return group_;
+  std::vector<int> members = local_;
+  for (int& member : members) member = group_.members()[member];
+  return process_group(std::move(members));
+}
+
+int placement::local_position(int rank) const noexcept {
+  return flat() ? rank : static_cast<int>(std::ranges::lower_bound(local_, rank) - local_.begin());
+}
+
+int placement::entry(int root) const noexcept {
   const int own_host = leader_index(rank_);
+  return own_host == leader_index(root) ? root : leader(own_host);
+}
+
+tree_links placement::tree_between_hosts(int root, tree_shape shape) const {
+  const int root_host = leader_index(root);
   tree_links links;
-  if (entry(own_host) == rank_) link_tree(links, shape, leader_count(), root_host, own_host, entry);
-  link_within_host(links, shape, entry(own_host));
+  link_tree(links, shape, leader_count(), root_host, leader_index(rank_),
+            [&](int host) { return host == root_host ? root : leader(host); });
+  return links;
+}
+
+tree_links placement::tree(int root, tree_shape shape) const {
+  const int first = entry(root);
+  tree_links links = first == rank_ ? tree_between_hosts(root, shape) : tree_links{};
+  link_within_host(links, shape, first);
   return links;
 }
 
@@ -65,11 +92,8 @@ tree_links placement::tree_below_leader() const {
 
 void placement::link_within_host(tree_links& links, tree_shape shape, int root) const {
   if (flat()) return;
-  const auto position = [&](int rank) {
-    return static_cast<int>(std::lower_bound(local_.begin(), local_.end(), rank) - local_.begin());
-  };
-  link_tree(links, shape, static_cast<int>(local_.size()), position(root), position(rank_),
-            [&](int at) { return local_[at]; });
+  link_tree(links, shape, static_cast<int>(local_.size()), local_position(root),
+            local_position(rank_), [&](int at) { return local_[at]; });
 }
 
 }  // namespace onward::detail

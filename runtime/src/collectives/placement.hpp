@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include <onward/process_group.hpp>
@@ -53,15 +54,35 @@ class placement {
 
   /// A tree that crosses to each host once.
   [[nodiscard]] tree_links tree(int root, tree_shape shape) const;
+  /// The rank at which that tree enters this host: the root, or else the leader.
+  [[nodiscard]] int entry(int root) const noexcept;
+  /// For that rank, its links to other hosts.
+  [[nodiscard]] tree_links tree_between_hosts(int root, tree_shape shape) const;
 
   // A leader acts for its host. Where that gains nothing, every rank is a leader.
 
+  [[nodiscard]] bool has_leaders() const noexcept { return !flat(); }
+  [[nodiscard]] bool leads() const noexcept { return flat() || local_.front() == rank_; }
   [[nodiscard]] int leader_count() const noexcept;
   [[nodiscard]] int leader(int index) const noexcept { return flat() ? index : leaders_[index]; }
   /// The index of the leader that acts for `rank`.
   [[nodiscard]] int leader_index(int rank) const noexcept;
   /// A tree from this rank's leader to those that it acts for.
   [[nodiscard]] tree_links tree_below_leader() const;
+
+  // Where there are leaders.
+
+  [[nodiscard]] std::span<const int> leaders() const noexcept { return leaders_; }
+  [[nodiscard]] std::span<const int> local_ranks() const noexcept { return local_; }
+  /// Whether each host's ranks are consecutive, and the hosts in the order of their leaders.
+  [[nodiscard]] bool in_blocks() const noexcept { return in_blocks_; }
+  /// The most subtrees of the bracketing that it takes to cover the ranks of consecutive hosts.
+  [[nodiscard]] std::size_t most_subtrees() const noexcept;
+
+  // On one host, or where there are leaders: the ranks of this host.
+
+  [[nodiscard]] process_group local_group() const;
+  [[nodiscard]] int local_position(int rank) const noexcept;
 
   /// Up to how many leaves every subtree of the bracketing lies on one host; 1 if flat.
   [[nodiscard]] int leaves_within_host() const noexcept { return leaves_within_host_; }
@@ -78,6 +99,7 @@ class placement {
   process_group group_;
   int rank_;
   bool one_host_ = false;
+  bool in_blocks_ = true;
   int leaves_within_host_ = 1;
   std::vector<int> leaders_;  // The first rank of each host, in the order of the hosts' numbers.
   std::vector<int> local_;    // The ranks of this host.

@@ -1,5 +1,6 @@
-// reduce, allreduce, reduce_scatter and the scans.
+// reduce, allreduce and reduce_scatter.
 
+#include <functional>
 #include <numeric>
 #include <optional>
 
@@ -9,28 +10,53 @@
 #include "collectives/combiner.hpp"
 #include "collectives/reduce_on_board.hpp"
 #include "collectives/run.hpp"
+#include "collectives/two_levels.hpp"
 
 namespace onward {
 namespace detail {
 namespace {
 
+/// The user's function may be dear, and may throw: each rank must then apply it for itself, to few
+/// operands.
+bool users_reduction_suits_board(const communicator& comm, std::size_t size, const reduction& op) {
+  return comm.size() <= threshold::board_tree_ranks &&
+         op.element_size() <= reduce_operands::strip &&
+         size * comm.size() <= threshold::reduce_whole_on_board;
+}
+
 /// It refers to `op`, and its buffers have no shape.
 struct reduce_call {
-  // The user's function goes by messages: its elements may be of any size, and it may throw.
-  reduce_call(const const_buffer& in, const mutable_buffer& out, const reduction& op,
-              int root) noexcept
-      : terms{root == no_root ? collective_kind::allreduce : collective_kind::reduce, root, in.size,
-              in.size != 0 && !op.calls_user_code(), op.calls_user_code()},
-        operands{static_cast<const std::byte*>(in.data), static_cast<std::byte*>(out.data), in.size,
-                 &op} {}
+  [[gnu::always_inline]] reduce_call(const communicator& comm, const const_buffer& in,
+                                     const mutable_buffer& out, const reduction& op,
+                                     int root) noexcept
+      : terms{root == no_root ? collective_kind::allreduce : collective_kind::reduce, root,
+              in.size},
+        operands(in, out, op) {
+    terms.calls_user_code = op.calls_user_code();
+    const bool predefined = in.size != 0 && !op.calls_user_code();
+    terms.suits_board =
+        predefined || (in.size != 0 && users_reduction_suits_board(comm, in.size, op));
+    terms.suits_two_levels =
+        predefined && root == no_root && in.size < threshold::reduce_by_halving;
+  }
 
   template <class Use>
   [[gnu::always_inline]] auto on_board(const communicator& comm, Use use) const {
+    if (reduce_tree_plan::suits(comm.size(), terms.size, terms.root)) {
+      return use(reduce_tree_plan{{}, operands});
+    }
     if (reduce_whole_plan::suits(comm.size(), terms.size)) [[likely]] {
       return use(reduce_whole_plan(operands, terms.root));
     }
     tally(counter::reductions_in_shares);
     return use(reduce_shares_plan(operands, comm, terms.root));
+  }
+  routine in_two_levels(const communicator& comm, const collective& call) const {
+    if (call.hosts()->most_subtrees() * terms.size > threshold::partial_results) {
+      return by_messages(comm, call);
+    }
+    return two_levels::allreduce(comm, call, {operands.in, terms.size}, {operands.out, terms.size},
+                                 *operands.op);
   }
   routine by_messages(const communicator& comm, const collective& call) const {
     return reduce_by_messages(comm, call, {operands.in, terms.size}, {operands.out, terms.size},
@@ -45,13 +71,15 @@ struct reduce_call {
 routine reduce_body(communicator comm, const_buffer in, mutable_buffer out, reduction op,
                     int root) {
   routine& self = co_await this_routine{};
-  if (op.calls_user_code()) self.keep_on_application_thread();
   const packed_input operand(in);
   packed_output result(out);
-  const reduce_call what(operand.bytes(), result.bytes(), op, root);
-  routine work = named(self.site(), run_as_routine(comm, what));
-  co_await work;
-  if (!work.failed()) result.flush();
+  reduce_call what(comm, operand.bytes(), result.bytes(), op, root);
+  collective call(comm, self, what.terms);
+  const combiner guard(self, op, call);
+  what.operands.guard = &guard;
+  if (!call.ready()) co_await call.prepare();
+  if (leftover rest = start_steps(call, what)) co_await *rest;
+  if (!call.spoiled()) result.flush();
 }
 
 /// Returns the buffer that this rank's result goes to, which may be none.
@@ -71,60 +99,45 @@ routine reduce_body(communicator comm, const_buffer in, mutable_buffer out, redu
 [[gnu::always_inline]] inline void reduce_blocking(const communicator& comm, const const_buffer& in,
                                                    const mutable_buffer& out, const reduction& op,
                                                    int root, call_site site) {
-  if (in.shape != nullptr || out.shape != nullptr) [[unlikely]] {
+  if (in.shape != nullptr || out.shape != nullptr || op.calls_user_code()) [[unlikely]] {
     return wait_or_throw(reduce_body(comm, in, out, op, root), site);
   }
-  run_blocking(comm, reduce_call(in, out, op, root), site);
+  run_blocking(comm, reduce_call(comm, in, out, op, root), site);
+}
+
+/// Where each block begins, and then where the last ends.
+std::vector<std::size_t> offsets_of(std::vector<std::size_t> sizes) {
+  sizes.insert(sizes.begin(), 0);
+  std::partial_sum(sizes.begin(), sizes.end(), sizes.begin());
+  return sizes;
+}
+
+/// Of buffers without a shape.
+bool overlap(const const_buffer& a, const const_buffer& b) noexcept {
+  const std::less<const void*> before;
+  return before(a.data, displace(b.data, static_cast<std::ptrdiff_t>(b.size))) &&
+         before(b.data, displace(a.data, static_cast<std::ptrdiff_t>(a.size)));
 }
 
 routine reduce_scatter_body(communicator comm, collective_terms terms, const_buffer all,
-                            std::vector<std::size_t> offsets, mutable_buffer mine, reduction op) {
+                            std::vector<std::size_t> sizes, mutable_buffer mine, reduction op) {
   routine& self = co_await this_routine{};
   collective call(comm, self, terms);
-  const combiner stay_on_thread(self, op, call);
+  const combiner guard(self, op, call);
   if (!call.ready()) co_await call.prepare();
-  co_await reduce_scatter_by_messages(comm, call, all, offsets, mine, op);
-}
-
-// After the step at distance d, `upto` covers this rank and the 2d - 1 before it, and `before` the
-// same without this rank.
-routine scan_body(communicator comm, collective_terms terms, const_buffer in, mutable_buffer out,
-                  reduction op) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, terms);
-  const combiner combine(self, op, call);
-  if (!call.ready()) co_await call.prepare();
-
-  const bool exclusive = terms.kind == collective_kind::exclusive_scan;
-  const int rank = comm.rank();
-  packed_output result(out);
-  scratch spare(exclusive ? in.size : 0);
-  scratch earlier(in.size);
-  const mutable_buffer upto = exclusive ? spare.all() : result.bytes();
-  const mutable_buffer before = result.bytes();
-  copy_unless_in_place(in, upto);
-
-  for (int distance = 1; distance < comm.size(); distance *= 2) {
-    const int to = rank + distance < comm.size() ? rank + distance : nobody;
-    const int from = rank >= distance ? rank - distance : nobody;
-    co_await call.exchange(upto, to, earlier.all(), from);
-    if (from == nobody) continue;
-    if (!exclusive || rank + 2 * distance < comm.size()) {
-      combine(earlier.data(), upto.data, upto.data, in.size);
-    }
-    if (exclusive && distance == 1) copy_unless_in_place(earlier.all(), before);
-    if (exclusive && distance > 1) combine(earlier.data(), before.data, before.data, in.size);
+  if (!call.on_boards()) {
+    const std::vector<std::size_t> offsets = offsets_of(std::move(sizes));
+    co_await reduce_scatter_by_messages(comm, call, all, offsets, mine, op);
+    co_return;
   }
-  result.flush();
-}
-
-routine checked_scan(collective_kind kind, const communicator& comm, const_buffer in,
-                     mutable_buffer out, const reduction& op) {
-  check_one_group(kind, comm);
-  check_elements(kind, op, in.size);
-  const bool gets_result = kind == collective_kind::inclusive_scan || comm.rank() != 0;
-  if (gets_result) check_same_size(kind, in.size, out.size);
-  return scan_body(comm, {kind, no_root, in.size}, in, gets_result ? out : mutable_buffer{}, op);
+  const packed_input operand(all);
+  const bool direct = mine.shape == nullptr && !overlap(operand.bytes(), mine);
+  scratch spare(direct ? 0 : mine.size);
+  const mutable_buffer result = direct ? mine : spare.all();
+  const std::size_t offset = std::reduce(sizes.begin(), sizes.begin() + comm.rank());
+  const reduce_scatter_plan plan{{}, {operand.bytes(), result, op, &guard}, offset, mine.size};
+  if (leftover rest = start_on_board(call, plan)) co_await *rest;
+  if (!call.spoiled()) copy_unless_in_place(result, mine);
 }
 
 }  // namespace
@@ -177,28 +190,19 @@ routine reduce_scatter(const communicator& comm, const_buffer all, std::vector<s
     check_elements(terms.kind, op, size);
     terms.add_block_size(size);
   }
-  sizes.insert(sizes.begin(), 0);
-  std::partial_sum(sizes.begin(), sizes.end(), sizes.begin());
-  if (sizes.back() != all.size) {
-    reject(terms.kind, "the blocks add up to " + std::to_string(sizes.back()) +
+  if (const std::size_t total = std::reduce(sizes.begin(), sizes.end()); total != all.size) {
+    reject(terms.kind, "the blocks add up to " + std::to_string(total) +
                            " bytes, but the input has " + std::to_string(all.size));
   }
-  if (comm.is_inter())
-    return detail::between_groups::reduce_scatter(comm, all, std::move(sizes), mine, op, site);
+  if (comm.is_inter()) {
+    return detail::between_groups::reduce_scatter(comm, all, detail::offsets_of(std::move(sizes)),
+                                                  mine, op, site);
+  }
+  terms.calls_user_code = op.calls_user_code();
+  terms.suits_board = all.size != 0 && all.size <= detail::board::max_payload &&
+                      op.element_size() <= detail::reduce_operands::strip;
   return detail::named(site,
                        detail::reduce_scatter_body(comm, terms, all, std::move(sizes), mine, op));
-}
-
-routine inclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
-                       const reduction& op, call_site site) {
-  return detail::named(
-      site, detail::checked_scan(detail::collective_kind::inclusive_scan, comm, in, out, op));
-}
-
-routine exclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
-                       const reduction& op, call_site site) {
-  return detail::named(
-      site, detail::checked_scan(detail::collective_kind::exclusive_scan, comm, in, out, op));
 }
 
 }  // namespace onward

@@ -8,55 +8,6 @@
 namespace onward::detail {
 namespace {
 
-/// Evaluates the bracketing on strips short enough for the partial results to stay in the cache.
-class strip_combiner {
- public:
-  static constexpr std::size_t strip = 2048;
-
-  strip_combiner(const board& shared, const reduction& op) noexcept
-      : board_(shared), op_(op), brackets_(shared.size()) {}
-
-  void run(std::size_t offset, const std::byte* mine, std::byte* out, std::size_t size) noexcept {
-    offset_ = offset;
-    mine_ = mine;
-    count_ = size / op_.element_size();
-    // Partial results pile up as the carries of a binary counter do.
-    std::array<const std::byte*, levels> pile{};
-    std::size_t height = 0;
-    for (int leaf = 0; leaf < brackets_.leaves(); ++leaf) {
-      const int rank = brackets_.first_rank(leaf);
-      const std::byte* right = operand(rank);
-      if (brackets_.is_pair(leaf)) right = combine(right, operand(rank + 1), spare_[height].data());
-      for (int carry = leaf; (carry & 1) != 0; carry /= 2) {
-        --height;
-        const bool last = height == 0 && leaf == brackets_.leaves() - 1;
-        right = combine(pile[height], right, last ? out : spare_[height].data());
-      }
-      pile[height++] = right;
-    }
-  }
-
- private:
-  static constexpr std::size_t levels = std::bit_width(unsigned{board::max_ranks});
-
-  [[nodiscard]] const std::byte* operand(int rank) const noexcept {
-    return rank == board_.rank() ? mine_ : board_.payload_of(rank) + offset_;
-  }
-  const std::byte* combine(const std::byte* left, const std::byte* right,
-                           std::byte* out) const noexcept {
-    op_.combine(left, right, out, count_);
-    return out;
-  }
-
-  const board& board_;
-  const reduction& op_;
-  bracketing brackets_;
-  std::size_t offset_ = 0;
-  const std::byte* mine_ = nullptr;
-  std::size_t count_ = 0;
-  alignas(64) std::array<std::array<std::byte, strip>, levels> spare_;
-};
-
 /// Whole elements: enough to cover the operands in one piece, if a payload holds that much.
 std::size_t share_size(const reduce_operands& operands, int ranks) noexcept {
   const std::size_t element = operands.op->element_size();
@@ -66,13 +17,46 @@ std::size_t share_size(const reduce_operands& operands, int ranks) noexcept {
 
 }  // namespace
 
-void combine_in_strips(const board& shared, const reduction& op, std::size_t offset,
-                       const std::byte* mine, std::byte* out, std::size_t size) noexcept {
-  strip_combiner strips(shared, op);
-  const std::size_t strip = strip_combiner::strip - strip_combiner::strip % op.element_size();
-  for (std::size_t done = 0; done < size; done += strip) {
-    strips.run(offset + done, mine + done, out + done, std::min(strip, size - done));
+void reduce_operands::combine_all(std::span<const std::byte* const> all, std::byte* result,
+                                  std::size_t total) const noexcept {
+  constexpr std::size_t levels = std::bit_width(unsigned{board::max_ranks});
+  alignas(64) std::array<std::byte, strip * levels> spare;
+  const bracketing brackets(static_cast<int>(all.size()));
+  const std::size_t step = total <= strip ? strip : strip - strip % op->element_size();
+  for (std::size_t done = 0; done < total; done += step) {
+    // Short partial results lie close together, so that they take up few pages.
+    const std::size_t length = std::min(step, total - done);
+    const std::size_t spacing = (length + 63) / 64 * 64;
+    const auto join = [&](const std::byte* left, const std::byte* right, std::byte* to) {
+      combine(left, right, to, length);
+      return to;
+    };
+    // They pile up as the carries of a binary counter do.
+    std::array<const std::byte*, levels> pile{};
+    std::size_t height = 0;
+    for (int leaf = 0; leaf < brackets.leaves(); ++leaf) {
+      const int rank = brackets.first_rank(leaf);
+      const std::byte* right = all[rank] + done;
+      if (brackets.is_pair(leaf))
+        right = join(right, all[rank + 1] + done, &spare[height * spacing]);
+      for (int carry = leaf; (carry & 1) != 0; carry /= 2) {
+        --height;
+        const bool last = height == 0 && leaf == brackets.leaves() - 1;
+        right = join(pile[height], right, last ? result + done : &spare[height * spacing]);
+      }
+      pile[height++] = right;
+    }
   }
+}
+
+void reduce_operands::combine_many_posted(const board& shared, std::size_t offset,
+                                          const std::byte* mine, std::byte* result,
+                                          std::size_t total) const noexcept {
+  std::array<const std::byte*, board::max_ranks> all;
+  for (int rank = 0; rank != shared.size(); ++rank) {
+    all[rank] = rank == shared.rank() ? mine : shared.payload_of(rank) + offset;
+  }
+  combine_all(std::span(all.data(), shared.size()), result, total);
 }
 
 reduce_shares_plan::reduce_shares_plan(const reduce_operands& operands, const communicator& comm,
@@ -116,8 +100,8 @@ void reduce_shares_plan::read(std::size_t round, const board& shared) noexcept {
   }
   if (round == pieces_.count()) return;
   const auto [begin, end] = share(round, rank_);
-  combine_in_strips(shared, *operands_.op, begin, operands_.in + pieces_.offset(round) + begin,
-                    own_result(round), end - begin);
+  operands_.combine_posted(shared, begin, operands_.in + pieces_.offset(round) + begin,
+                           own_result(round), end - begin);
 }
 
 }  // namespace onward::detail

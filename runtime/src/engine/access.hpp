@@ -13,6 +13,7 @@ struct access {
   static errc failure(const operation& op) noexcept { return op.failure_; }
   static void forget_continuation(operation& op) noexcept { op.forget_continuation(); }
   static operation* awaited(const routine& op) noexcept { return op.awaited_; }
+  static bool is_awaited(const routine& op) noexcept { return op.starts_awaited_; }
   static bool has_continuation(const operation& op) noexcept { return op.continuation_ != nullptr; }
   /// The routine that is suspended on `op`, or null.
   static const routine* suspended_routine(const operation& op) noexcept {

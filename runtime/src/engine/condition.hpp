@@ -19,7 +19,7 @@ class condition : public operation {
   /// For reports. A condition whose test() takes something must tell without taking it.
   virtual bool would_pass() noexcept { return test(); }
   /// Whom it waits for at present, or peer_id::any.
-  [[nodiscard]] peer_id peer() const noexcept { return peer_; }
+  [[nodiscard]] virtual peer_id peer() const noexcept { return peer_; }
 
  protected:
   condition(engine& owner, peer_id peer) noexcept

@@ -135,7 +135,7 @@ class engine {
       queue(op.lane_).push_back(op);
     }
   }
-  /// How many operations have completed: a measure of activity.
+  /// A measure of activity, which changes whenever an operation becomes ready or done.
   [[nodiscard]] std::uint64_t completions() const noexcept { return completions_; }
   [[nodiscard]] bool application_lane_ready() const noexcept {
     return !lanes_[static_cast<unsigned>(lane::application)].empty();
@@ -164,7 +164,8 @@ class engine {
   }
   bool test_conditions() noexcept;
   bool run_inner_lanes() noexcept;
-  static std::pair<continuation, void*> take_next(list<operation>& ready) noexcept {
+  std::pair<continuation, void*> take_next(list<operation>& ready) noexcept {
+    ++completions_;
     operation& op = ready.pop_front();
     const std::pair next(op.continuation_, op.continuation_context_);
     op.phase_.store(operation::phase_t::done, std::memory_order_release);

@@ -76,8 +76,8 @@ std::size_t wait_any(std::span<operation* const> operations, call_site site) noe
   const auto real = std::ranges::find_if(operations, [](operation* op) { return op != nullptr; });
   if (real == operations.end()) return operations.size();
   detail::blocked_wait wait(operations, detail::wait_kind::any, site);
-  if (!wait.over()) drive(detail::access::owner(**real), wait);
-  return wait.first_done();
+  drive(detail::access::owner(**real), wait);
+  return wait.first_done;
 }
 
 namespace detail {

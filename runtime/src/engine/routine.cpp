@@ -12,8 +12,15 @@ void routine::start() noexcept {
   const detail::engine::guard hold(*engine_);
   detail::engine::begin(*this);
   std::coroutine_handle<promise_type>::from_address(body_.address()).promise().owner_ = this;
+  if (resume_body()) return;
+  // Nothing can resume it while the lock is held.
   ::fegetmode(&float_mode_);
-  resume_body();
+  starts_awaited_ = false;
+}
+
+void routine::start_awaited() noexcept {
+  starts_awaited_ = true;
+  start();
 }
 
 void routine::continue_body(void* self) noexcept {
@@ -26,13 +33,15 @@ void routine::continue_body(void* self) noexcept {
   if (differs) ::fesetmode(&own);
 }
 
-void routine::resume_body() noexcept {
+/// Returns whether it is done.
+bool routine::resume_body() noexcept {
   awaited_ = nullptr;
   body_.resume();
-  if (!body_.done()) return;
+  if (!body_.done()) return false;
   // The frame may hold the last reference to engine state, so it goes while the lock is held.
   std::exchange(body_, {}).destroy();
   engine_->complete(*this, failure_);
+  return true;
 }
 
 bool routine::suspend_on(operation& step) noexcept {

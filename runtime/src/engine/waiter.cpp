@@ -15,38 +15,55 @@ namespace onward::detail {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+/// A wait that is awake notices its end tens of microseconds sooner. So long a start costs a wait
+/// of two seconds 1% of a core.
+constexpr auto longest_awake = 20ms;
+/// Where other ranks need the core, or the last sleep suggests that this one will be long too.
+constexpr auto briefly_awake = 1ms;
+
+}  // namespace
+
 /// Decides what a wait does after a poll that found nothing. It reads no clock for short waits.
 class waiter::patience {
  public:
   enum class advice : std::uint8_t { look, spin, yield, sleep };
 
-  explicit patience(bool crowded) noexcept : spins_(crowded ? 0 : 1024) {}
+  explicit patience(const waiter& owner) noexcept : owner_(owner) {}
 
-  void reset() noexcept { polls_ = 0; }
+  void reset() noexcept { polls_ = yields_ = 0; }
 
   advice next(blocked_wait& what) noexcept {
-    // Even with a core for each rank, some other program may want it, so spinning turns to
-    // yielding after some tens of microseconds. Yielding to nobody costs about a quarter of one.
-    if (++polls_ <= spins_) return polls_ <= eager_looks ? advice::look : advice::spin;
-    if ((polls_ - spins_) % yields_between_clocks != 0) return advice::yield;
+    // Even with a core for each rank, some other program may want it, so spinning is broken by
+    // yields after some tens of microseconds. Yielding to nobody costs about a quarter of one.
+    if (!owner_.crowded_) {
+      if (++polls_ <= eager_looks) return advice::look;
+      if (polls_ < first_spins || polls_ % spins_between_yields != 0) return advice::spin;
+    }
+    if (++yields_ % yields_between_clocks != 0) return advice::yield;
     const auto now = std::chrono::steady_clock::now();
     if (what.since == decltype(now){}) what.since = now;
-    if (polls_ - spins_ == yields_between_clocks) idle_since_ = now;
-    return now - idle_since_ < longest_awake ? advice::yield : advice::sleep;
+    if (yields_ == yields_between_clocks) idle_since_ = now;
+    const auto limit = owner_.crowded_ || owner_.slept_long_ ? briefly_awake : longest_awake;
+    return now - idle_since_ < limit ? advice::yield : advice::sleep;
   }
 
  private:
   /// Enough for a prompt answer, which a pause would delay by tens of nanoseconds.
   static constexpr unsigned eager_looks = 16;
+  static constexpr unsigned first_spins = 1024;
+  static constexpr unsigned spins_between_yields = 128;
   static constexpr unsigned yields_between_clocks = 8;
-  static constexpr auto longest_awake = 1ms;
 
+  const waiter& owner_;
   unsigned polls_ = 0;
-  unsigned spins_;
+  unsigned yields_ = 0;
   std::chrono::steady_clock::time_point idle_since_{};
 };
 
-waiter::waiter(engine& owner) : engine_(owner), crowded_(owner.crowded()) {
+waiter::waiter(engine& owner, bool rationed)
+    : engine_(owner), crowded_(owner.crowded()), core_(rationed) {
   engine_.set_blocker(this);
 }
 
@@ -59,10 +76,10 @@ void waiter::wait(blocked_wait& what) noexcept {
   if (armed_ && !has_sleepers()) rouse();  // The progress thread had taken over.
   const bool resumes = what.resumes_coroutines && engine_depth == 1;
 
-  for (patience idle(crowded_);;) {
+  for (patience idle(*this);;) {
     bool moved = engine_.poll();
     if (resumes) moved |= engine_.run_application_lane();
-    if (what.over()) break;
+    if (what.over(engine_.completions())) break;
     if (!lock.biased()) step_aside(moved);
     if (moved) {
       idle.reset();
@@ -74,18 +91,21 @@ void waiter::wait(blocked_wait& what) noexcept {
       relax();
       continue;
     }
-    if (advice == patience::advice::sleep) {
-      if (sleep(what)) idle.reset();
-      continue;
-    }
-    engine_.hasten();
-    // A biased lock stays held, or the progress thread would take a long yield for an absence.
-    if (!lock.biased()) lock.leave_unchanged();
-    ::sched_yield();
-    if (!lock.biased()) lock.enter();
+    if ((advice == patience::advice::sleep || !yield()) && sleep(what)) idle.reset();
   }
   what.unlink();
   lock.leave();
+}
+
+/// Returns false if a sleep would be better.
+bool waiter::yield() noexcept {
+  ownership& lock = engine_.lock();
+  engine_.hasten();
+  // A biased lock stays held, or the progress thread would take a long yield for an absence.
+  if (!lock.biased()) lock.leave_unchanged();
+  const bool yielded = core_.try_yield();
+  if (!lock.biased()) lock.enter();
+  return yielded;
 }
 
 /// Lets other threads in. The mutex is not fair, so a thread that wants it is given time.
@@ -147,6 +167,8 @@ bool waiter::sleep(blocked_wait& what) noexcept {
   descriptors.push_back({bell.get(), POLLIN, 0});
   add_bell(bell.get());
   if (what.thread == 0) what.thread = ::gettid();
+  const auto began = std::chrono::steady_clock::now();
+  if (what.since == decltype(began){}) what.since = began;
   what.asleep = true;
   tally(counter::sleeps);
   sleeping_.fetch_add(1, std::memory_order_relaxed);
@@ -165,6 +187,7 @@ bool waiter::sleep(blocked_wait& what) noexcept {
 
   sleeping_.fetch_sub(1, std::memory_order_relaxed);
   what.asleep = false;
+  slept_long_ = std::chrono::steady_clock::now() - began > longest_awake;
   watched_ = std::move(descriptors);
   if (remove_bell(bell.get())) {
     rouse();  // Disarming would leave the other sleepers deaf.

@@ -2,15 +2,18 @@
 
 #include <poll.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <onward/operation.hpp>
 
+#include "engine/core_share.hpp"
 #include "engine/ownership.hpp"
 #include "support/unique_fd.hpp"
 
@@ -31,22 +34,26 @@ struct blocked_wait : list_hook {
 
   /// With wait_kind::all, this drops the finished operations from the front.
   bool over() noexcept {
-    if (kind == wait_kind::any) return first_done() != operations.size();
+    if (kind == wait_kind::any) return find_first_done();
     while (!operations.empty() && (operations[0] == nullptr || operations[0]->done())) {
       operations = operations.subspan(1);
     }
     return operations.empty();
   }
-  [[nodiscard]] std::size_t first_done() const noexcept {
-    std::size_t index = 0;
-    for (const operation* op : operations) {
-      if (op != nullptr && op->done()) break;
-      ++index;
-    }
-    return index;
+  /// The same, given the engine's completions(). A long list is searched only if they have changed.
+  bool over(std::uint64_t completions) noexcept {
+    if (kind != wait_kind::any) return over();
+    return std::exchange(completions_seen, completions) != completions && find_first_done();
+  }
+  bool find_first_done() noexcept {
+    const auto done = [](const operation* op) { return op != nullptr && op->done(); };
+    first_done = std::ranges::find_if(operations, done) - operations.begin();
+    return first_done != operations.size();
   }
 
   std::span<operation* const> operations;  // Null entries mean nothing.
+  std::size_t first_done = 0;              // With wait_kind::any, once it is over.
+  std::uint64_t completions_seen = UINT64_MAX;
   call_site site;
   wait_kind kind;
   bool resumes_coroutines = true;
@@ -59,10 +66,12 @@ struct blocked_wait : list_hook {
   std::atomic<const call_stack*> stack = nullptr;
 };
 
-/// Blocks threads on an engine: a wait spins, then yields, then arms every source and sleeps.
+/// Blocks threads on an engine: a wait spins and yields for as long as that is cheap and likely
+/// to pay, and then arms every source and sleeps.
 class waiter final : public sleepers {
  public:
-  explicit waiter(engine& owner);
+  /// `rationed`: the host's ranks could use up a quota of processor time by spinning.
+  waiter(engine& owner, bool rationed);
   ~waiter();
   waiter(const waiter&) = delete;
   waiter& operator=(const waiter&) = delete;
@@ -72,6 +81,8 @@ class waiter final : public sleepers {
   void after_poll(bool moved) noexcept;
   /// If set, after_poll() calls it for each poll that found nothing. Set it before threads poll.
   std::function<void()> on_vain_poll;
+
+  core_share& core() noexcept { return core_; }
 
   /// Whether an application thread sleeps in a wait. Any thread may ask.
   [[nodiscard]] bool has_sleepers() const noexcept {
@@ -97,6 +108,7 @@ class waiter final : public sleepers {
  private:
   class patience;
 
+  bool yield() noexcept;
   bool sleep(blocked_wait& what) noexcept;
   void step_aside(bool changed) noexcept;
 
@@ -104,6 +116,8 @@ class waiter final : public sleepers {
   list<blocked_wait> blocked_;
   bool armed_ = false;
   const bool crowded_;
+  core_share core_;
+  bool slept_long_ = false;  // The last time.
   std::atomic<unsigned> vain_polls_ = 0;
   std::atomic<int> sleeping_ = 0;
   std::vector<int> bells_to_ring_;  // One eventfd for each sleeper that has not been roused.

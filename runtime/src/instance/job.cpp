@@ -108,7 +108,7 @@ void job::state::start_engine(job_options options) {
     detail::note("the other ranks count this one as failed, so it ends. They say: " + cause);
     std::_Exit(1);
   };
-  waiter_.emplace(*engine_);
+  waiter_.emplace(*engine_, engine_->messages().known_peers().job().rationed);
   detail::set_current_engine(&*engine_);
 
   const auto on_launcher_lost = [] {

@@ -89,13 +89,15 @@ struct kernel_load {
     quota = std::max(quota, its_quota);
     ++ranks;
   }
-  [[nodiscard]] bool crowded() const {
-    return ranks > std::min(quota, static_cast<int>(cores.count()));
+  /// 0 if each rank has a core; otherwise 1, or 2 if a quota is what limits them.
+  [[nodiscard]] char shortage() const {
+    const auto count = static_cast<int>(cores.count());
+    return ranks <= std::min(quota, count) ? '0' : quota < count ? '2' : '1';
   }
 };
 
-/// The hosts as lines: first the host of each rank, then for each host a digit that says whether
-/// it is crowded, and its name. Hosts that share a kernel share its cores, as containers do.
+/// The hosts as lines: first the host of each rank, then for each host its shortage of cores
+/// and its name. Hosts that share a kernel share its cores, as containers do.
 std::string gather_hosts(launcher& link) {
   std::map<std::string, std::size_t> numbers;
   std::map<std::string, kernel_load> kernels;
@@ -110,7 +112,7 @@ std::string gather_hosts(launcher& link) {
     if (fresh) hosts.emplace_back(&kernel, place[2]);
     text += std::to_string(host->second) + ' ';
   }
-  for (const auto& [kernel, name] : hosts) text += (kernel->crowded() ? "\n1" : "\n0") + name;
+  for (const auto& [kernel, name] : hosts) text += std::string{'\n', kernel->shortage()} + name;
   return text;
 }
 
@@ -151,7 +153,9 @@ job_map survey_job(launcher& link, const std::function<void()>& fence) {
     map.host_of.push_back(number_in(host));
   }
   for (std::size_t i = 1; i != lines.size(); ++i) map.host_names.push_back(lines[i].substr(1));
-  map.crowded = lines.at(1 + map.host_of.at(map.rank)).starts_with('1');
+  const char shortage = lines.at(1 + map.host_of.at(map.rank)).at(0);
+  map.crowded = shortage != '0';
+  map.rationed = shortage == '2';
   return map;
 }
 

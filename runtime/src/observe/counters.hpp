@@ -22,7 +22,7 @@
   ROW(sleeps, "Waits that gave up their core.")                                                   \
   ROW(sleep_membarriers, "Sleeps that had to interrupt every core that runs a rank.")             \
   ROW(background_turns, "Times that the progress thread took over from the application.")         \
-  ROW(board_collectives, "Collectives in shared memory.")                                         \
+  ROW(board_collectives, "Collectives that could use shared memory within each host.")            \
   ROW(message_collectives, "Collectives by messages.")                                            \
   ROW(reductions_by_halving, "Reductions by messages that halved their operands.")                \
   ROW(reductions_in_shares, "Reductions in shared memory in which each rank combined a share.")   \

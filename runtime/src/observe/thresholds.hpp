@@ -66,6 +66,13 @@ inline constexpr std::size_t alltoall_hops_block = 512;
 inline constexpr int collectives_before_board = 8;
 /// Up to this many bytes from all ranks together, each rank combines all the operands itself.
 inline constexpr std::size_t reduce_whole_on_board = 32 * kib;
+/// Above so many ranks, barriers and small reductions meet in a tree.
+inline constexpr int board_tree_ranks = 8;
+/// A scan uses the board up to so many ranks, and this size.
+inline constexpr int scan_on_board_ranks = 16;
+inline constexpr std::size_t scan_on_board = 2 * kib;
+/// An allreduce goes through the hosts' leaders if no message of theirs can be longer than this.
+inline constexpr std::size_t partial_results = 256 * kib;
 
 // One-sided access.
 

@@ -19,7 +19,8 @@ struct job_map {
   std::vector<int> host_of =
       {};  // For each rank. Hosts are numbered in the order of their first ranks.
   std::vector<std::string> host_names = {};
-  bool crowded = false;  // This host's ranks outnumber the cores that they may use.
+  bool crowded = false;   // This host's ranks outnumber the cores that they may use.
+  bool rationed = false;  // What limits those is a quota of processor time.
 };
 
 }  // namespace onward::detail

@@ -4,18 +4,31 @@
 
 #include <atomic>
 #include <cstdint>
-#include <set>
+#include <functional>
 
 namespace onward::detail::ordering {
 
-/// If not null, every line that is loaded from is added.
-inline std::set<std::uintptr_t>* loaded_lines = nullptr;
+/// If set, it is told of each access.
+inline std::function<void(std::uintptr_t line, bool writes)> on_access;
 
 template <class T>
 struct atomic : std::atomic<T> {
   [[nodiscard]] T load(std::memory_order order) const {
-    if (loaded_lines != nullptr) loaded_lines->insert(reinterpret_cast<std::uintptr_t>(this) / 64);
+    note(false);
     return std::atomic<T>::load(order);
+  }
+  void store(T value, std::memory_order order) {
+    note(true);
+    std::atomic<T>::store(value, order);
+  }
+  T fetch_add(T value, std::memory_order order = std::memory_order_seq_cst) {
+    note(true);
+    return std::atomic<T>::fetch_add(value, order);
+  }
+
+ private:
+  void note(bool writes) const {
+    if (on_access) on_access(reinterpret_cast<std::uintptr_t>(this) / 64, writes);
   }
 };
 
