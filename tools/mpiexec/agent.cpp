@@ -253,6 +253,23 @@ void agent::take(const orders::show_stacks& /*what*/) {
   }
 }
 
+void agent::take(const orders::find_places& what) {
+  reports::places found;
+  for (const auto& [number, job] : jobs_) {
+    for (const rank_process& each : job.ranks) {
+      if (each.pid == 0 || number != what.through.job || each.id.rank != what.through.rank)
+        continue;
+      // The shell finds the tool beside this program, so that no path needs quoting.
+      const std::string command = fmt::format(
+          R"sh(env --default-signal timeout --signal=KILL 10 "$(dirname "$(readlink /proc/{}/exe)")/onward" )sh"
+          "status --brief --interrupt {} 2>/dev/null </dev/null",
+          ::getpid(), each.wrapped_program ? each.pmi.writer() : each.pid);
+      found.text = output_of(command).value_or("");
+    }
+  }
+  reports_.emplace_back(std::move(found));
+}
+
 void agent::take(const orders::finish& what) {
   finishing_ = true;
   if (what.signal == 0) {

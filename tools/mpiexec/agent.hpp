@@ -65,6 +65,7 @@ class agent {
   void take(const orders::hold_output& what) { output_held_ = what.held; }
   void take(const orders::pass_signal& what) { processes_.signal(what.number); }
   void take(const orders::show_stacks& what);
+  void take(const orders::find_places& what);
   void take(const orders::finish& what);
 
   local_job& add_job(const orders::start_job& what);

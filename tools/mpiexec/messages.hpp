@@ -87,6 +87,12 @@ struct show_stacks {
   static auto fields() { return std::tie(); }
 };
 
+/// Asks this rank where all the ranks of its job are. The answer is `places`.
+struct find_places {
+  rank_id through;
+  auto fields() { return std::tie(through); }
+};
+
 /// The agent ends all its processes, starting with this signal. With 0, they get a moment first.
 struct finish {
   int signal = 0;
@@ -98,7 +104,7 @@ struct finish {
 using order =
     std::variant<orders::settle_in, orders::survey, orders::start_job, orders::cancel_job,
                  orders::release_barrier, orders::answer, orders::feed_input, orders::hold_output,
-                 orders::pass_signal, orders::show_stacks, orders::finish>;
+                 orders::pass_signal, orders::show_stacks, orders::find_places, orders::finish>;
 
 namespace reports {
 
@@ -156,6 +162,11 @@ struct note {
   auto fields() { return std::tie(text); }
 };
 
+struct places {
+  std::string text;  // Empty if the job does not say.
+  auto fields() { return std::tie(text); }
+};
+
 struct input_wanted {
   static auto fields() { return std::tie(); }
 };
@@ -168,8 +179,9 @@ struct host_gone {
 
 }  // namespace reports
 
-using report = std::variant<reports::surveyed, reports::job_started, reports::output,
-                            reports::progress, reports::request, reports::exit, reports::fault,
-                            reports::note, reports::input_wanted, reports::host_gone>;
+using report =
+    std::variant<reports::surveyed, reports::job_started, reports::output, reports::progress,
+                 reports::request, reports::exit, reports::fault, reports::note, reports::places,
+                 reports::input_wanted, reports::host_gone>;
 
 }  // namespace onward::mpiexec

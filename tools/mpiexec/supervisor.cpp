@@ -81,16 +81,39 @@ void supervisor::step() {
   round.watch(signals_.descriptor(), POLLIN, [this] { take_signals(); });
   if (round.reached(time_limit_)) {
     impatient_ = true;
-    if (options_.show_stacks && !cut_short_) pool_.broadcast(orders::show_stacks{});
-    fail(exit_status::timed_out,
-         fmt::format("the job has reached its --timeout of {} s", options_.timeout_seconds));
+    if (!cut_short_) time_out();
   }
+  if (round.reached(places_limit_)) pool_.finish(SIGTERM);
   round.run();
   for (const auto& each : pool_.take_reports()) {
     std::visit([&, this](const auto& news) { take(each.first, news); }, each.second);
   }
   console_.flush();
   check_output();
+}
+
+// Like fail(), but the jobs first say where their ranks are.
+void supervisor::time_out() {
+  console_.say(fmt::format("the job has reached its --timeout of {} s", options_.timeout_seconds));
+  console_.flush();
+  cut_short_ = has_survivor_ = true;
+  status_ = exit_status::timed_out;
+  for (const auto& [number, job] : jobs_) {
+    const auto first = std::ranges::find_if(job.ranks(), [](const rank_record& rank) {
+      return is_in_mpi(rank.stage) && !rank.exited && !rank.dead;
+    });
+    if (first == job.ranks().end()) continue;
+    const rank_id through{number, static_cast<int>(first - job.ranks().begin())};
+    pool_.send(first->host, orders::find_places{through});
+    ++places_due_;
+  }
+  if (options_.show_stacks) pool_.broadcast(orders::show_stacks{});
+  places_limit_ = clock::now() + (places_due_ != 0 ? 15s : 0s);
+}
+
+void supervisor::take(int /*host*/, const reports::places& news) {
+  if (!news.text.empty()) console_.say(news.text.substr(0, news.text.size() - 1));
+  if (--places_due_ == 0 && places_limit_ != never) places_limit_ = clock::now();
 }
 
 void supervisor::check_output() {

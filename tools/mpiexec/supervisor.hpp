@@ -32,6 +32,7 @@ class supervisor {
   void step();
   void take_signals();
   void check_output();
+  void time_out();
 
   std::vector<const topology*> survey(const words& names);
   void announce(const job_plan& plan);
@@ -47,6 +48,7 @@ class supervisor {
   void take(int host, const reports::exit& news);
   void take(int host, const reports::fault& news);
   void take(int host, const reports::note& news);
+  void take(int host, const reports::places& news);
   void take(int host, const reports::input_wanted& news);
   void take(int host, const reports::host_gone& news);
 
@@ -84,7 +86,9 @@ class supervisor {
   int signal_ = 0;  // What mpiexec itself was sent.
   clock::time_point signalled_at_;
   clock::time_point time_limit_ = never;
-  bool impatient_ = false;  // The user wants an end, even if output is then lost.
+  int places_due_ = 0;                      // How many jobs have yet to say where their ranks are.
+  clock::time_point places_limit_ = never;  // They are ended then, even if they have not.
+  bool impatient_ = false;                  // The user wants an end, even if output is then lost.
 };
 
 }  // namespace onward::mpiexec
