@@ -29,7 +29,7 @@ endfunction()
 
 # Each folder includes only those before it.
 set(ONWARD_LAYERS support observe memory process transport engine protocol communicator collectives
-                  one_sided files tasks control diagnosis check instance)
+                  one_sided files tasks control diagnosis check profile instance)
 set(ONWARD_LAYERS ${ONWARD_LAYERS} PARENT_SCOPE)
 foreach(folder IN LISTS ONWARD_LAYERS)
   add_subdirectory(src/${folder})

@@ -3,6 +3,7 @@
 from typing import Protocol
 
 import checks
+import profiling
 from entries import arguments_of, definition, is_observed, signature, source_file
 from table import Function
 
@@ -19,7 +20,7 @@ class Observer(Protocol):
 
 
 # The last is nearest to the call.
-OBSERVERS: list[Observer] = [checks]
+OBSERVERS: list[Observer] = [checks, profiling]
 
 
 def _detour(function: Function) -> str:

@@ -35,7 +35,7 @@ fail() {
 }
 
 # Reports are wrapped, so line breaks and indentation do not count.
-says() { tr -s ' \n' '  ' <"$output" | grep -qF -- "$1"; }
+says() { tr -s ' \n' '  ' <"$output" | grep -aqF -- "$1"; }
 expect() { for phrase; do says "$phrase" || fail "expected: $phrase"; done; }
 
 eventually() {
@@ -76,4 +76,10 @@ deadlocks() {
   [ "$status" -eq 35 ] || fail "exit status $status"
   [ "$(grep -c 'onward: deadlock' "$output")" -eq 1 ] || fail "expected exactly one report"
   expect "$@"
+}
+
+# The FILE:LINE in `source` that has this word in brackets.
+mark() {
+  # shellcheck disable=SC2154 # The script sets it.
+  echo "${source##*/}:$(grep -nF "[$1]" "$source" | cut -d: -f1)"
 }

@@ -71,7 +71,7 @@ std::vector<running_job> find_running_jobs() {
   return jobs;
 }
 
-std::optional<diagnosis::job_status> query(const running_job& job) {
+std::optional<diagnosis::job_status> query(const running_job& job, control::detail_level wanted) {
   constexpr int greeting_limit = 2'000;
   constexpr int answer_limit = 120'000;  // The rank waits for others that may be stopped.
   int tries_left = 8;
@@ -81,7 +81,8 @@ std::optional<diagnosis::job_status> query(const running_job& job) {
     const auto who = control::caller::user;
     if (!socket || !control::own_process_behind(socket.get()) ||
         ::send(socket.get(), &who, sizeof who, MSG_NOSIGNAL) != sizeof who ||
-        !receive_within(greeting_limit, socket.get())) {
+        receive_within(greeting_limit, socket.get()) != control::status_version ||
+        ::send(socket.get(), &wanted, sizeof wanted, MSG_NOSIGNAL) != sizeof wanted) {
       continue;
     }
     if (const auto answer = receive_within(answer_limit, socket.get())) {

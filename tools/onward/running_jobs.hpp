@@ -22,6 +22,7 @@ struct running_job {
 std::vector<running_job> find_running_jobs();
 
 /// Has one of the job's ranks here collect the state of all. None if no rank here answers.
-std::optional<detail::diagnosis::job_status> query(const running_job& job);
+std::optional<detail::diagnosis::job_status> query(const running_job& job,
+                                                   detail::control::detail_level wanted);
 
 }  // namespace onward::tool

@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.hpp"
+#include "diagnosis/report.hpp"
 #include "diagnosis/wording.hpp"
 #include "protocol/context.hpp"
 #include "running_jobs.hpp"
@@ -18,6 +19,7 @@ namespace onward::tool {
 namespace {
 
 using namespace detail::diagnosis;
+using detail::control::detail_level;
 using json = nlohmann::ordered_json;
 
 enum class rank_state : std::uint8_t { blocked, computing, active };
@@ -68,7 +70,7 @@ std::string rank_as_text(const snapshot& rank) {
   if (state_of(rank) == rank_state::computing) {
     text += "outside Onward for " + name_duration(rank.milliseconds_away) + '\n';
   } else if (state_of(rank) == rank_state::active) {
-    text += "active\n";
+    text += rank.polls ? "active, in a polling loop\n" : "active\n";
   }
   for (const blocked_thread& thread : rank.threads) {
     text += &thread == rank.threads.data() ? "in " : "  and on another thread in ";
@@ -91,11 +93,25 @@ std::string rank_as_text(const snapshot& rank) {
   return text;
 }
 
-std::string job_as_text(const running_job& job, const std::optional<job_status>& status) {
+/// Where each rank's own lines follow, ranks need agree only on their places.
+survey without_operations(survey ranks) {
+  for (auto& [number, rank] : ranks) {
+    rank.others.clear();
+    for (blocked_thread& thread : rank.threads) thread.operations.clear();
+  }
+  return ranks;
+}
+
+std::string job_as_text(const running_job& job, const std::optional<job_status>& status,
+                        bool brief) {
   std::string text = "job " + job.name + ": " + job.program;
   if (!status) return text + ": not answering (stopped, or of another version of Onward)\n";
   text += ", " + counted(status->size, "rank") + '\n';
-  for (const auto& [number, rank] : status->ranks) text += rank_as_text(rank);
+  text += list_places(brief ? status->ranks : without_operations(status->ranks), status->size);
+  if (!brief) {
+    text += '\n';
+    for (const auto& [number, rank] : status->ranks) text += rank_as_text(rank);
+  }
   if (!status->failed.empty()) text += name_ranks(status->failed) + ": failed\n";
   if (const std::vector<int> silent = silent_ranks(*status); !silent.empty()) {
     text += name_ranks(silent) + ": not answering (stopped, or out of reach)\n";
@@ -115,9 +131,21 @@ json envelope_as_json(const envelope& message) {
           {"count", message.count}};
 }
 
+json frames_as_json(const std::vector<detail::source_frame>& frames) {
+  json all = json::array();
+  for (const detail::source_frame& frame : frames) {
+    all.push_back({{"function", frame.function},
+                   {"file", frame.file},
+                   {"line", frame.line},
+                   {"module", frame.module},
+                   {"offset", frame.offset}});
+  }
+  return all;
+}
+
 json operations_as_json(const snapshot& rank, const std::vector<pending_operation>& operations) {
   constexpr std::array kinds = {"send",      "receive", "probe", "routine",
-                                "condition", "outside", "task"};
+                                "condition", "outside", "event", "task"};
   json all = json::array();
   for (const pending_operation& op : operations) {
     json one = {{"kind", kinds.at(static_cast<std::size_t>(op.kind))},
@@ -138,6 +166,8 @@ json rank_as_json(const snapshot& rank) {
               {"milliseconds", milliseconds},
               {"host", rank.host},
               {"pid", rank.pid},
+              {"polls", rank.polls},
+              {"frames", frames_as_json(rank.frames)},
               {"waits", json::array()},
               {"pending", operations_as_json(rank, rank.others)},
               {"unreceived", json::array()},
@@ -146,6 +176,7 @@ json rank_as_json(const snapshot& rank) {
     one["waits"].push_back({{"call", thread.call},
                             {"milliseconds", thread.milliseconds},
                             {"for", thread.mode == wait_mode::any ? "any" : "all"},
+                            {"frames", frames_as_json(thread.frames)},
                             {"operations", operations_as_json(rank, thread.operations)}});
   }
   for (const envelope& held : rank.unmatched) {
@@ -182,6 +213,8 @@ json job_as_json(const running_job& job, const std::optional<job_status>& status
 struct status_options {
   std::string job;
   bool as_json = false;
+  bool brief = false;
+  bool interrupt = false;
 };
 
 int show_status(const status_options& options) {
@@ -202,11 +235,12 @@ int show_status(const status_options& options) {
   std::string text;
   json all = json::array();
   for (const running_job& job : jobs) {
-    const std::optional<job_status> status = query(job);
+    const std::optional<job_status> status =
+        query(job, options.interrupt ? detail_level::interrupting : detail_level::frames);
     if (options.as_json) {
       all.push_back(job_as_json(job, status));
     } else {
-      text += (text.empty() ? "" : "\n") + job_as_text(job, status);
+      text += (text.empty() ? "" : "\n") + job_as_text(job, status, options.brief);
     }
   }
   if (options.as_json) text = all.dump(2, ' ', false, json::error_handler_t::replace) + '\n';
@@ -218,11 +252,15 @@ int show_status(const status_options& options) {
 
 command status_command() {
   const auto options = std::make_shared<status_options>();
-  return {"status",
-          "Show what each rank of your running jobs is doing",
-          {{"job", &options->job, "Only this job: its name, its program's, or a rank's process id"},
-           {"--json", &options->as_json, "Print JSON"}},
-          [options] { return show_status(*options); }};
+  return {
+      "status",
+      "Show what each rank of your running jobs is doing",
+      {{"job", &options->job, "Only this job: its name, its program's, or a rank's process id"},
+       {"--json", &options->as_json, "Print JSON"},
+       {"--brief", &options->brief, "Print only where the ranks are, folded for those that agree"},
+       {"--interrupt", &options->interrupt,
+        "Also find the ranks that are outside MPI, by a signal that cuts a sleep short"}},
+      [options] { return show_status(*options); }};
 }
 
 }  // namespace onward::tool

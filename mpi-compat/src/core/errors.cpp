@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <new>
 
+#include <onward/detail/source.hpp>
+
 #include "core/entry.hpp"
 #include "core/session.hpp"
 #include "files/error_classes.hpp"
@@ -167,7 +169,8 @@ void die(const failure& what, const char* call) {
   const std::string message = describe_failure(what, call, running_job == nullptr);
   const int status = what.code() > 0 && what.code() < 126 ? what.code() : 1;
   if (running_job != nullptr) running_job->abort(status, message);
-  std::fprintf(stderr, "onward: %s\n", message.c_str());
+  std::fprintf(stderr, "onward: %s\n%s", message.c_str(),
+               detail::list_frames(detail::own_backtrace(), 4).c_str());
   std::fflush(nullptr);
   std::_Exit(status);
 }

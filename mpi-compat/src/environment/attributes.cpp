@@ -266,8 +266,11 @@ void mpi_delete_attr(Owner& owner, int key) {
 
 void mpi_set_name(annotated& owner, const char* name) {
   const std::string_view text = text_argument(name, "name").substr(0, MPI_MAX_OBJECT_NAME - 1);
+  const std::string_view trimmed = text.substr(0, text.find_last_not_of(' ') + 1);
+  if (auto* comm = dynamic_cast<comm_object*>(&owner)) comm->native.set_name(trimmed);
+  if (auto* window = dynamic_cast<window_object*>(&owner)) window->native.set_name(trimmed);
   const critical_section guard;
-  owner.name = text.substr(0, text.find_last_not_of(' ') + 1);
+  owner.name = trimmed;
 }
 
 void mpi_comm_get_name(MPI_Comm handle, char* name, int& length) {

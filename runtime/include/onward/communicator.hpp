@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include <onward/data.hpp>
@@ -54,6 +55,9 @@ class ONWARD_API communicator {
   [[nodiscard]] const process_group& remote_group() const noexcept;
   /// How many ranks a send can go to.
   [[nodiscard]] int peer_count() const noexcept { return state_->peer_count; }
+
+  /// What this rank's reports call it.
+  void set_name(std::string_view name) const;
 
   /// Tags are not negative. A wrong rank or tag throws.
   send_operation send(const_buffer data, int to, int tag = 0,

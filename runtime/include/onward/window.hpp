@@ -70,6 +70,8 @@ class ONWARD_API window {
   /// Whether the range lies in its rank's part. In a dynamic window it cannot tell, so a
   /// stray access fails later: a read by itself, and a write in the next flush.
   [[nodiscard]] bool holds(const remote_buffer& range) const;
+  /// What this rank's reports call it.
+  void set_name(std::string_view name);
 
   // An access is done when its local buffers are free, or filled. A write is known to have taken
   // effect after a flush. Both sides have the same size.

@@ -42,6 +42,11 @@ const process_group& communicator::remote_group() const noexcept {
   return detail::state_of(*this).remote;
 }
 
+void communicator::set_name(std::string_view name) const {
+  const detail::engine::guard hold(*state_->owner);
+  detail::state_of(*this).name = name;
+}
+
 void revoke(const communicator& comm) {
   const detail::communicator_state& state = detail::state_of(comm);
   const detail::engine::guard hold(*state.owner);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <onward/communicator.hpp>
@@ -35,6 +36,10 @@ struct communicator_state : communicator_view {
   peer_id culprit = peer_id::any;
 
   std::shared_ptr<collective_state> collectives;
+  /// What the program calls it, or the window or file that it serves; for reports.
+  std::string name;
+  /// How many blocking collectives the profile has seen on it.
+  std::uint32_t profiled_collectives = 0;
 
   /// The group that the ranks in sends and receives refer to.
   [[nodiscard]] const process_group& addressed() const noexcept {

@@ -1,8 +1,12 @@
 #include "control/calls.hpp"
 
+#include <fcntl.h>
+#include <poll.h>
+
 #include <algorithm>
 
 #include <asio/co_spawn.hpp>
+#include <asio/redirect_error.hpp>
 
 #include "observe/settings.hpp"
 #include "process/socket.hpp"
@@ -32,6 +36,23 @@ calls::calls(directory& peers) : peers_(peers), name_{job_name(job().secret), jo
   listeners_.emplace_back(io_, std::move(door), true);
   if (job().host_names.size() > 1) listen_on_network();
   for (listener& each : listeners_) spawn(accept_calls(each));
+  take_spares();
+}
+
+/// After a failure: returns whether it was for lack of descriptors, and there are some now.
+bool calls::release_spares() noexcept {
+  if (errno != EMFILE || spares_.empty()) return false;
+  spares_.clear();
+  return true;
+}
+
+void calls::take_spares() {
+  constexpr std::size_t wanted = 6;
+  while (spares_.size() != wanted) {
+    unique_fd spare(::open("/", O_PATH | O_CLOEXEC));
+    if (!spare) return;
+    spares_.push_back(std::move(spare));
+  }
 }
 
 void calls::listen_on_network() {
@@ -62,11 +83,22 @@ awaitable<void> calls::accept_calls(listener& door) {
     if (calls_in_ < most_at_once) socket = net::accept_from(door.socket.native_handle());
     if (socket) {
       ++calls_in_;
-      spawn(answer(std::move(socket), door.local), [this] { --calls_in_; });
+      spawn(answer(std::move(socket), door.local), [this] {
+        if (--calls_in_ == 0) take_spares();
+      });
+    } else if (calls_in_ < most_at_once && errno == EMFILE) {
+      // The kernel says so even if nobody calls.
+      pollfd callers{door.socket.native_handle(), POLLIN, 0};
+      const bool called = ::poll(&callers, 1, 0) == 1;
+      if (!called) {
+        co_await door.socket.async_wait(door.socket.wait_read, asio::use_awaitable);
+      } else if (!release_spares()) {
+        co_await pause(std::chrono::milliseconds(5));
+      }
     } else if (calls_in_ < most_at_once && errno == EAGAIN) {
       co_await door.socket.async_wait(door.socket.wait_read, asio::use_awaitable);
     } else {
-      co_await pause(std::chrono::milliseconds(5));  // Too many calls, or out of descriptors.
+      co_await pause(std::chrono::milliseconds(5));  // Too many calls.
     }
   }
 }
@@ -78,9 +110,11 @@ awaitable<void> calls::answer(unique_fd socket, bool local) {
   co_await call.read(std::as_writable_bytes(std::span(&who, 1)));
 
   if (who == caller::user && local && own_process_behind(call.native_handle())) {
-    co_await call.send(std::string());
+    co_await call.send(std::string(status_version));
+    detail_level wanted{};
+    co_await call.read(std::as_writable_bytes(std::span(&wanted, 1)));
     call.expire_never();
-    const std::string status = co_await answer_to_user();
+    const std::string status = co_await answer_to_user(wanted);
     call.expire_after(exchange_limit);
     co_await call.send(status);
   } else if (who == caller::rank) {
@@ -107,6 +141,48 @@ awaitable<std::string> calls::ask(int rank, request what, std::string body) {
   co_return co_await call.receive();
 }
 
+/// Takes ranks from `left` until it is empty.
+awaitable<void> calls::ask_in_turn(std::vector<int>& left, request what, const std::string& body,
+                                   std::map<int, std::string>& replies) {
+  while (!left.empty()) {
+    const int rank = left.back();
+    left.pop_back();
+    try {
+      std::string reply = co_await ask(rank, what, body);
+      replies[rank] = std::move(reply);
+    } catch (const std::exception&) {
+      continue;
+    }
+  }
+}
+
+awaitable<std::map<int, std::string>> calls::ask_all(std::vector<int> ranks, request what,
+                                                     std::string body) {
+  std::map<int, std::string> replies;
+  // An answer may take seconds to make, for which no other call could be served.
+  if (std::erase(ranks, job().rank) != 0) replies[job().rank] = answers.at(what)(job().rank, body);
+  asio::steady_timer all_done(io_, asio::steady_timer::time_point::max());
+  std::size_t askers = std::min(most_at_once, ranks.size());
+  for (std::size_t started = askers; started != 0; --started) {
+    spawn(ask_in_turn(ranks, what, body, replies), [&] {
+      if (--askers == 0) all_done.cancel();
+    });
+  }
+  std::error_code cancelled;
+  if (askers != 0) {
+    co_await all_done.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
+  }
+  co_return replies;
+}
+
+std::vector<int> calls::live_ranks() const {
+  std::vector<int> ranks;
+  for (int rank = 0; rank != job().size; ++rank) {
+    if (!failed.contains(rank)) ranks.push_back(rank);
+  }
+  return ranks;
+}
+
 awaitable<void> calls::hold(int rank, bool& reached) {
   connection call = co_await dial(rank, true);
   reached = true;
@@ -120,6 +196,10 @@ awaitable<void> calls::hold(int rank, bool& reached) {
 
 /// A patient call has no deadline but the kernel's, which a stopped rank does not set off.
 awaitable<connection> calls::dial(int rank, bool patient) {
+  // Out of descriptors, calls take turns with the spare ones.
+  for (int tries = 0; tries != 400 && !unique_fd(::open("/", O_PATH | O_CLOEXEC)); ++tries) {
+    if (!release_spares()) co_await pause(std::chrono::milliseconds(5));
+  }
   if (peers_.on_this_host(peer_id{rank})) {
     // Not within the co_await, where GCC 12 would destroy the aggregate twice.
     unique_fd socket = connect_to({name_.job, rank});

@@ -44,11 +44,18 @@ class calls {
 
   /// The reply of `rank`, which may be this one. Throws if there is none in time.
   asio::awaitable<std::string> ask(int rank, request what, std::string body = {});
+  /// The replies of those that answer. Each is made after this call and before its return.
+  asio::awaitable<std::map<int, std::string>> ask_all(std::vector<int> ranks, request what,
+                                                      std::string body = {});
+  /// Those not known to have failed, in order.
+  [[nodiscard]] std::vector<int> live_ranks() const;
   /// Calls `rank`, and returns when that connection ends, however long that takes.
   asio::awaitable<void> hold(int rank, bool& reached);
 
   std::map<request, std::function<std::string(int from, std::string_view body)>> answers;
-  std::function<asio::awaitable<std::string>()> answer_to_user;
+  std::function<asio::awaitable<std::string>(detail_level wanted)> answer_to_user;
+  /// If set, what must be done before this rank or its job is ended for `reason`.
+  std::function<asio::awaitable<void>(std::string reason)> before_the_end;
   /// The ranks that this one knows to have failed.
   std::set<int> failed;
 
@@ -62,6 +69,10 @@ class calls {
   };
 
   void listen_on_network();
+  bool release_spares() noexcept;
+  void take_spares();
+  asio::awaitable<void> ask_in_turn(std::vector<int>& left, request what, const std::string& body,
+                                    std::map<int, std::string>& replies);
   asio::awaitable<void> accept_calls(listener& door);
   asio::awaitable<void> answer(unique_fd socket, bool local);
   asio::awaitable<connection> dial(int rank, bool patient);
@@ -72,6 +83,8 @@ class calls {
   std::vector<net::interface_address> interfaces_;
   std::map<int, std::size_t> route_to_host_;  // Which of its addresses answered last.
   std::size_t calls_in_ = 0;
+  /// Held back, so that a rank whose program has used up its descriptors can still be heard.
+  std::vector<unique_fd> spares_;
   asio::io_context io_{1};
   std::list<listener> listeners_;
 };

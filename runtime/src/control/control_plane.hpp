@@ -1,6 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
+#include <string>
 #include <thread>
 
 #include "process/directory.hpp"
@@ -22,6 +24,8 @@ class control_plane {
   [[nodiscard]] calls& work() const noexcept { return *calls_; }
   void start();
   void stop() noexcept;
+  /// Has calls::before_the_end run, and waits for it at most so long. Any thread may.
+  void prepare_for_the_end(std::string reason, std::chrono::milliseconds limit) noexcept;
 
  private:
   std::unique_ptr<calls> calls_;

@@ -18,19 +18,33 @@
 
 namespace onward::detail::control {
 
-/// These change with the layout of snapshots, so that other versions are turned away. A user sends
-/// no message, and gets two: an empty one at once, and then the job's status.
+/// A user gets the status_version at once, sends one byte of `detail_level`, and gets the job's
+/// status.
 enum class caller : char { rank = 'R', user = 'U' };
+
+/// It changes with the layout of snapshots, so that other versions are turned away.
+inline constexpr std::string_view status_version = "2";
+
+/// How far a snapshot goes to say where in its program a rank is.
+enum class detail_level : char {
+  none,
+  frames,        ///< Of the threads that wait or poll.
+  interrupting,  ///< Also of one that is outside Onward, by a signal, which may cut a sleep short.
+};
 
 /// The first byte of a rank's message.
 enum class request : char {
   notice = 'n',   ///< The rest is the snapshot of a rank that has long been still.
-  observe = 'o',  ///< Answer with a snapshot.
-  flush = 'f',    ///< A report is coming: flush the program's output.
+  observe = 'o',  ///< Answer with a snapshot. The rest is a detail_level.
+  flush = 'f',    ///< A report is coming: flush the program's output, and answer with frames.
   halt = 'h',     ///< The same, and the job is about to be ended.
   hold = 'w',     ///< No answer: the caller only waits for the connection to end.
   journal = 'j',  ///< The rest is a batch of events, for the checker's referee.
   expel = 'x',    ///< The caller counts this rank as failed. The rest is the cause.
+  pulse = 'p',    ///< Answer with how long nothing has moved or computed.
+  profile = 'r',  ///< Answer with this rank's record. If there is a rest, it is the last.
+  conclude =
+      'c',  ///< Write the profile, for the reason in the rest. The answer is empty until then.
 };
 
 inline constexpr std::uint32_t max_message_size = 1U << 30U;

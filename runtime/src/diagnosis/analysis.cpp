@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "diagnosis/wording.hpp"
 #include "protocol/context.hpp"
 
 namespace onward::detail::diagnosis {
@@ -14,9 +15,10 @@ class wait_graph {
   using node = std::size_t;
 
   wait_graph(const survey& still, int job_size) : job_size_(job_size) {
-    nodes_.resize(2 * static_cast<std::size_t>(job_size));
+    nodes_.resize(levels * static_cast<std::size_t>(job_size));
     for (int rank = 0; rank < job_size; ++rank) {
       connect(may(rank, freedom::anything), may(rank, freedom::collectives));
+      connect(may(rank, freedom::collectives), may(rank, freedom::windows));
       const auto found = still.find(rank);
       if (found == still.end() && all_know_dead(still, rank)) continue;
       if (found == still.end() || found->second.running) {
@@ -34,6 +36,8 @@ class wait_graph {
   }
 
  private:
+  static constexpr node levels = static_cast<node>(freedom::anything);
+
   struct node_state {
     std::size_t missing = 1;
     std::vector<node> outputs;
@@ -47,7 +51,7 @@ class wait_graph {
   }
 
   static node may(int rank, freedom level) {
-    return 2 * static_cast<node>(rank) + (level == freedom::anything ? 1 : 0);
+    return levels * static_cast<node>(rank) + static_cast<node>(level) - 1;
   }
   node add_node(std::size_t inputs_needed) {
     nodes_.push_back({inputs_needed, {}});
@@ -86,7 +90,12 @@ class wait_graph {
     // their own rank too: that is how one that is queued behind another gets its turn.
     const bool internal = op.has_steps() || op.kind == operation_kind::condition ||
                           is_collective(op.message.context) || op.unlocks != freedom::none;
-    const freedom needed = internal ? freedom::collectives : freedom::anything;
+    const bool on_window =
+        op.collective < 0 && (op.has_steps() || op.kind == operation_kind::condition ||
+                              is_window_traffic(op.message.context));
+    const freedom needed = on_window  ? freedom::windows
+                           : internal ? freedom::collectives
+                                      : freedom::anything;
     connect(may(rank.rank, needed), done);
     if (op.has_steps()) return done;
 

@@ -5,8 +5,11 @@
 #include <unordered_set>
 
 #include "collectives/services.hpp"
+#include "diagnosis/wording.hpp"
 #include "engine/access.hpp"
+#include "observe/symbols.hpp"
 #include "one_sided/part_wait.hpp"
+#include "one_sided/requests.hpp"
 
 namespace onward::detail::diagnosis {
 namespace {
@@ -77,12 +80,20 @@ class snapshot_builder {
   }
 
  private:
+  int number(peer_id peer) {
+    const directory& peers = table_.peers();
+    if (!peers.in_job(peer)) {
+      shot_.foreigners[index_of(peer)] = static_cast<int>(peers.name_of(peer).rank);
+    }
+    return index_of(peer);
+  }
+
   void add_peers() {
     for (const auto& peer : messages_.peers().all()) {
-      shot_.peers[index_of(peer->id)] = {
-          std::string(peer->transport_name), peer->frames_sent, peer->frames_consumed,
-          peer->congested() || !peer->uncommitted.empty(),
-          peer->failed() ? peer->failure : peer->link->stall_reason()};
+      shot_.peers[number(peer->id)] = {std::string(peer->transport_name), peer->frames_sent,
+                                       peer->frames_consumed,
+                                       peer->congested() || !peer->uncommitted.empty(),
+                                       peer->failed() ? peer->failure : peer->link->stall_reason()};
     }
     for (const peer_id dead : table_.news().failed()) shot_.failed.push_back(index_of(dead));
   }
@@ -155,7 +166,8 @@ class snapshot_builder {
     if (!comm) return;
     const std::span<const int> members = comm->addressed().members();
     communicator_facts& facts = shot_.communicators[context];
-    facts.first_member = members.front();
+    facts.name = printable(comm->name);
+    facts.first_member = number(peer_id{members.front()});
     facts.size = static_cast<int>(members.size());
     if (with_members && facts.members.empty() &&
         (facts.size != table_.peers().job().size || table_.spans_jobs(comm->everyone))) {
@@ -200,7 +212,7 @@ class snapshot_builder {
   void describe_route(const Operation& op, pending_operation& facts) {
     facts.message.context = access::key(op).context;
     facts.message.tag = access::key(op).tag;
-    facts.message.peer = index_of(access::peer(op));
+    facts.message.peer = number(access::peer(op));
     add_communicator(facts.message.context, facts.message.peer == any_source);
   }
 
@@ -223,6 +235,11 @@ class snapshot_builder {
     if (step == send_step::bulk) shot_.peers[facts.message.peer].backlog = true;
   }
 
+  static bool awaits_an_origin(const pending_operation& op) noexcept {
+    return op.kind == operation_kind::receive && is_window_traffic(op.message.context) &&
+           (op.message.tag == hello_tag || op.message.tag == request_tag);
+  }
+
   /// Follows the routines that are suspended on `op`, from the inside out.
   void describe_consequences(const operation& op, pending_operation& facts) const {
     const operation* whole = &op;
@@ -234,6 +251,8 @@ class snapshot_builder {
     facts.call = name_site(whole->site());
     if (access::has_continuation(*whole)) {
       facts.unlocks = freedom::anything;
+    } else if (whole != &op && awaits_an_origin(facts)) {
+      facts.unlocks = freedom::windows;
     } else if (whole != &op) {
       facts.unlocks = collective_index_.contains(whole) ? freedom::collectives : freedom::anything;
     }

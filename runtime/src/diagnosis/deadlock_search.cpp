@@ -5,8 +5,6 @@
 #include <set>
 #include <utility>
 
-#include <asio/redirect_error.hpp>
-
 #include "control/calls.hpp"
 #include "diagnosis/analysis.hpp"
 #include "support/encoding.hpp"
@@ -15,6 +13,7 @@ namespace onward::detail::diagnosis {
 namespace {
 
 using asio::awaitable;
+using control::detail_level;
 using control::request;
 using std::chrono::milliseconds;
 
@@ -38,62 +37,32 @@ class deadlock_search::state {
       return std::string();
     };
     for (const request what : {request::observe, request::flush, request::halt}) {
-      calls_.answers[what] = [this, what](int /*from*/, std::string_view /*body*/) {
+      calls_.answers[what] = [this, what](int /*from*/, std::string_view body) {
         if (what == request::halt) subject_.halt();
         if (what != request::observe) flush_program_output();
-        return encode(subject_.observe());
+        return encode(subject_.observe(decode<detail_level>(body)));
       };
     }
-    calls_.answer_to_user = [this] { return status(); };
+    calls_.answer_to_user = [this](detail_level wanted) { return status(wanted); };
     calls_.spawn(patrol());
   }
 
  private:
-  awaitable<std::string> status() {
+  awaitable<std::string> status(detail_level wanted) {
     job_status whole;
     whole.size = map_.size;
-    whole.ranks = co_await ask_all(everybody(), request::observe);
+    whole.ranks = co_await ask_all(calls_.live_ranks(), request::observe, wanted);
     whole.failed.assign(calls_.failed.begin(), calls_.failed.end());
     co_return encode(whole);
   }
 
-  /// Takes ranks from `left` until it is empty.
-  awaitable<void> ask_in_turn(std::vector<int>& left, request what, survey& answers) {
-    while (!left.empty()) {
-      const int rank = left.back();
-      left.pop_back();
-      try {
-        const std::string reply = co_await calls_.ask(rank, what);
-        answers[rank] = decode<snapshot>(reply);
-      } catch (const std::exception&) {
-        continue;
-      }
-    }
-  }
-
   /// Every snapshot is taken after the call and before its return, which the proof relies on.
-  awaitable<survey> ask_all(std::vector<int> ranks, request what) {
+  awaitable<survey> ask_all(std::vector<int> ranks, request what,
+                            detail_level wanted = detail_level::none) {
+    const auto replies = co_await calls_.ask_all(std::move(ranks), what, encode(wanted));
     survey answers;
-    asio::steady_timer all_done(calls_.context(), asio::steady_timer::time_point::max());
-    std::size_t askers = std::min(control::calls::most_at_once, ranks.size());
-    for (std::size_t started = askers; started != 0; --started) {
-      calls_.spawn(ask_in_turn(ranks, what, answers), [&] {
-        if (--askers == 0) all_done.cancel();
-      });
-    }
-    std::error_code cancelled;
-    if (askers != 0) {
-      co_await all_done.async_wait(asio::redirect_error(asio::use_awaitable, cancelled));
-    }
+    for (const auto& [rank, reply] : replies) answers[rank] = decode<snapshot>(reply);
     co_return answers;
-  }
-
-  [[nodiscard]] std::vector<int> everybody() const {
-    std::vector<int> ranks;
-    for (int rank = 0; rank != map_.size; ++rank) {
-      if (!calls_.failed.contains(rank)) ranks.push_back(rank);
-    }
-    return ranks;
   }
 
   // Every rank watches itself.
@@ -113,7 +82,7 @@ class deadlock_search::state {
         continue;
       }
       if (++quiet_looks == looks_per_patience * patiences_before_a_note) {
-        subject_.on_stall(subject_.observe());
+        subject_.on_stall(subject_.observe(detail_level::none));
       }
       const bool due = quiet_looks >= looks_per_patience && policy_ != deadlock_policy::ignore;
       if (due && !told) told = co_await tell();
@@ -121,10 +90,10 @@ class deadlock_search::state {
   }
 
   awaitable<bool> tell() {
-    const snapshot own = subject_.observe();
+    const snapshot own = subject_.observe(detail_level::none);
     if (own.running) co_return false;
     try {
-      const int coordinator = everybody().front();
+      const int coordinator = calls_.live_ranks().front();
       co_await calls_.ask(coordinator, request::notice, encode(own));
       co_return true;
     } catch (const std::exception&) {
@@ -150,7 +119,7 @@ class deadlock_search::state {
       for (const int dead : calls_.failed) notices_.erase(dead);
       if (!is_new(stuck_ranks(notices_, map_.size))) continue;
 
-      const survey first = co_await ask_all(everybody(), request::observe);
+      const survey first = co_await ask_all(calls_.live_ranks(), request::observe);
       // A rank whose notice stands will send no other, even if it did not answer just now.
       std::erase_if(notices_, [&](const auto& notice) {
         const auto fresh = first.find(notice.first);
@@ -165,13 +134,23 @@ class deadlock_search::state {
     std::vector<int> answered;
     for (const auto& [rank, shot] : first) answered.push_back(rank);
     survey second = co_await ask_all(answered, request::observe);
-    const survey still = unchanged(first, std::move(second));
+    survey still = unchanged(first, std::move(second));
     const std::vector<int> stuck = stuck_ranks(still, map_.size);
     if (!is_new(stuck)) co_return;
 
     reported_.insert(stuck.begin(), stuck.end());
     const request last = policy_ == deadlock_policy::abort ? request::halt : request::flush;
-    co_await ask_all(answered, last);
+    const survey placed = co_await ask_all(answered, last, detail_level::frames);
+    for (auto& [rank, shot] : still) {
+      const auto found = placed.find(rank);
+      if (found == placed.end() || found->second.threads.size() != shot.threads.size()) continue;
+      for (std::size_t i = 0; i != shot.threads.size(); ++i) {
+        shot.threads[i].frames = found->second.threads[i].frames;
+      }
+    }
+    if (calls_.before_the_end && policy_ == deadlock_policy::abort) {
+      co_await calls_.before_the_end("it deadlocked");
+    }
     subject_.on_deadlock(still, stuck);
   }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "control/control_plane.hpp"
+#include "control/control_socket.hpp"
 #include "diagnosis/snapshot.hpp"
 
 namespace onward::detail::diagnosis {
@@ -20,7 +21,7 @@ class subject {
   /// The activity that a snapshot would show, if the whole application is blocked. This is asked
   /// all the time, so it must not disturb a rank that is at work.
   virtual std::optional<std::uint64_t> activity_if_blocked() = 0;
-  virtual snapshot observe() = 0;
+  virtual snapshot observe(control::detail_level wanted) = 0;
 
   /// On the coordinator only. It need not return.
   virtual void on_deadlock(const survey& still, const std::vector<int>& stuck) = 0;

@@ -44,10 +44,11 @@ std::string explain_miss(const snapshot& rank, const envelope& wanted, const env
   if (has_internal_tags(held.context) || int{source} + int{tag} + int{context} != 2) return {};
 
   std::string text = name_rank(rank.rank) + " waits for " + name_tag(wanted.tag) + " from " +
-                     name_rank(wanted.peer);
+                     name_peer(rank, wanted.peer);
   if (!context) text += " on " + name_communicator(rank, wanted.context);
   text += ", and holds an unreceived message from " +
-          (wanted.peer == held.peer ? "it" : name_rank(held.peer)) + " with " + name_tag(held.tag);
+          (wanted.peer == held.peer ? "it" : name_peer(rank, held.peer)) + " with " +
+          name_tag(held.tag);
   if (!context) text += " on " + name_communicator(rank, held.context);
   return text + '.';
 }

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include <onward/detail/source.hpp>
 #include <onward/message.hpp>
 
 namespace onward::detail::diagnosis {
@@ -16,7 +17,8 @@ namespace onward::detail::diagnosis {
 /// What a rank may still do. Each level includes the one before.
 enum class freedom : std::uint8_t {
   none,
-  collectives,  ///< Its application stays blocked, but its pending collectives may take a step.
+  windows,      ///< Its application stays blocked, but it may serve other ranks' one-sided access.
+  collectives,  ///< Its pending collectives may take a step too.
   anything,
 };
 
@@ -69,8 +71,11 @@ struct blocked_thread {
   wait_mode mode{};
   std::uint64_t milliseconds = 0;
   std::vector<pending_operation> operations;
+  std::vector<source_frame> frames;  // Only if they were asked for.
 
-  static auto fields(auto& t) { return std::tie(t.call, t.mode, t.milliseconds, t.operations); }
+  static auto fields(auto& t) {
+    return std::tie(t.call, t.mode, t.milliseconds, t.operations, t.frames);
+  }
 };
 
 struct collective_call {
@@ -91,8 +96,9 @@ struct communicator_facts {
   int first_member = 0;
   int size = 0;
   std::vector<int> members;  // Only where a wildcard needs them, and they are not the whole job.
+  std::string name;
 
-  static auto fields(auto& c) { return std::tie(c.first_member, c.size, c.members); }
+  static auto fields(auto& c) { return std::tie(c.first_member, c.size, c.members, c.name); }
 };
 
 struct peer_traffic {
@@ -125,6 +131,16 @@ struct snapshot {
   std::map<std::uint64_t, communicator_facts> communicators;  // By context; freed ones are missing.
   std::map<int, peer_traffic> peers;
   std::vector<int> failed;  // The ranks that it knows to have failed.
+  /// The processes of other jobs that it names, which are numbered after its own job: for each, its
+  /// rank in its job.
+  std::map<int, int> foreigners;
+
+  /// How many threads outside Onward may call in, as far as they can be counted.
+  int free_threads = 0;
+  /// Whether it has lately done nothing but test or probe in vain.
+  bool polls = false;
+  /// Where it polls, or is outside Onward; only if that was asked for, and is known.
+  std::vector<source_frame> frames;
 
   [[nodiscard]] bool finishing() const noexcept {
     return threads.size() == 1 && threads.front().mode == wait_mode::finish;
@@ -132,7 +148,8 @@ struct snapshot {
 
   static auto fields(auto& s) {
     return std::tie(s.rank, s.host, s.pid, s.activity, s.running, s.milliseconds_away, s.threads,
-                    s.others, s.unmatched, s.collectives, s.communicators, s.peers, s.failed);
+                    s.others, s.unmatched, s.collectives, s.communicators, s.peers, s.failed,
+                    s.foreigners, s.free_threads, s.polls, s.frames);
   }
 };
 

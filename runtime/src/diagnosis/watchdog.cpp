@@ -1,17 +1,14 @@
 #include "diagnosis/watchdog.hpp"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
-#include <memory>
 #include <thread>
 
 #include "diagnosis/capture.hpp"
+#include "diagnosis/engine_visit.hpp"
+#include "diagnosis/process_threads.hpp"
 #include "diagnosis/report.hpp"
 #include "observe/settings.hpp"
 #include "process/launcher.hpp"
@@ -19,57 +16,6 @@
 
 namespace onward::detail::diagnosis {
 namespace {
-
-constexpr int patient_attempts = 200;
-
-/// Holds the engine, unless the application is too busy in it to let anybody in.
-class engine_visit {
- public:
-  engine_visit(ownership& lock, int attempts) : lock_(lock) {
-    for (; attempts != 0; --attempts) {
-      held_ = lock.try_visit();
-      if (held_) break;
-      std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    }
-  }
-  engine_visit(const engine_visit&) = delete;
-  engine_visit& operator=(const engine_visit&) = delete;
-  ~engine_visit() {
-    if (held_) lock_.end_visit();
-  }
-
-  explicit operator bool() const noexcept { return held_; }
-  /// Never lets go. Returns whether it had the engine.
-  bool keep() noexcept { return std::exchange(held_, false); }
-
- private:
-  ownership& lock_;
-  bool held_ = false;
-};
-
-/// How many threads are neither Onward's nor io_uring's; none if that cannot be told.
-std::optional<std::size_t> count_application_threads() {
-  const std::unique_ptr<DIR, int (*)(DIR*)> tasks(::opendir("/proc/self/task"), &::closedir);
-  if (!tasks) return std::nullopt;
-  std::size_t entries = 0;
-  std::size_t application = 0;
-  while (const dirent* task = ::readdir(tasks.get())) {
-    ++entries;
-    if (task->d_name[0] == '.') continue;
-    const std::string path = std::string(task->d_name) + "/comm";
-    const unique_fd file(::openat(::dirfd(tasks.get()), path.c_str(), O_RDONLY | O_CLOEXEC));
-    std::array<char, 32> text{};
-    if (!file || ::read(file.get(), text.data(), text.size() - 1) <= 0) return std::nullopt;
-    const std::string_view name = text.data();
-    if (!name.starts_with("onward-") && !name.starts_with("iou-")) ++application;
-  }
-  // A listing can miss threads that come and go meanwhile, but the count of links is exact.
-  struct stat folder {};
-  if (::fstat(::dirfd(tasks.get()), &folder) != 0 || folder.st_nlink != entries) {
-    return std::nullopt;
-  }
-  return application;
-}
 
 deadlock_policy policy_from_settings() {
   const std::string choice = setting_text("ONWARD_DEADLOCK");
@@ -88,10 +34,18 @@ std::string where_to_attach(const survey& still, const std::vector<int>& stuck) 
   return text + (stuck.size() > most ? "    `onward status` lists the others\n" : "");
 }
 
-std::chrono::milliseconds patience_from_settings() {
-  constexpr std::uint64_t least = 10;
+std::chrono::milliseconds time_from_settings(std::string_view name, std::uint64_t least) {
   constexpr std::uint64_t most = 86'400'000;
-  return std::chrono::milliseconds(std::clamp(*setting_number("ONWARD_PATIENCE_MS"), least, most));
+  return std::chrono::milliseconds(std::clamp(*setting_number(name), least, most));
+}
+
+/// A sleeper notes its stack after a few milliseconds, for which it needs no lock.
+call_stack stack_of(const blocked_wait& wait) {
+  for (int tries = 0; tries != 50; ++tries) {
+    if (const call_stack* stack = wait.stack.load(std::memory_order_acquire)) return *stack;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return {};
 }
 
 }  // namespace
@@ -104,7 +58,12 @@ watchdog::watchdog(control::control_plane& plane, communicator_table& table, wai
       launcher_(link),
       policy_(policy_from_settings()),
       concurrent_threads_(concurrent_threads),
-      search_(plane, *this, policy_, patience_from_settings()) {}
+      first_thread_(::gettid()),
+      silenced_(policy_ == deadlock_policy::ignore),
+      meter_(engine_),
+      signals_(plane),
+      suspicion_(plane, table, meter_, time_from_settings("ONWARD_SUSPICION_MS", 200), silenced_),
+      search_(plane, *this, policy_, time_from_settings("ONWARD_PATIENCE_MS", 10)) {}
 
 std::vector<const blocked_wait*> watchdog::sleeping_waits() const {
   std::vector<const blocked_wait*> waits;
@@ -114,11 +73,12 @@ std::vector<const blocked_wait*> watchdog::sleeping_waits() const {
   return waits;
 }
 
-bool watchdog::has_free_thread(std::size_t sleeping) const {
-  if (sleeping == 0) return true;
+/// At least one if they cannot be counted.
+int watchdog::free_threads(std::size_t sleeping) const {
   // Once a rank is leaving the job, none of its threads may start anything.
-  if (!concurrent_threads_ || waiter_.blocked().front().kind == wait_kind::finish) return false;
-  return count_application_threads() != sleeping;
+  if (!concurrent_threads_ || waiter_.blocked().front().kind == wait_kind::finish) return 0;
+  const std::size_t threads = count_application_threads().value_or(sleeping + 1);
+  return threads >= sleeping ? static_cast<int>(threads - sleeping) : 1;
 }
 
 watchdog::clock::duration watchdog::time_away() {
@@ -131,22 +91,43 @@ watchdog::clock::duration watchdog::time_away() {
 std::optional<std::uint64_t> watchdog::activity_if_blocked() {
   time_away();
   if (halted_ || !waiter_.has_sleepers()) return std::nullopt;
-  const engine_visit visit(engine_.lock(), 3);
-  if (!visit || has_free_thread(sleeping_waits().size())) return std::nullopt;
+  const engine_visit visit(engine_.lock(), engine_visit::hasty);
+  const std::size_t sleeping = visit ? sleeping_waits().size() : 0;
+  if (sleeping == 0 || free_threads(sleeping) != 0) return std::nullopt;
   return activity_of(table_);
 }
 
-snapshot watchdog::observe() {
+snapshot watchdog::observe(control::detail_level wanted) {
+  const bool with_frames = wanted != control::detail_level::none;
   snapshot own;
-  if (const engine_visit visit(engine_.lock(), halted_ ? 0 : patient_attempts); visit) {
+  // Naming the frames may take seconds, so that is left until the engine is free again.
+  std::vector<std::pair<call_stack, std::vector<source_frame>>> stacks;
+  if (const engine_visit visit(engine_.lock(), engine_visit::patient); visit) {
     const std::vector<const blocked_wait*> waits = sleeping_waits();
-    own = take_snapshot(table_, waits, has_free_thread(waits.size()), clock::now());
+    const int free = waits.empty() ? 0 : free_threads(waits.size());
+    own = take_snapshot(table_, waits, free != 0, clock::now());
+    own.free_threads = free;
+    for (const blocked_wait* wait : with_frames ? waits : decltype(waits)()) {
+      const call_stack stack = stack_of(*wait);
+      stacks.emplace_back(stack, stack.interpreted_frames());
+    }
   } else {
     own.rank = table_.peers().job().rank;
     own.host = host_name();
   }
   own.pid = ::getpid();
   own.milliseconds_away = time_away() / std::chrono::milliseconds(1);
+
+  for (std::size_t i = 0; i != stacks.size(); ++i) {
+    own.threads[i].frames = stacks[i].first.program_frames(stacks[i].second);
+  }
+  const bool may_poll = own.threads.empty() || own.free_threads != 0;
+  if (auto place = may_poll ? meter_.polling_place(with_frames) : std::nullopt) {
+    own.polls = true;
+    own.frames = std::move(*place);
+  } else if (own.threads.empty() && wanted == control::detail_level::interrupting) {
+    own.frames = interrupt_for_frames(first_thread_);
+  }
   return own;
 }
 
@@ -156,14 +137,16 @@ void watchdog::on_deadlock(const survey& still, const std::vector<int>& stuck) {
     launcher_.abort(deadlock_status,
                     text + "\n  Ending the job. ONWARD_DEADLOCK=report keeps it for a debugger.");
   }
+  silenced_ = true;
   text += where_to_attach(still, stuck);
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
 void watchdog::halt() {
-  if (halted_) return;
-  engine_visit visit(engine_.lock(), patient_attempts);
-  halted_ = visit.keep();
+  engine_visit visit(engine_.lock(), engine_visit::patient);
+  visit.keep();
+  silenced_ = true;
+  halted_ = static_cast<bool>(visit);
 }
 
 void watchdog::on_stall(const snapshot& own) {

@@ -6,6 +6,9 @@
 #include <vector>
 
 #include "diagnosis/deadlock_search.hpp"
+#include "diagnosis/signals.hpp"
+#include "diagnosis/suspicion.hpp"
+#include "diagnosis/work_meter.hpp"
 
 namespace onward::detail {
 class communicator_table;
@@ -19,7 +22,7 @@ namespace onward::detail::diagnosis {
 /// The exit status of a job that is ended for a deadlock: EDEADLK's number.
 inline constexpr int deadlock_status = 35;
 
-/// Ties the search for a deadlock to a real process: its threads, its settings and its launcher.
+/// Ties diagnosis to a real process: its threads, its signals, its settings and its launcher.
 class watchdog final : private subject {
  public:
   /// Before the control plane starts. All four outlive the watchdog.
@@ -33,14 +36,14 @@ class watchdog final : private subject {
   using clock = std::chrono::steady_clock;
 
   std::optional<std::uint64_t> activity_if_blocked() override;
-  snapshot observe() override;
+  snapshot observe(control::detail_level wanted) override;
   void on_deadlock(const survey& still, const std::vector<int>& stuck) override;
   void halt() override;
   void on_stall(const snapshot& own) override;
 
   // These two need the engine's lock.
   [[nodiscard]] std::vector<const blocked_wait*> sleeping_waits() const;
-  [[nodiscard]] bool has_free_thread(std::size_t sleeping) const;
+  [[nodiscard]] int free_threads(std::size_t sleeping) const;
   clock::duration time_away();
 
   communicator_table& table_;
@@ -49,10 +52,15 @@ class watchdog final : private subject {
   launcher& launcher_;
   const deadlock_policy policy_;
   const bool concurrent_threads_;
+  const pid_t first_thread_;  // The one that joined the job.
+  bool silenced_;             // A suspicion is not wanted, or would only repeat a proof.
   std::uint64_t visits_seen_ = 0;
   clock::time_point visits_changed_ = clock::now();
   int notes_left_ = 3;
   bool halted_ = false;
+  work_meter meter_;
+  signal_reporter signals_;
+  suspicion suspicion_;
   deadlock_search search_;  // Last, so that the control plane's thread ends first.
 };
 

@@ -35,10 +35,6 @@ std::string tag_and_size(const envelope& message, const char* bound) {
          ", " + bound + counted(message.size, "byte");
 }
 
-bool is_window_traffic(std::uint64_t context) {
-  return owner_of(context) == context_owner::window && !is_collective(context);
-}
-
 /// What a message between the ranks of a window means.
 const char* name_window_message(int tag) {
   switch (tag) {
@@ -62,6 +58,10 @@ std::string describe_window_step(const pending_operation& op, const std::string&
 }
 
 }  // namespace
+
+bool is_window_traffic(std::uint64_t context) noexcept {
+  return owner_of(context) == context_owner::window && !is_collective(context);
+}
 
 bool has_internal_tags(std::uint64_t context) noexcept {
   return is_collective(context) || is_window_traffic(context) ||
@@ -88,6 +88,12 @@ std::string name_ranks(std::span<const int> ranks) {
 
 std::string name_rank(int rank) { return rank < 0 ? "any rank" : "rank " + to_string(rank); }
 
+std::string name_peer(const snapshot& rank, int peer) {
+  const auto foreign = rank.foreigners.find(peer);
+  return foreign != rank.foreigners.end() ? name_rank(foreign->second) + " of another job"
+                                          : name_rank(peer);
+}
+
 std::string name_tag(int tag) { return tag < 0 ? "any tag" : "tag " + to_string(tag); }
 
 std::string counted(std::uint64_t count, const char* noun) {
@@ -103,17 +109,23 @@ std::string name_duration(std::uint64_t milliseconds) {
 
 std::string name_communicator(const snapshot& rank, std::uint64_t context) {
   context = communicator_context(context);
-  if (context == world_context) return "the world communicator";
-  if (context == self_context) return "the self communicator";
-  std::string text = "communicator " + to_string(number_of(context));
-  if (is_private(context)) {
-    text = (owner_of(context) == context_owner::window ? "window " : "file ") +
-           to_string(number_of(context) >> leader_bits);
-  }
   const auto facts = rank.communicators.find(context);
-  if (facts == rank.communicators.end()) return text;
+  const bool known = facts != rank.communicators.end();
+  const std::string name =
+      known && !facts->second.name.empty() ? '"' + facts->second.name + '"' : "";
+  const std::string alias = name.empty() ? "" : ' ' + name;
+  if (context == world_context) return "the world communicator" + alias;
+  if (context == self_context) return "the self communicator" + alias;
+  const std::string number =
+      to_string(number_of(context) >> (is_private(context) ? leader_bits : 0));
+  // A file may be open several times under one name.
+  std::string text =
+      owner_of(context) == context_owner::file
+          ? "file " + number + alias
+          : (is_private(context) ? "window " : "communicator ") + (name.empty() ? number : name);
+  if (!known) return text;
   return text + " (" + counted(facts->second.size, "rank") + ", led by " +
-         name_rank(facts->second.first_member) + ')';
+         name_peer(rank, facts->second.first_member) + ')';
 }
 
 std::vector<const pending_operation*> obstacles(const snapshot& rank,
@@ -168,8 +180,9 @@ std::string describe(const snapshot& rank, const pending_operation& op, const st
 }
 
 std::string describe(const snapshot& rank, const pending_operation& op) {
-  std::string peer = name_rank(op.message.peer);
-  if (op.peer_in_communicator >= 0 && op.peer_in_communicator != op.message.peer) {
+  std::string peer = name_peer(rank, op.message.peer);
+  if (op.peer_in_communicator >= 0 && op.peer_in_communicator != op.message.peer &&
+      !rank.foreigners.contains(op.message.peer)) {
     peer += " (" + to_string(op.peer_in_communicator) +
             (is_window_traffic(op.message.context) ? " in the window)" : " in its communicator)");
   }
@@ -177,7 +190,7 @@ std::string describe(const snapshot& rank, const pending_operation& op) {
 }
 
 std::string describe(const snapshot& rank, const envelope& unmatched) {
-  const std::string from = " from " + name_rank(unmatched.peer);
+  const std::string from = " from " + name_peer(rank, unmatched.peer);
   return (is_window_traffic(unmatched.context) ? name_window_message(unmatched.tag) + from
                                                : "message" + from + tag_and_size(unmatched, "")) +
          ", on " + name_communicator(rank, unmatched.context) + and_more(unmatched);

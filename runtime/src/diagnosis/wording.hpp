@@ -15,6 +15,8 @@ namespace onward::detail::diagnosis {
 std::string name_ranks(std::span<const int> ranks);
 /// The same for one rank, or "any rank".
 std::string name_rank(int rank);
+/// The same for a process that `rank` names, which may be of another job.
+std::string name_peer(const snapshot& rank, int peer);
 /// "tag 7" or "any tag".
 std::string name_tag(int tag);
 /// "1 byte", "3 bytes".
@@ -24,6 +26,8 @@ std::string name_duration(std::uint64_t milliseconds);
 std::string name_communicator(const snapshot& rank, std::uint64_t context);
 /// Whether the tags on this context are the runtime's own, which mean nothing to the user.
 bool has_internal_tags(std::uint64_t context) noexcept;
+/// Whether it carries one-sided access and epochs, and not a window's collectives.
+bool is_window_traffic(std::uint64_t context) noexcept;
 
 /// A line about an operation of `rank`, with the other side called `peer`.
 std::string describe(const snapshot& rank, const pending_operation& op, const std::string& peer);

@@ -46,6 +46,7 @@ file::file(const communicator& comm, const std::string& path, int flags, unsigne
     : state_(std::make_unique<file_state>()) {
   file_state& s = *state_;
   detail::finish_step(duplicate_for(detail::context_owner::file, comm, s.comm, site));
+  s.comm.set_name(path);
   s.file.path = path;
   s.absolute_path = absolute_path(path);
   // One rank creates it: O_EXCL can succeed only once, and many creators load a metadata server.

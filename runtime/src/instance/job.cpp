@@ -19,6 +19,7 @@
 #include "observe/settings.hpp"
 #include "support/membarrier.hpp"
 #include "support/notes.hpp"
+#include "support/threads.hpp"
 
 namespace onward {
 namespace {
@@ -122,6 +123,9 @@ void job::state::start_engine(job_options options) {
   outlives_ranks_ = detail::setting_flag("ONWARD_RECOVERY");
   if (detail::setting_flag("ONWARD_CHECK")) checker_.emplace(*control_, outlives_ranks_);
   liveness_.emplace(*control_, *communicators_, outlives_ranks_);
+  if (detail::setting_flag("ONWARD_PROFILE")) {
+    profiler_.emplace(*control_, *engine_, launcher_->parent_port().has_value());
+  }
   watchdog_.emplace(*control_, *communicators_, *waiter_, *launcher_, options.concurrent_threads);
   control_->start();
 }
@@ -136,8 +140,10 @@ void job::state::finish(call_site site) {
     // The fence holds this rank only for the receivers of its own job.
     wait_at_the_end(*engine_, site, [this] { return !others_->in_transfer(); });
     wait_for_the_others(site);
+    if (profiler_) profiler_->finish();
     detail::set_current_engine(nullptr);
     watchdog_.reset();
+    profiler_.reset();
     liveness_.reset();
     if (checker_) checker_->conclude();
     checker_.reset();
@@ -191,7 +197,15 @@ void job::state::close_transports(call_site site) {
 void job::state::abort(int status, std::string_view reason) noexcept {
   if (!reason.empty()) {
     std::fflush(nullptr);
-    detail::note(reason);
+    std::string text(reason);
+    // The program's frames say nothing of what one of the runtime's own threads has found.
+    if (!detail::on_service_thread())
+      text += '\n' + detail::list_frames(detail::own_backtrace(), 4);
+    detail::note(std::string_view(text).substr(0, text.find_last_not_of('\n') + 1));
+  }
+  if (control_ && owned_by_this_process()) {
+    control_->prepare_for_the_end("rank " + std::to_string(launcher_->rank()) + " aborted it",
+                                  std::chrono::seconds(5));
   }
   if (checker_) checker_->linger();
   launcher_->abort(status, {});

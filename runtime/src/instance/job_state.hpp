@@ -21,6 +21,7 @@
 #include "instance/port.hpp"
 #include "instance/transport_set.hpp"
 #include "process/launcher.hpp"
+#include "profile/profiler.hpp"
 
 namespace onward {
 
@@ -67,6 +68,7 @@ class job::state {
   std::optional<detail::progress_thread> progress_;
   std::optional<detail::check::checker> checker_;
   std::optional<detail::control::liveness> liveness_;
+  std::optional<detail::profile::profiler> profiler_;
   std::optional<detail::diagnosis::watchdog> watchdog_;
 };
 

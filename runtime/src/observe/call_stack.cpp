@@ -4,6 +4,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 #include <unordered_map>
 
@@ -50,17 +51,22 @@ author find_author(const void* address) {
 }
 
 author author_of(const void* address) {
-  thread_local std::array<std::pair<const void*, author>, 256> recent{};
-  auto& [key, value] = recent[reinterpret_cast<std::uintptr_t>(address) % recent.size()];
-  if (key == address) return value;
+  // Each holds an address above its author. It is not thread-local, as a library that is loaded
+  // late has little such room.
+  static std::array<std::atomic<std::uintptr_t>, 1024> recent;
+  const auto key = reinterpret_cast<std::uintptr_t>(address);
+  std::atomic<std::uintptr_t>& entry = recent[key % recent.size()];
+  if (const std::uintptr_t seen = entry.load(std::memory_order_relaxed); seen / 4 == key) {
+    return static_cast<author>(seen % 4);
+  }
 
   static std::mutex mutex;
   static auto* const known = new std::unordered_map<const void*, author>;
   const std::lock_guard hold(mutex);
-  const auto found = known->find(address);
-  value = found != known->end() ? found->second : (*known)[address] = find_author(address);
-  key = address;
-  return value;
+  if (!known->contains(address)) known->emplace(address, find_author(address));
+  const author found = known->at(address);
+  entry.store(4 * key + static_cast<std::uintptr_t>(found), std::memory_order_relaxed);
+  return found;
 }
 
 /// Calls `visit(return_address, interrupted)` for each frame, until it returns false.

@@ -30,6 +30,8 @@ constexpr setting table[] = {
      "What a proven deadlock leads to: a report and the end of the job, a report alone, or nothing."},
     {"ONWARD_PATIENCE_MS", number, "1000", "",
      "How long a rank is blocked before a deadlock is looked for. A stall note takes ten times that."},
+    {"ONWARD_SUSPICION_MS", number, "10000", "",
+     "How long nothing may move or compute before a deadlock that cannot be proved is reported."},
     {"ONWARD_CHECK", flag, "0", "",
      "Whether every MPI call is checked for mistakes. mpiexec --check sets it."},
     {"ONWARD_CHECK_IGNORE", list, "",
@@ -37,6 +39,8 @@ constexpr setting table[] = {
      "The kinds of mistake that the checker neither reports nor counts."},
     {"ONWARD_PROFILE", flag, "0", "",
      "Whether the job ends with a profile. mpiexec --profile sets it."},
+    {"ONWARD_PROFILE_FILE", text, "", "",
+     "The profile's path, without .json and .html. By default, onward-PROGRAM-JOB."},
 
     {"ONWARD_SHM_ATTACH", choice, "auto", "auto,always,never",
      "Whether large messages within a host go by cross-memory attach, where the kernel allows it."},

@@ -130,6 +130,16 @@ std::string source_frame::text() const {
   return function.empty() ? place() : place() + " in " + function;
 }
 
+std::string list_frames(const std::vector<source_frame>& frames, std::size_t indent,
+                        std::size_t most) {
+  std::string text;
+  for (std::size_t i = 0; i != std::min(frames.size(), most + 1); ++i) {
+    text.append(indent, ' ').append(i == 0 ? "at " : "from ");
+    text += (i == most ? "further frames" : frames[i].text()) + '\n';
+  }
+  return text;
+}
+
 std::vector<source_frame> frames_at(const void* return_address) {
   return symbol_cache::instance().frames(find_code(return_address));
 }

@@ -354,6 +354,8 @@ std::size_t window::size(int rank) const { return state().part(rank, "size").siz
 
 int window::unit(int rank) const { return state().part(rank, "unit").unit; }
 
+void window::set_name(std::string_view name) { state().comm.set_name(name); }
+
 std::byte* window::address(int rank) const {
   state().part(rank, "address");
   const detail::engine::guard hold(state().owner());

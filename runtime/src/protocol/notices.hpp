@@ -11,7 +11,7 @@
 
 namespace onward::detail {
 
-enum class notice_kind : std::uint8_t { failure, revocation, ballot, decision, count };
+enum class notice_kind : std::uint8_t { failure, revocation, ballot, decision, pulse, count };
 
 /// Messages between the runtimes of two processes, which nobody has to post a receive for. Those
 /// from one peer are handled in order, and none once that peer counts as failed.

@@ -1,9 +1,11 @@
 #include "support/threads.hpp"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
+#include <mutex>
 #include <system_error>
 
 #include "support/notes.hpp"
@@ -32,6 +34,28 @@ class signals_blocked {
   sigset_t before_{};
 };
 
+/// Enters this thread in the list for as long as it lives.
+class listed_thread {
+ public:
+  listed_thread() {
+    const std::lock_guard hold(mutex);
+    ::pthread_getcpuclockid(::pthread_self(), &all()[::gettid()]);
+  }
+  listed_thread(const listed_thread&) = delete;
+  listed_thread& operator=(const listed_thread&) = delete;
+  ~listed_thread() {
+    const std::lock_guard hold(mutex);
+    all().erase(::gettid());
+  }
+
+  /// Never destroyed, as the threads may outlive `main`.
+  static std::map<pid_t, clockid_t>& all() {
+    static auto* const threads = new std::map<pid_t, clockid_t>;
+    return *threads;
+  }
+  static inline std::mutex mutex;
+};
+
 }  // namespace
 
 std::thread start_service_thread(const char* name, std::function<void()> body) {
@@ -39,6 +63,7 @@ std::thread start_service_thread(const char* name, std::function<void()> body) {
     const signals_blocked blocked;
     return std::thread([name, run = std::move(body)] {
       is_service_thread = true;
+      const listed_thread listed;
       ::pthread_setname_np(::pthread_self(), name);
       run();
     });
@@ -49,5 +74,10 @@ std::thread start_service_thread(const char* name, std::function<void()> body) {
 }
 
 bool on_service_thread() noexcept { return is_service_thread; }
+
+std::map<pid_t, clockid_t> service_threads() {
+  const std::lock_guard hold(listed_thread::mutex);
+  return listed_thread::all();
+}
 
 }  // namespace onward::detail

@@ -38,4 +38,8 @@ ONWARD_API source_frame locate(const void* caller);
 /// This thread's frames, from the program's call into Onward out to `main`.
 ONWARD_API std::vector<source_frame> own_backtrace();
 
+/// A line for each of the first few, under `indent` spaces: "at" the first, and "from" the others.
+ONWARD_API std::string list_frames(const std::vector<source_frame>& frames, std::size_t indent,
+                                   std::size_t most = 8);
+
 }  // namespace onward::detail
