@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 
@@ -47,8 +48,9 @@ bool calls::release_spares() noexcept {
 }
 
 void calls::take_spares() {
-  constexpr std::size_t wanted = 6;
-  while (spares_.size() != wanted) {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  while (spares_.size() < std::clamp<rlim_t>(limit.rlim_cur / 32, 2, 6)) {
     unique_fd spare(::open("/", O_PATH | O_CLOEXEC));
     if (!spare) return;
     spares_.push_back(std::move(spare));

@@ -62,8 +62,8 @@ void catch_if_default(int number, signal_handler handler) {
   if (is_handled_by(number, nullptr)) ::sigaction(number, &action, nullptr);
 }
 
-bool await_flag(const std::atomic<bool>& flag, int milliseconds) noexcept {
-  for (; milliseconds != 0 && !flag; --milliseconds) ::poll(nullptr, 0, 1);
+bool await_flag(const std::atomic<bool>& flag, int milliseconds_left) noexcept {
+  for (; milliseconds_left != 0 && !flag; --milliseconds_left) ::poll(nullptr, 0, 1);
   return flag;
 }
 

@@ -37,6 +37,31 @@ nanoseconds time_one_poll(engine& owner) {
   return least;
 }
 
+/// This thread's vain polls since it last judged itself, and what it had used by then.
+struct poll_count {
+  std::uint64_t round = 1;  // The first is let pass, so a short job pays for no judgement.
+  std::int64_t count = 0;
+  std::int64_t sleeps = 0;
+  nanoseconds user_time{};
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local poll_count own_polls;
+
+bool did_more_than_poll(engine& owner) {
+  rusage used{};
+  ::getrusage(RUSAGE_THREAD, &used);
+  const nanoseconds user_time =
+      std::chrono::seconds(used.ru_utime.tv_sec) + std::chrono::microseconds(used.ru_utime.tv_usec);
+  // The kernel shares out user and system time by ticks, of at most this length.
+  constexpr nanoseconds tick = 10ms;
+  if (user_time - own_polls.user_time < 2 * tick) return false;
+
+  const poll_count last = std::exchange(own_polls, {own_polls.round, 0, used.ru_nvcsw, user_time});
+  const std::int64_t sleeps = std::min<std::int64_t>(last.count, used.ru_nvcsw - last.sleeps);
+  return user_time - last.user_time >
+         last.count * (time_of_slack + polls_of_slack * time_one_poll(owner)) +
+             sleeps * cost_of_a_sleep + tick;
+}
+
 }  // namespace
 
 work_meter::work_meter(engine& owner) : engine_(owner) {
@@ -46,31 +71,13 @@ work_meter::work_meter(engine& owner) : engine_(owner) {
 work_meter::~work_meter() { engine_.blocker()->on_vain_poll = nullptr; }
 
 void work_meter::on_vain_poll() {
-  // The first round is let pass, so a short job pays for none of this.
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local struct {
-    std::uint64_t round = 1;
-    std::uint64_t polls = 0;
-  } own;
-  ++own.polls;
+  ++own_polls.count;
   const std::uint64_t round = round_.load(std::memory_order_relaxed);
-  if (std::exchange(own.round, round) != round) answer_round(std::exchange(own.polls, 0));
+  if (std::exchange(own_polls.round, round) != round) answer_round();
 }
 
-void work_meter::answer_round(std::uint64_t polls) {
-  static constinit thread_local rusage before{};
-  rusage now{};
-  ::getrusage(RUSAGE_THREAD, &now);
-  const nanoseconds spent =
-      std::chrono::seconds(now.ru_utime.tv_sec - before.ru_utime.tv_sec) +
-      std::chrono::microseconds(now.ru_utime.tv_usec - before.ru_utime.tv_usec);
-  const auto count = static_cast<std::int64_t>(polls);
-  const std::int64_t sleeps = std::min<std::int64_t>(count, now.ru_nvcsw - before.ru_nvcsw);
-  before = now;
-
-  // The kernel shares out user and system time by ticks, of at most this length.
-  constexpr nanoseconds tick = 10ms;
-  const bool worked = spent > count * (time_of_slack + polls_of_slack * time_one_poll(engine_)) +
-                                  sleeps * cost_of_a_sleep + tick;
+void work_meter::answer_round() {
+  const bool worked = did_more_than_poll(engine_);
   call_stack stack;
   stack.capture();
   std::vector<source_frame> interpreted = stack.interpreted_frames();

@@ -45,7 +45,7 @@ class work_meter {
   };
 
   void on_vain_poll();
-  void answer_round(std::uint64_t polls);
+  void answer_round();
   std::chrono::nanoseconds time_of_pollers(bool& worked);
 
   engine& engine_;

@@ -95,7 +95,7 @@ void recorder::sample_until(std::int64_t time, int peer) {
   if (!open_calls_.empty()) {
     const profiled_call& call = *open_calls_.back();
     state = {call.meeting_ != 0 ? sample::state::in_collective : sample::state::in_call, call.site_,
-             last_site_, call.meeting_, time - call.start_ > moment || call.vain_ ? peer : nobody};
+             last_site_, call.meeting_, peer};
     if (call.needed_ == profiled_call::everyone) {
       state.what = sample::state::needs_all;
     } else if (call.needed_ >= 0 && state.peer == nobody) {
@@ -186,7 +186,8 @@ void recorder::look(std::int64_t time) {
   if (latest == nullptr) return;
   const int peer = awaited_peer(engine_, *latest);
   const std::lock_guard hold(mutex_);
-  if (!open_calls_.empty()) sample_until(time, peer);
+  if (open_calls_.empty()) return;
+  sample_until(time, time - open_calls_.back()->start_ > moment ? peer : nobody);
 }
 
 /// A native program's code may run whenever something completes, even within a wait. So only the
