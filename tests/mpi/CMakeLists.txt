@@ -23,6 +23,7 @@ onward_add_mpi_test(corners RANKS 2)
 onward_add_mpi_test(partitioned RANKS 1 3 LABELS threads)
 onward_add_mpi_test(tools RANKS 2)
 onward_add_mpi_test(recovery RANKS 4 LAUNCH --with-ft ulfm)
+onward_add_mpi_test(recovery_objects RANKS 3 LAUNCH --with-ft ulfm)
 
 onward_add_mpi_test(intercommunicators RANKS 2 8 4)
 onward_add_mpi_test(sessions RANKS 1 3)

@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include <onward/recovery.hpp>
+
 namespace onward::mpi {
 namespace {
 
@@ -18,7 +20,8 @@ class persistent_collective final : public request_body {
         parent_(parent),
         make_(std::move(make)),
         calls_user_code_(calls_user_code),
-        duplicating_(duplicate(parent, own_, site)) {
+        duplicating_(duplicate_parent(parent_, own_, site)) {
+    duplicating_.set_site(site);
     duplicating_.start();
   }
 
@@ -32,6 +35,12 @@ class persistent_collective final : public request_body {
   }
 
  private:
+  static routine duplicate_parent(const communicator& parent, communicator& own, call_site site) {
+    routine work = duplicate(parent, own, site);
+    co_await work;
+    if (!work.failed()) detail::revoke_with(own, parent);
+  }
+
   static routine after_duplicating(const communicator& /*parent*/, persistent_collective& self) {
     if (self.calls_user_code_) (co_await detail::this_routine{}).keep_on_application_thread();
     co_await self.duplicating_;

@@ -166,7 +166,11 @@ bool is_fatal(const errhandler_object* handler) noexcept {
 
 void die(const failure& what, const char* call) {
   // A running job names the rank itself.
-  const std::string message = describe_failure(what, call, running_job == nullptr);
+  std::string message = describe_failure(what, call, running_job == nullptr);
+  if (what.code() == MPIX_ERR_PROC_FAILED || what.code() == MPIX_ERR_PROC_FAILED_PENDING ||
+      what.code() == MPIX_ERR_REVOKED) {
+    message += "; to go on, set MPI_ERRORS_RETURN on each communicator and window";
+  }
   const int status = what.code() > 0 && what.code() < 126 ? what.code() : 1;
   if (running_job != nullptr) running_job->abort(status, message);
   std::fprintf(stderr, "onward: %s\n%s", message.c_str(),

@@ -13,6 +13,7 @@
 
 #include <onward/collectives.hpp>
 
+#include "core/closing.hpp"
 #include "core/comm.hpp"
 #include "core/text.hpp"
 #include "files/error_classes.hpp"
@@ -116,15 +117,8 @@ void mpi_file_open(call_site site, const comm_object& comm, const char* name, in
 
 void mpi_file_close(call_site site, MPI_File& file) {
   file_object& f = file_of(file);
-  try {
-    f.native.close((f.mode & MPI_MODE_DELETE_ON_CLOSE) != 0, site);
-  } catch (const std::exception&) {
-    // The handle stays until the failure has reached the file's own error handler.
-    const int code = raise_error(&f, current_failure(), site.text);
-    retire<file_object>(file);
-    throw handled_error{code};
-  }
-  retire<file_object>(file);
+  close_and_retire(f, file, site,
+                   [&] { f.native.close((f.mode & MPI_MODE_DELETE_ON_CLOSE) != 0, site); });
 }
 
 void mpi_file_delete(const char* name, MPI_Info info) {

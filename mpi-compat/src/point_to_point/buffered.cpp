@@ -111,7 +111,7 @@ void send_buffer::reclaim(bool thorough) {
     const std::shared_ptr<message> left = std::move(*at);
     at = in_flight_.erase(at);
     room_ += left->cost();
-    if (left->send.failed() && !left->awaited) throw_error_of(left->send);
+    if (failed_unexpectedly(left->send) && !left->awaited) throw_error_of(left->send);
   }
 }
 

@@ -128,6 +128,9 @@ inline bool is_interrupted(const request_slot& slot) noexcept {
 /// Makes the receive of an interrupted request anew, for the caller to start or cancel.
 receive_operation& renew(request_slot& slot);
 
+/// For work that nobody waits for. A job that outlives its ranks expects to lose messages to them.
+bool failed_unexpectedly(const operation& work) noexcept;
+
 /// Takes away the handle of a request that may be pending, and recycles it some time after it is
 /// done. As nobody could learn of its failure, that is fatal.
 void orphan(request_slot& slot);

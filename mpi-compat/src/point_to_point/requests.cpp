@@ -83,10 +83,7 @@ void bury(request_slot& slot) {
       slot.extension->conclude(MPI_STATUS_IGNORE);
     } else if (slot.form != request::form_t::sent) {
       const operation& work = *slot.pending;
-      const bool expected = work.error_code() == errc::cancelled ||
-                            (outlives_ranks && (work.error_code() == errc::peer_failed ||
-                                                work.error_code() == errc::revoked));
-      if (work.failed() && !expected) throw_error_of(work);
+      if (failed_unexpectedly(work)) throw_error_of(work);
     }
   } catch (const std::exception&) {
     die(current_failure(), "MPI_Request_free");
@@ -133,6 +130,12 @@ void start_persistent(MPI_Request handle) {
 }
 
 }  // namespace
+
+bool failed_unexpectedly(const operation& work) noexcept {
+  const std::error_code how = work.error_code();
+  const bool survivable = outlives_ranks && (how == errc::peer_failed || how == errc::revoked);
+  return work.failed() && how != errc::cancelled && !survivable;
+}
 
 void orphan(request_slot& slot) {
   if (slot.done()) return bury(slot);

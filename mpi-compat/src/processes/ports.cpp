@@ -6,6 +6,7 @@
 #include <string>
 
 #include "communicators/at_root.hpp"
+#include "core/closing.hpp"
 #include "core/text.hpp"
 #include "point_to_point/request_pool.hpp"
 #include "processes/refusal.hpp"
@@ -74,8 +75,7 @@ void mpi_comm_disconnect(call_site site, MPI_Comm& handle) {
   if (comm.predefined()) fail(MPI_ERR_COMM, "a predefined communicator cannot be disconnected");
   delete_attributes(comm);
   complete_orphans([&](const annotated* scope) { return scope == &comm; }, site);
-  blocking::barrier(comm.native, site);
-  retire<comm_object>(handle);
+  close_and_retire(comm, handle, site, [&] { blocking::barrier(comm.native, site); });
 }
 
 void mpi_publish_name(const char* service, MPI_Info info, const char* port) {

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "core/closing.hpp"
 #include "windows/window.hpp"
 
 namespace onward::mpi {
@@ -139,8 +140,7 @@ void mpi_win_free(call_site site, MPI_Win& win) {
     fail(MPI_ERR_RMA_SYNC, "an epoch is still open; unlock, complete or wait first");
   }
   delete_attributes(w);
-  run_epoch(w.native.close(), site);
-  retire<window_object>(win);
+  close_and_retire(w, win, site, [&] { run_epoch(w.native.close(), site); });
 }
 
 void mpi_win_get_group(window_object& win, MPI_Group& group) {

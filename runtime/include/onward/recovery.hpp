@@ -52,4 +52,10 @@ inline task<communicator> shrink(const communicator& comm, call_site site = call
                           [comm, site](communicator& made) { return shrink(comm, made, site); });
 }
 
+namespace detail {
+
+/// From now on `part`, which serves calls on `whole`, is revoked whenever `whole` is.
+ONWARD_API void revoke_with(const communicator& part, const communicator& whole);
+
+}  // namespace detail
 }  // namespace onward

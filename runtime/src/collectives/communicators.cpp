@@ -32,9 +32,7 @@ routine duplicate_body(communicator comm, collective_kind kind, context_owner ow
   if (call.spoiled()) co_return;
   result = table_of(comm).make(context, comm.group());
   state_for_collectives(result, call.hosts());
-  if (owner == context_owner::application) co_return;
-  state_of(result).revoked_with = state_of(comm).context;
-  if (is_revoked(comm)) revoke(result);
+  if (owner != context_owner::application) revoke_with(result, comm);
 }
 
 struct split_entry {

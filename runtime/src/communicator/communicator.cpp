@@ -34,6 +34,12 @@ void throw_bad_address(const char* operation, int rank, int size, int tag) {
                         " in this communicator; use one from 0 to " + std::to_string(size - 1));
 }
 
+void revoke_with(const communicator& part, const communicator& whole) {
+  const engine::guard hold(engine_of(part));
+  state_of(part).revoked_with = state_of(whole).context;
+  if (is_revoked(whole)) revoke(part);
+}
+
 }  // namespace onward::detail
 
 namespace onward {
