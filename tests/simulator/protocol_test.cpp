@@ -58,6 +58,7 @@ struct bench {
       : choose(seed), wires(seed, fake_options::random(choose)), job(ranks, wires, seed, limits) {}
   ~bench() {
     std::vector<operation*> all;
+    all.reserve(sends.size() + receives.size());
     for (operation& op : sends) all.push_back(&op);
     for (operation& op : receives) all.push_back(&op);
     job.abandon(all);

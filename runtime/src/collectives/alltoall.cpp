@@ -165,8 +165,7 @@ void blocking::alltoall(const communicator& comm, const const_buffer& all_in,
 
 routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
                  std::vector<mutable_buffer> all_out, call_site site) {
-  if (comm.is_inter())
-    return detail::between_groups::alltoall(comm, std::move(all_in), std::move(all_out), site);
+  if (comm.is_inter()) return detail::between_groups::alltoall(comm, all_in, all_out, site);
   constexpr auto kind = detail::collective_kind::alltoall_uneven;
   check_block_count(kind, comm.size(), all_in.size());
   check_block_count(kind, comm.size(), all_out.size());

@@ -238,7 +238,8 @@ routine broadcast(const communicator& comm, mutable_buffer data, int root, call_
 }
 
 template <class All>
-routine gather(const communicator& comm, const_buffer mine, All all, int root, call_site site) {
+routine gather(const communicator& comm, const_buffer mine, const All& all, int root,
+               call_site site) {
   constexpr auto kind = collective_kind::gather;
   check_root_between(kind, comm, root);
   if (root == null_peer) return directly(comm, kind, {}, {}, site);
@@ -247,7 +248,8 @@ routine gather(const communicator& comm, const_buffer mine, All all, int root, c
 }
 
 template <class All>
-routine scatter(const communicator& comm, All all, mutable_buffer mine, int root, call_site site) {
+routine scatter(const communicator& comm, const All& all, mutable_buffer mine, int root,
+                call_site site) {
   constexpr auto kind = collective_kind::scatter;
   check_root_between(kind, comm, root);
   if (root == null_peer) return directly(comm, kind, {}, {}, site);
@@ -256,14 +258,14 @@ routine scatter(const communicator& comm, All all, mutable_buffer mine, int root
 }
 
 template <class All>
-routine allgather(const communicator& comm, const_buffer mine, All all, call_site site) {
+routine allgather(const communicator& comm, const_buffer mine, const All& all, call_site site) {
   constexpr auto kind = collective_kind::allgather;
   return named(site, run_between(comm, kind, false, &allgather_steps, mine,
                                  remote_blocks<incoming_block>(kind, comm, all)));
 }
 
 template <class In, class Out>
-routine alltoall(const communicator& comm, In all_in, Out all_out, call_site site) {
+routine alltoall(const communicator& comm, const In& all_in, const Out& all_out, call_site site) {
   constexpr auto kind = collective_kind::alltoall;
   auto outgoing = remote_blocks<outgoing_block>(kind, comm, all_in);
   // So that the ranks do not all begin with the same receiver.
@@ -274,14 +276,15 @@ routine alltoall(const communicator& comm, In all_in, Out all_out, call_site sit
 
 using inputs = std::vector<const_buffer>;
 using outputs = std::vector<mutable_buffer>;
-template routine gather(const communicator&, const_buffer, mutable_buffer, int, call_site);
-template routine gather(const communicator&, const_buffer, outputs, int, call_site);
-template routine scatter(const communicator&, const_buffer, mutable_buffer, int, call_site);
-template routine scatter(const communicator&, inputs, mutable_buffer, int, call_site);
-template routine allgather(const communicator&, const_buffer, mutable_buffer, call_site);
-template routine allgather(const communicator&, const_buffer, outputs, call_site);
-template routine alltoall(const communicator&, const_buffer, mutable_buffer, call_site);
-template routine alltoall(const communicator&, inputs, outputs, call_site);
+template routine gather(const communicator&, const_buffer, const mutable_buffer&, int, call_site);
+template routine gather(const communicator&, const_buffer, const outputs&, int, call_site);
+template routine scatter(const communicator&, const const_buffer&, mutable_buffer, int, call_site);
+template routine scatter(const communicator&, const inputs&, mutable_buffer, int, call_site);
+template routine allgather(const communicator&, const_buffer, const mutable_buffer&, call_site);
+template routine allgather(const communicator&, const_buffer, const outputs&, call_site);
+template routine alltoall(const communicator&, const const_buffer&, const mutable_buffer&,
+                          call_site);
+template routine alltoall(const communicator&, const inputs&, const outputs&, call_site);
 
 routine reduce(const communicator& comm, const_buffer in, mutable_buffer out, const reduction& op,
                int root, call_site site) {

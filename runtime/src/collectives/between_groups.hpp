@@ -17,13 +17,15 @@ routine broadcast(const communicator& comm, mutable_buffer data, int root, call_
 // `All` is one buffer of equal blocks, or a vector of blocks.
 
 template <class All>
-routine gather(const communicator& comm, const_buffer mine, All all, int root, call_site site);
+routine gather(const communicator& comm, const_buffer mine, const All& all, int root,
+               call_site site);
 template <class All>
-routine scatter(const communicator& comm, All all, mutable_buffer mine, int root, call_site site);
+routine scatter(const communicator& comm, const All& all, mutable_buffer mine, int root,
+                call_site site);
 template <class All>
-routine allgather(const communicator& comm, const_buffer mine, All all, call_site site);
+routine allgather(const communicator& comm, const_buffer mine, const All& all, call_site site);
 template <class In, class Out>
-routine alltoall(const communicator& comm, In all_in, Out all_out, call_site site);
+routine alltoall(const communicator& comm, const In& all_in, const Out& all_out, call_site site);
 
 routine reduce(const communicator& comm, const_buffer in, mutable_buffer out, const reduction& op,
                int root, call_site site);

@@ -233,8 +233,7 @@ routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, 
 
 routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                int root, call_site site) {
-  if (comm.is_inter())
-    return detail::between_groups::gather(comm, mine, std::move(all), root, site);
+  if (comm.is_inter()) return detail::between_groups::gather(comm, mine, all, root, site);
   const collective_terms terms{collective_kind::gather_uneven, root, 0, true};
   return detail::named(
       site, detail::uneven_gather_body(
@@ -252,8 +251,7 @@ routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine,
 
 routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable_buffer mine,
                 int root, call_site site) {
-  if (comm.is_inter())
-    return detail::between_groups::scatter(comm, std::move(all), mine, root, site);
+  if (comm.is_inter()) return detail::between_groups::scatter(comm, all, mine, root, site);
   const collective_terms terms{collective_kind::scatter_uneven, root, 0, true};
   return detail::named(
       site, detail::scatter_body(
@@ -276,7 +274,7 @@ void blocking::allgather(const communicator& comm, const const_buffer& mine,
 
 routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                   call_site site) {
-  if (comm.is_inter()) return detail::between_groups::allgather(comm, mine, std::move(all), site);
+  if (comm.is_inter()) return detail::between_groups::allgather(comm, mine, all, site);
   constexpr collective_kind kind = collective_kind::allgather_uneven;
   auto parts = detail::checked_blocks(kind, comm, true, std::move(all), mine.size);
   collective_terms terms{kind, detail::no_root, parts.total_size(), true};

@@ -95,12 +95,12 @@ void failure_news::revoke(std::uint64_t context, const process_group& members) {
 
 void failure_news::on_revocation_notice(std::string_view body) {
   const auto notice = decode<revocation>(body);
+  if (notice.members.empty()) return revoke(notice.context, table_.world().group());
   std::vector<int> known;
   for (const process_name& name : notice.members) {
     if (const auto member = table_.peers().find(name)) known.push_back(index_of(*member));
   }
-  revoke(notice.context,
-         notice.members.empty() ? table_.world().group() : process_group(std::move(known)));
+  revoke(notice.context, process_group(std::move(known)));
 }
 
 void failure_news::flood_failures(const process_group& among) {

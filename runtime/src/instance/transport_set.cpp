@@ -95,6 +95,7 @@ void transport_set::join_the_opened() {
 
 std::string transport_set::allowed_names() const {
   std::vector<std::string_view> names;
+  names.reserve(allowed_.size());
   for (const provider& each : allowed_) names.push_back(each.name);
   std::ranges::sort(names);
   return fmt::format("{}", fmt::join(names, ","));

@@ -106,6 +106,7 @@ class ONWARD_API stop_wait final : public operation {
   explicit stop_wait(std::stop_token token)
       : operation(current_engine(), operation_kind::outside, {}), token_(std::move(token)) {}
   stop_wait(stop_wait&& other) noexcept
+      // NOLINTNEXTLINE(bugprone-use-after-move): only the base is moved.
       : operation(std::move(other)), token_(std::move(other.token_)) {}
   ~stop_wait() { settle(); }
 
