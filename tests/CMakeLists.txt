@@ -30,3 +30,14 @@ add_subdirectory(install)
 add_subdirectory(verbs)
 add_subdirectory(ofi)
 add_subdirectory(guest)
+
+# These tests spend their time in the library, so optimising them would cost more than it saves.
+# The transports' suite also fills and checks long messages, on an emulated processor too.
+if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  foreach(folder runtime transports launcher mpi diagnosis failure)
+    get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
+    list(REMOVE_ITEM targets transport_suite)
+    set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS
+                 $<IF:$<COMPILE_LANGUAGE:CXX>,-O0,-O1>)
+  endforeach()
+endif()

@@ -42,9 +42,10 @@ foreach(page README docs/tutorial docs/api)
   add_test(NAME manual.${name} COMMAND ${run_ranks} 4 $<TARGET_FILE:manual_${name}>)
 endforeach()
 
-# Both use this build's compiler, so CI tries GCC and Clang.
+# Both use this build's compiler.
 foreach(check headers-alone misuse)
   add_test(NAME native.${check} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${check} ${CMAKE_CXX_COMPILER}
                                         ${PROJECT_SOURCE_DIR}/runtime/include)
   set_tests_properties(native.${check} PROPERTIES TIMEOUT 300)
 endforeach()
+set_tests_properties(native.headers-alone PROPERTIES LABELS slow)

@@ -19,7 +19,7 @@ target_link_libraries(onward_mpiexec_parts PUBLIC onward_process onward_bootstra
                                                   onward_support ${ONWARD_HWLOC_LIBRARY}
                                                   Iconv::Iconv)
 # Its time goes on system calls, so more would only slow the build.
-target_compile_options(onward_mpiexec_parts PUBLIC $<$<CONFIG:Release>:-O1>)
+target_compile_options(onward_mpiexec_parts PRIVATE $<$<CONFIG:Release>:-O1>)
 set_target_properties(onward_mpiexec_parts PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 
 add_executable(mpiexec main.cpp)
