@@ -19,7 +19,8 @@ target_link_libraries(verbs_rig PUBLIC fake_verbs onward_simulator GTest::gtest)
 target_link_options(verbs_rig PUBLIC LINKER:--no-as-needed)
 
 add_executable(verbs_tests access_test.cpp cache_test.cpp fabric_test.cpp faults_test.cpp
-                           paths_test.cpp random_test.cpp scale_test.cpp)
+                           paths_test.cpp rails_test.cpp random_test.cpp reads_test.cpp
+                           scale_test.cpp)
 target_link_libraries(verbs_tests PRIVATE verbs_rig fake_manager GTest::gtest_main)
 target_compile_options(verbs_tests PRIVATE -O0)  # Not worth the time that optimising takes.
 

@@ -92,6 +92,36 @@ TEST(put_and_get, are_copied_by_an_origin_that_has_little_of_everything) {
   expect_put_and_get(window);
 }
 
+TEST(a_long_put, leaves_room_for_messages_whether_it_is_pinned_or_copied) {
+  for (const bool pinned : {true, false}) {
+    shared_window window(std::vector<host>(2, {{.max_message = 64 * kib}, {}}));
+    window.run(0, {.what = get, .local = std::span(window.local).first(8)});
+    window.test.fabric.device(0).spec.refuses_registration = [=](std::size_t) { return !pinned; };
+    const std::size_t before = window.test.counted(0).work_requests;
+    const remote_access& access = window.start(0, {.what = put, .local = window.local});
+    EXPECT_EQ(window.test.counted(0).work_requests - before, pinned ? 4U : 16U);
+    EXPECT_TRUE(window.test.send(0, 1, 4 * kib).done());
+    window.test.receive(1, 0, 4 * kib);
+    EXPECT_TRUE(window.test.finish());
+    EXPECT_EQ(access.outcome, outcome::done);
+  }
+}
+
+TEST(regions, count_against_the_pin_limit) {
+  host each;
+  each.settings.pin_limit = 8 * mib;
+  rig test(2, each);
+  ASSERT_TRUE(test.transfer(0, 1, 2 * mib));  // The cache keeps this, and must make way.
+  std::vector<std::byte> memory(4 * mib);
+  detail::remote_memory& remote = *test.fabric.transport(0).remote();
+  auto first = remote.share(memory);
+  EXPECT_TRUE(first && !remote.share(memory));
+  EXPECT_LE(test.counted(0).most_pinned, 8 * mib);
+  EXPECT_TRUE(mentions(test.fabric.notes(0).at(0), "allows 8 MiB). Such windows go by messages"));
+  first.reset();
+  EXPECT_TRUE(remote.share(memory));
+}
+
 TEST(many_puts, share_the_reads_that_confirm_them) {
   shared_window window({host{}, host{}});
   fill(window.local, 1);

@@ -12,6 +12,12 @@
 namespace onward::verbs_test {
 namespace {
 
+#ifdef NDEBUG
+constexpr bool optimised = true;
+#else
+constexpr bool optimised = false;
+#endif
+
 struct effort {
   std::size_t instructions = 0;
   std::size_t system_calls = 0;
@@ -79,7 +85,7 @@ struct cost {
 };
 
 /// From posting both operations to their completion. Polls that find nothing are left out.
-cost measure(rig& test, std::span<std::byte> source, std::span<std::byte> target) {
+cost measure(rig& test, std::span<std::byte> source, std::span<std::byte> target, int tag) {
   cost total;
   const auto tally = [&](std::size_t sign) {
     for (const int rank : {0, 1}) {
@@ -89,12 +95,13 @@ cost measure(rig& test, std::span<std::byte> source, std::span<std::byte> target
       total.bytes_copied += sign * test.counted(rank).bytes_sent;
     }
   };
+  const std::size_t of_stepping = step_through([] {}).instructions;
   const auto charge = [&](int rank, effort spent) {
-    total.ranks[rank].instructions += spent.instructions;
+    total.ranks[rank].instructions += spent.instructions - of_stepping;
     total.ranks[rank].system_calls += spent.system_calls;
   };
   tally(SIZE_MAX);
-  auto receive = test.job().world(1).receive({target.data(), target.size()}, 0);
+  auto receive = test.job().world(1).receive({target.data(), target.size()}, 0, tag);
   auto send = test.job().world(0).send({source.data(), source.size()}, 1);
   charge(1, step_through([&] { receive.start(); }));
   charge(0, step_through([&] { send.start(); }));
@@ -116,7 +123,7 @@ cost measure(rig& test, std::span<std::byte> source, std::span<std::byte> target
 }
 
 /// The cost of a message that finds its connection busy, and of the same again.
-std::array<cost, 2> report(const char* name, std::size_t size) {
+std::array<cost, 2> report(const char* name, std::size_t size, int tag = 0) {
   rig test(2, host{});
   test.fabric.ranks_sleep = false;
   std::vector<std::byte> source(size);
@@ -129,7 +136,8 @@ std::array<cost, 2> report(const char* name, std::size_t size) {
   EXPECT_TRUE(test.finish());
   EXPECT_TRUE(test.transfer(0, 1, size));
   EXPECT_TRUE(test.transfer(1, 0, 8));
-  const std::array<cost, 2> costs{measure(test, source, target), measure(test, source, target)};
+  const std::array<cost, 2> costs{measure(test, source, target, tag),
+                                  measure(test, source, target, tag)};
   for (const cost& each : costs) {
     std::printf(
         "%s, %s: %zu work requests, %zu doorbells, %zu registrations, %zu bytes copied; "
@@ -146,13 +154,23 @@ TEST(a_small_message, is_one_work_request_one_doorbell_and_no_system_call) {
     EXPECT_EQ(each.work_requests, 1U);
     EXPECT_EQ(each.doorbells, 1U);
     EXPECT_EQ(each.registrations, 0U);
+    EXPECT_LE(each.bytes_copied, 32U) << "it would not fit a completion entry";
+    EXPECT_TRUE(!optimised || each.ranks[0].instructions <= 250);
+    EXPECT_TRUE(!optimised || each.ranks[1].instructions <= 450);
     EXPECT_EQ(each.ranks[0].system_calls + each.ranks[1].system_calls, 0U);
+  }
+}
+
+TEST(a_small_message, costs_little_more_for_a_receive_with_a_wildcard) {
+  for (const cost& each : report("8 bytes, any tag", 8, any_tag)) {
+    EXPECT_EQ(each.ranks[1].system_calls, 0U);
+    EXPECT_TRUE(!optimised || each.ranks[1].instructions <= 500);
   }
 }
 
 TEST(a_large_message, is_not_copied) {
   for (const cost& each : report("1 MiB", mib)) {
-    EXPECT_EQ(each.work_requests, 4U);
+    EXPECT_EQ(each.work_requests, 3U);
     EXPECT_LT(each.bytes_copied, 256U);
   }
 }

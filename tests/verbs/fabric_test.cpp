@@ -75,12 +75,12 @@ TEST(the_port, is_the_best_active_one_unless_named) {
   detail::verbs::options named;
   named.pin_limit = 8 * mib;  // Too little for a second.
   EXPECT_EQ(machine.choice(named), "fast0");
-  named.device = "roce";
+  named.ports = {{"absent"}, {"roce"}};
   EXPECT_EQ(machine.choice(named), "roce");
   named.gid_index = 3;
   EXPECT_TRUE(mentions(machine.choice(named),
                        "no GID 3; set ONWARD_VERBS_GID to one of GID 0 = 192.0.2.1"));
-  named.port = 2;
+  named.ports.back().number = 2;
   EXPECT_TRUE(mentions(machine.choice(named), "set it to one of down:1, roce:1, slow:1"));
 }
 
@@ -133,11 +133,12 @@ TEST(settings, name_a_partition) {
 }
 
 TEST(settings, name_a_device_and_a_port) {
-  ::setenv("ONWARD_VERBS_DEVICE", "mlx5_1:2", 1);
+  ::setenv("ONWARD_VERBS_DEVICE", "mlx5_0,mlx5_1:2", 1);
   ::setenv("ONWARD_VERBS_PIN_LIMIT", "4K", 1);
   const auto parsed = detail::verbs::options::from_settings();
-  EXPECT_EQ(parsed.device, "mlx5_1");
-  EXPECT_EQ(parsed.port, 2U);
+  ASSERT_EQ(parsed.ports.size(), 2U);
+  EXPECT_TRUE(parsed.ports[0].device == "mlx5_0" && parsed.ports[0].number == 0);
+  EXPECT_TRUE(parsed.ports[1].device == "mlx5_1" && parsed.ports[1].number == 2);
   EXPECT_LE(parsed.pin_limit, 4096U);
   for (const char* bad : {"mlx5_1:", "mlx5_1:0", "mlx5_1:1x"}) {
     ::setenv("ONWARD_VERBS_DEVICE", bad, 1);
@@ -298,8 +299,10 @@ TEST(a_silent_link, is_noticed_by_a_rank_that_only_receives) {
 }
 
 TEST(a_silent_link, at_any_step_ends_the_transfer_and_unpins_its_memory) {
-  for (int steps = 0; steps < 30; ++steps) {
+  for (int run = 0; run < 60; ++run) {
+    const int steps = run / 2;
     host each;
+    each.device.responder_depth = run % 2;  // Without reads, the sender writes.
     each.device.max_message = 16 * kib;
     each.device.max_qp_wr = 4;
     each.settings.cache = false;
@@ -311,8 +314,8 @@ TEST(a_silent_link, at_any_step_ends_the_transfer_and_unpins_its_memory) {
     for (int i = 0; i < steps; ++i) test.job().step();
     test.fabric.cut(1);
     test.wait(15s);
-    EXPECT_TRUE(send.done() && receive.done()) << steps;
-    EXPECT_EQ(test.counted(0).pinned + test.counted(1).pinned, 2 * pool) << steps;
+    EXPECT_TRUE(send.done() && receive.done()) << run;
+    EXPECT_EQ(test.counted(0).pinned + test.counted(1).pinned, 2 * pool) << run;
   }
 }
 

@@ -39,7 +39,7 @@ host limited_to(std::size_t bytes) {
 TEST(pinned_memory_runs_out, with_64_sends_of_4_mib_under_128_mib) {
   rig test(2, limited_to(128 * mib));
   exchange_all(test, 64, 4 * mib);
-  EXPECT_GT(test.counted(0).bytes_written + test.counted(1).bytes_written, 0U);
+  EXPECT_GT(test.counted(0).bytes_by_rdma() + test.counted(1).bytes_by_rdma(), 0U);
 }
 
 TEST(pinned_memory_runs_out, down_to_the_pool_alone) {
@@ -59,7 +59,7 @@ TEST(pinned_memory_runs_out, on_one_side_only) {
   rig test(2, host{});
   test.fabric.device(1).spec.refuses_registration = [](std::size_t) { return true; };
   exchange_all(test, 64, 64 * kib);
-  EXPECT_EQ(test.counted(0).bytes_written + test.counted(1).bytes_written, 0U);
+  EXPECT_EQ(test.counted(0).bytes_by_rdma() + test.counted(1).bytes_by_rdma(), 0U);
   EXPECT_EQ(test.fabric.notes(0).size(), 0U);
   EXPECT_EQ(test.fabric.notes(1).size(), 1U);
 }
@@ -98,13 +98,13 @@ class registration_cache : public testing::Test {
       return test.counted(0).registrations + test.counted(1).registrations;
     };
     const std::size_t before = registrations();
-    const std::size_t written = test.counted(0).bytes_written;
+    const std::size_t written = test.counted(0).bytes_by_rdma();
     fill({source, size}, ++round_);
     test.send(0, 1, {source, size});
     test.receive(1, 0, {target, size});
     EXPECT_TRUE(test.finish());
     EXPECT_TRUE(holds({target, size}, round_)) << "stale pages were used";
-    EXPECT_EQ(test.counted(0).bytes_written, written + size);
+    EXPECT_EQ(test.counted(0).bytes_by_rdma(), written + size);
     return registrations() - before;
   }
 
@@ -196,7 +196,7 @@ TEST_F(registration_cache, takes_a_read_only_source_without_copying) {
   test.receive(1, 0, {second.data(), size});
   EXPECT_TRUE(test.finish());
   EXPECT_TRUE(holds({second.data(), size}, 7));
-  EXPECT_EQ(test.counted(0).bytes_written, size);
+  EXPECT_EQ(test.counted(0).bytes_by_rdma(), size);
 }
 
 TEST_F(registration_cache, does_not_receive_through_a_source_registration) {
@@ -333,10 +333,12 @@ void expect_delivery_without_sender(rig& test, int count, std::size_t size) {
 }
 
 TEST(a_completed_send, needs_nothing_more_from_its_sender) {
-  for (const int depth : {2, 64}) {
+  for (const auto& [depth, reads] : {std::pair(2, 0), {64, 0}, {2, 16}, {64, 16}}) {
     for (const std::size_t size : {std::size_t{8}, 4 * kib, 20 * kib, 100 * kib}) {
+      if (reads != 0 && size < 100 * kib) continue;
       SCOPED_TRACE(size);
       host each;
+      each.device.responder_depth = reads;
       each.device.max_qp_wr = depth;
       each.device.max_message = 32 * kib;
       rig test(2, each);

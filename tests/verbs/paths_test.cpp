@@ -4,9 +4,6 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <filesystem>
-#include <fstream>
-
 #include "rig.hpp"
 #include "simulator/seeds.hpp"
 
@@ -94,6 +91,25 @@ TEST(a_dead_path, is_not_assumed_of_a_rank_that_does_not_run) {
   EXPECT_TRUE(test.on_verbs(0, 1));
 }
 
+TEST(a_dead_path, is_not_assumed_of_a_rank_that_is_swamped_with_requests) {
+  constexpr int senders = 16;
+  rig test(senders + 1, host{}, with_tcp);
+  test.fabric.drops = [&, next = duration()](auto&, const ibv_ah_attr& to,
+                                             const fake::packet& load) mutable {
+    if (to.dlid != 1 || load.head.type != IBV_QPT_UD) return false;
+    if (test.fabric.now() < next) return true;
+    next = test.fabric.now() + 900ms;
+    return false;
+  };
+  for (int from = 1; from <= senders; ++from) {
+    test.send(from, 0, 8);
+    test.receive(0, from, 8);
+  }
+  test.wait(40s);
+  ASSERT_TRUE(test.finish());
+  for (int from = 1; from <= senders; ++from) EXPECT_TRUE(test.on_verbs(0, from)) << from;
+}
+
 TEST(a_dead_path, may_come_to_life_at_any_moment) {
   std::array<int, 2> outcomes{};
   for (std::uint64_t seed = 1; seed <= 60; ++seed) {
@@ -114,7 +130,7 @@ TEST(a_dead_path, gives_way_to_the_next_port) {
   rig test(hosts, with_tcp);
   EXPECT_TRUE(converse(test));
   EXPECT_TRUE(test.on_verbs(0, 1));
-  EXPECT_GE(test.fabric.device(0, 1).counted.bytes_written, 100 * kib);
+  EXPECT_GE(test.fabric.device(0, 1).counted.bytes_by_rdma(), 100 * kib);
   ASSERT_EQ(test.fabric.notes(0).size(), 1U);
   EXPECT_TRUE(mentions(test.fabric.notes(0)[0], "trying mlx5_0:1 instead of fake0:1"));
 }
@@ -153,6 +169,17 @@ TEST(a_lost_arp_reply, is_asked_for_again) {
     each.device.loses_arp = [=](std::size_t nth) { return nth == lost || nth == lost + 1; };
     rig test(2, each);
     EXPECT_TRUE(converse(test));
+  }
+}
+
+TEST(a_change_of_state, that_fails_once_is_tried_again) {
+  for (const ibv_qp_state failing : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+    host each;
+    each.device.refuses_state = [failing, done = false](ibv_qp_state wanted) mutable {
+      return wanted == failing && !std::exchange(done, true);
+    };
+    rig test(2, each);
+    EXPECT_TRUE(converse(test)) << failing;
   }
 }
 
@@ -204,31 +231,6 @@ TEST(a_port_that_changes, in_ways_that_do_not_matter_is_left_alone) {
   EXPECT_TRUE(converse(test, 0s));
 }
 
-// Several adapters.
-
-TEST(several_adapters, each_serve_the_ranks_that_are_near) {
-  const auto directory_for = [](int node) {
-    const std::filesystem::path made =
-        testing::TempDir() + "onward-" + std::to_string(::getpid()) + "-" + std::to_string(node);
-    std::filesystem::create_directories(made / "device");
-    std::ofstream(made / "device/numa_node") << node << '\n';
-    return made.string();
-  };
-  host each{{.sysfs_directory = directory_for(0)}, {}};
-  each.more_devices = {{.name = "fake1", .sysfs_directory = directory_for(1), .island = 1}};
-  std::vector hosts(4, each);
-  for (int rank = 0; rank < 4; ++rank) hosts[rank].settings.numa_node = rank / 2;
-  rig test(hosts);
-  for (const int node : {0, 1}) std::filesystem::remove_all(directory_for(node));
-
-  for (const int node : {0, 1}) {
-    ASSERT_TRUE(test.transfer(2 * node, 2 * node + 1, mib));
-    EXPECT_EQ(test.fabric.device(2 * node, node).counted.bytes_written, mib);
-    EXPECT_EQ(test.fabric.device(2 * node, 1 - node).counted.work_requests, 0U);
-  }
-  EXPECT_TRUE(converse(test, 0s));  // The rails do not meet, so both ends must choose the same.
-}
-
 // Quirks.
 
 /// A sender fills its window again and again, for a receiver that stops after each poll.
@@ -276,7 +278,7 @@ TEST(a_library_that_hides_pages_from_a_child, gets_no_cache) {
   ASSERT_TRUE(test.transfer(0, 1, 8));
   const std::size_t pool = test.counted(0).regions;
   EXPECT_TRUE(test.transfer(0, 1, mib));
-  EXPECT_EQ(test.counted(0).bytes_written, mib);
+  EXPECT_EQ(test.counted(0).bytes_by_rdma(), mib);
   EXPECT_EQ(test.counted(0).regions, pool);
 }
 
@@ -310,7 +312,7 @@ TEST(a_passing_shortage_of_queue_pairs, costs_no_inline_space) {
 TEST(a_port_that_states_no_largest_message, still_writes) {
   rig test(2, {{.states_max_message = false}, {}});
   EXPECT_TRUE(test.transfer(0, 1, 3 * mib));
-  EXPECT_EQ(test.counted(0).bytes_written, 3 * mib);
+  EXPECT_EQ(test.counted(0).bytes_by_rdma(), 3 * mib);
 }
 
 TEST(relaxed_ordering, is_for_buffers_but_not_for_windows) {

@@ -15,6 +15,7 @@ host random_host(simulator::dice& choose) {
   made.settings.shared_queue = true;
   made.device.max_inline = choose.one_of({0, 1, 7, 60, 256});
   made.device.max_message = choose.one_of({16 * kib, 1024 * mib});
+  made.device.responder_depth = choose.one_of({0, 1, 16, 16});
   made.device.mtu = choose.one_of({IBV_MTU_1024, IBV_MTU_4096});
   made.device.lock_limit = made.settings.pin_limit = choose.one_of({64 * kib, mib, 64 * mib});
   made.settings.cache = false;  // The simulator frees its buffers without telling the devices.

@@ -34,11 +34,14 @@ class rdma_fabric::node final : public detail::transport {
 
   bool poll() noexcept override {
     inner->attach(*sink_);
+    return fabric_.ranks_sleep ? poll_or_sleep() : inner->poll();
+  }
+
+  [[gnu::noinline]] bool poll_or_sleep() noexcept {
     // A rank that was frozen gets its own time to find out about a path.
     if (fabric_.now_ - std::exchange(last_poll_, fabric_.now_) > std::chrono::seconds(30)) {
       fabric_.idle_seconds_ = 0;
     }
-    if (!fabric_.ranks_sleep) return inner->poll();
     while (asleep_since_ == awake || woken()) {
       if (std::exchange(asleep_since_, awake) != awake) inner->disarm();
       if (inner->poll()) return true;
@@ -180,6 +183,12 @@ fake::device* rdma_fabric::find_target(const fake::device& from, const ibv_ah_at
 
 ibv_wc_status rdma_fabric::carry(fake::device& from, const ibv_ah_attr& to, fake::packet& load) {
   const bool datagram = load.head.type == IBV_QPT_UD;
+  // A new request gets its own time to find out about its path.
+  if (datagram &&
+      datagrams_seen_.emplace(reinterpret_cast<const char*>(load.data.data()), load.data.size())
+          .second) {
+    idle_seconds_ = 0;
+  }
   if (datagram && datagrams_to_lose > 0 && dice_.percent(50)) {
     --datagrams_to_lose;
     datagram_lost_ = true;

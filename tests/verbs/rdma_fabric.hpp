@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -80,6 +81,7 @@ class rdma_fabric final : public simulator::fabric, private fake::medium {
   duration now_{1};
   int idle_seconds_ = 0;
   bool datagram_lost_ = false;
+  std::set<std::string> datagrams_seen_;
   std::vector<std::string> breaches_;
   std::vector<std::vector<std::string>> notes_;
   std::vector<std::unique_ptr<fake::device>> devices_;  // By LID.

@@ -148,19 +148,23 @@ TEST(a_gather, from_more_peers_than_the_shared_queue_serves_finishes) {
   EXPECT_FALSE(test.on_verbs(0, 39));
 }
 
-TEST(a_small_message, passes_a_long_write) {
-  rig test(2, host{});
-  ASSERT_TRUE(test.transfer(0, 1, 8));
-  test.send(0, 1, 32 * mib, 1);
-  const operation& large = test.receive(1, 0, 32 * mib, 1);
-  while (test.counted(0).bytes_written == 0) test.job().step();
-  test.send(0, 1, 8, 2);
-  const operation& small = test.receive(1, 0, 8, 2);
-  const std::size_t ahead = test.counted(0).bytes_written;
-  while (!small.done()) test.job().step();
-  EXPECT_LE(ahead, 4 * mib);
-  EXPECT_FALSE(large.done());
-  EXPECT_TRUE(test.finish());
+TEST(a_small_message, passes_a_long_write_or_read) {
+  for (const int reader : {0, 1}) {  // Whoever posts the pieces also sends the small message.
+    rig test(2, {{.responder_depth = 16 * reader}, {}});
+    ASSERT_TRUE(test.transfer(0, 1, 8));
+    test.send(0, 1, 16 * mib, 1);
+    const operation& large = test.receive(1, 0, 16 * mib, 1);
+    const auto pieces = [&] {
+      return test.counted(1).fetches + test.counted(0).bytes_written / mib;
+    };
+    while (pieces() == 0) test.job().step();
+    test.send(reader, 1 - reader, 8, 2);
+    const operation& small = test.receive(1 - reader, reader, 8, 2);
+    EXPECT_LE(pieces(), 4U);
+    while (!small.done()) test.job().step();
+    EXPECT_FALSE(large.done());
+    EXPECT_TRUE(test.finish());
+  }
 }
 
 TEST(a_burst_of_64, takes_at_most_8_doorbells_and_as_few_posts_of_receives) {
@@ -169,6 +173,7 @@ TEST(a_burst_of_64, takes_at_most_8_doorbells_and_as_few_posts_of_receives) {
   test.job().engine(0).on_burst_queued = [] {};
   const std::size_t doorbells = test.counted(0).doorbells;
   const std::size_t posts = test.counted(1).receive_posts;
+  const std::size_t bytes = test.counted(0).bytes_sent;
   std::array<std::uint64_t, 64> values{};
   std::array<std::uint64_t, 64> copies{};
   std::deque<send_operation> sends;
@@ -183,6 +188,7 @@ TEST(a_burst_of_64, takes_at_most_8_doorbells_and_as_few_posts_of_receives) {
   EXPECT_EQ(copies, values);
   EXPECT_LE(test.counted(0).doorbells - doorbells, 8U);
   EXPECT_LE(test.counted(1).receive_posts - posts, 8U);
+  EXPECT_EQ(test.counted(0).bytes_sent - bytes, 64 * 32U) << "each fits a completion entry";
 }
 
 }  // namespace

@@ -7,6 +7,9 @@ namespace {
 
 using access_verb = remote_access::verb;
 
+/// Each holds a send buffer, and frames to every peer need those too.
+constexpr std::size_t most_copied_pieces = 16;
+
 void aim(work_request& request, const remote_access& access, std::size_t offset) noexcept {
   request.verb.wr.rdma = {access.key[0] + access.offset + offset,
                           static_cast<std::uint32_t>(access.key[1])};
@@ -15,12 +18,14 @@ void aim(work_request& request, const remote_access& access, std::size_t offset)
 }  // namespace
 
 void access_queue::push(remote_access& access) noexcept {
+  const bool pins = moves_data(access) && device_.cache().pays_for(access.local);
+  const rights needed = access.what == access_verb::put ? rights::source : rights::destination;
+  push(access, pins ? device_.pin(access.local, needed) : registration_cache::lease());
+}
+
+void access_queue::push(remote_access& access, registration_cache::lease local) noexcept {
   access.outcome = remote_access::state::pending;
-  entry& fresh = entries_.emplace_back(entry{&access, {}});
-  if (moves_data(access) && device_.cache().pays_for(access.local)) {
-    fresh.local = device_.pin(
-        access.local, access.what == access_verb::put ? rights::source : rights::destination);
-  }
+  entries_.push_back({&access, std::move(local)});
 }
 
 bool access_queue::add_to(send_queue& sends) noexcept {
@@ -52,6 +57,11 @@ bool access_queue::add_piece(send_queue& sends, entry& next) noexcept {
   const bool is_inline = put && sends.fits_inline(piece.size());
   const bool copied = !is_inline && !next.local;
   if (!sends.has_room() || (copied && !device_.pool().has_send_buffer())) return false;
+  if (!is_inline) {
+    const std::size_t most_load = most_pieces_under_way * device_.where().piece_size();
+    if (load_ >= most_load) return false;
+    load_ += pieces_.emplace_back(copied ? most_load / most_copied_pieces : piece.size());
+  }
 
   work_request& request = sends.next();
   aim(request, access, next.added);
@@ -64,9 +74,9 @@ bool access_queue::add_piece(send_queue& sends, entry& next) noexcept {
   if (put) {
     if (copied) std::ranges::copy(piece, device_.pool().send_buffer(buffer));
     sends.add(IBV_WR_RDMA_WRITE, is_inline ? IBV_SEND_INLINE : IBV_SEND_SIGNALED,
-              work_id::purpose::message, buffer);
+              is_inline ? work_id::purpose::message : work_id::purpose::put, buffer);
   } else {
-    fetches_.push_back({copied ? piece : std::span<std::byte>(), added_});
+    fetches_.push_back({copied ? piece : std::span<std::byte>(), added_, true});
     sends.add(IBV_WR_RDMA_READ, IBV_SEND_SIGNALED, work_id::purpose::fetch, buffer);
   }
   return true;
@@ -98,6 +108,7 @@ bool access_queue::add_confirmation(send_queue& sends, const remote_access& put)
 void access_queue::on_fetched(std::uint16_t buffer) noexcept {
   const fetch done = fetches_.front();
   fetches_.pop_front();
+  if (done.is_piece) on_piece_over();
   if (!done.into.empty()) {
     std::memcpy(done.into.data(), device_.pool().send_buffer(buffer), done.into.size());
   }
@@ -107,11 +118,17 @@ void access_queue::on_fetched(std::uint16_t buffer) noexcept {
   }
 }
 
+void access_queue::on_piece_over() noexcept {
+  load_ -= pieces_.front();
+  pieces_.pop_front();
+}
+
 void access_queue::end_all(remote_access::state outcome) noexcept {
   for (const entry& each : entries_) each.access->outcome = outcome;
   entries_.clear();
   fetches_.clear();
-  ended_ = added_ = 0;
+  pieces_.clear();
+  ended_ = added_ = load_ = 0;
 }
 
 }  // namespace onward::detail::verbs

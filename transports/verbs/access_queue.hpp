@@ -20,11 +20,15 @@ class access_queue {
  public:
   explicit access_queue(adapter& device) noexcept : device_(device) {}
 
+  /// Pins the access's own memory, if that pays.
   void push(remote_access& access) noexcept;
+  void push(remote_access& access, registration_cache::lease local) noexcept;
   /// Adds what there is room for, and returns whether nothing is left to add.
   bool add_to(send_queue& sends) noexcept;
   /// The oldest fetch has completed, into this send buffer or into place.
   void on_fetched(std::uint16_t buffer) noexcept;
+  /// The oldest piece of a put or a get that was not inline has completed.
+  void on_piece_over() noexcept;
   void end_all(remote_access::state outcome) noexcept;
 
  private:
@@ -36,6 +40,7 @@ class access_queue {
   struct fetch {
     std::span<std::byte> into;  // What to copy out of the send buffer.
     std::uint64_t ends;         // Every access before this number is then over.
+    bool is_piece = false;
   };
 
   bool add_piece(send_queue& sends, entry& next) noexcept;
@@ -47,6 +52,9 @@ class access_queue {
   adapter& device_;
   std::deque<entry> entries_;
   std::deque<fetch> fetches_;
+  // The weights of such pieces that are under way, and their sum.
+  std::deque<std::size_t> pieces_;
+  std::size_t load_ = 0;
   // Accesses are numbered from 0. These count those that are over, and those that are added whole.
   std::uint64_t ended_ = 0;
   std::uint64_t added_ = 0;

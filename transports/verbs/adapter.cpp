@@ -33,12 +33,12 @@ void set_nonblocking(int descriptor) {
   check(::fcntl(descriptor, F_SETFL, ::fcntl(descriptor, F_GETFL) | O_NONBLOCK), "fcntl");
 }
 
-registration_cache::registrar registrar_for(const library& api, ibv_pd* domain, unsigned optional) {
+registration_cache::registrar registrar_for(const library& api, ibv_pd* domain, unsigned further) {
   return [=, &api](page_range pages, rights wanted) -> std::unique_ptr<registration> {
     const unsigned access =
         wanted == rights::source ? 0 : IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE;
     owned<ibv_mr> made = api.register_memory(domain, reinterpret_cast<void*>(pages.begin),
-                                             pages.size(), access | optional);
+                                             pages.size(), access | further);
     if (!made) return nullptr;
     auto region = std::make_unique<memory_region>();
     region->handle = std::move(made);
@@ -75,7 +75,8 @@ adapter::adapter(port where, options settings, const pool_plan& plan)
   // On iWARP, the answer to a read arrives as a write.
   const unsigned read_into = port_.kind == fabric::iwarp ? IBV_ACCESS_REMOTE_WRITE : 0;
   pool_.emplace(api_, domain(), plan_, IBV_ACCESS_LOCAL_WRITE | read_into | relaxed);
-  cache_.emplace(registrar_for(api_, domain(), relaxed), cache_limits());
+  const unsigned lendable = port_.remote_access() & IBV_ACCESS_REMOTE_READ;
+  cache_.emplace(registrar_for(api_, domain(), lendable | relaxed), cache_limits());
 
   channel_ =
       own(api_.create_comp_channel(context), api_.destroy_comp_channel, "ibv_create_comp_channel");
@@ -220,13 +221,33 @@ void adapter::take_back(unsigned count) noexcept {
 
 registration_cache::lease adapter::pin(std::span<const std::byte> memory, rights wanted) noexcept {
   registration_cache::lease granted = cache_->acquire(memory, wanted);
-  if (granted || std::exchange(noted_refusal_, true)) return granted;
-  const int code = cache_->refusal();
-  const std::string limit = options_.pin_limit_name + " allows " + size_text(options_.pin_limit);
-  options_.note("could not pin " + size_text(memory.size()) + " (" +
-                (code == 0 ? limit : call_failure("ibv_reg_mr", code) + "; " + limit) +
-                "). Such messages are copied instead, which is slower.");
+  if (!granted && !std::exchange(noted_refusal_, true)) {
+    note_refusal(memory.size(), cache_->refusal(), "Such messages are copied");
+  }
   return granted;
+}
+
+std::unique_ptr<window_region> adapter::pin_window(std::span<std::byte> memory) noexcept {
+  const std::size_t size = page_range::around(memory.data(), memory.size()).size();
+  int code = 0;
+  if (cache_->set_aside(size)) {
+    auto region = std::make_unique<window_region>(*cache_, size);
+    do {
+      region->handle = api_.register_memory(domain(), memory.data(), memory.size(),
+                                            IBV_ACCESS_LOCAL_WRITE | port_.remote_access());
+      if (region->handle) return region;
+      code = errno;
+    } while (cache_->evict_all());
+  }
+  if (!std::exchange(noted_window_, true)) note_refusal(size, code, "Such windows go by messages");
+  return nullptr;
+}
+
+void adapter::note_refusal(std::size_t size, int code, std::string_view outcome) const {
+  options_.note(fmt::format("could not pin {} ({}{} allows {}). {} instead, which is slower.",
+                            size_text(size),
+                            code == 0 ? "" : call_failure("ibv_reg_mr", code) + "; ",
+                            options_.pin_limit_name, size_text(options_.pin_limit), outcome));
 }
 
 void adapter::clear_completion_events() noexcept {

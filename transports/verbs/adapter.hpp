@@ -5,6 +5,7 @@
 #include "buffer_pool.hpp"
 #include "memory/registration_cache.hpp"
 #include "ports.hpp"
+#include "transport/remote_memory.hpp"
 
 namespace onward::detail::verbs {
 
@@ -12,9 +13,20 @@ struct memory_region final : registration {
   owned<ibv_mr> handle;
 };
 
-/// How a cache registers memory in `domain`, with the `optional` access flags.
+/// A window's memory, which counts against the cache's budget while it is registered.
+struct window_region final : remote_region {
+  window_region(registration_cache& payer, std::size_t pinned) noexcept
+      : budget(payer), size(pinned) {}
+  ~window_region() override { budget.restore(size); }
+
+  registration_cache& budget;
+  std::size_t size;
+  owned<ibv_mr> handle;
+};
+
+/// How a cache registers memory in `domain`, with the `further` access flags.
 registration_cache::registrar registrar_for(const library& api, ibv_pd* domain,
-                                            unsigned optional = 0);
+                                            unsigned further = 0);
 
 /// An open port, and what all connections through it share. Failures throw `unusable`.
 class adapter {
@@ -43,6 +55,7 @@ class adapter {
   [[nodiscard]] const char* cache_obstacle() const noexcept { return cache_obstacle_; }
   buffer_pool& pool() noexcept { return *pool_; }
   registration_cache& cache() noexcept { return *cache_; }
+  [[nodiscard]] registration_cache::limits cache_limits() const noexcept;
   /// Null if each connection has a receive queue of its own.
   receive_queue* shared_receives() noexcept { return shared_ ? &*shared_ : nullptr; }
 
@@ -62,6 +75,8 @@ class adapter {
 
   /// Empty if refused. The first refusal earns a note.
   registration_cache::lease pin(std::span<const std::byte> memory, rights wanted) noexcept;
+  /// The same for a window, with all the access that peers can have. Null if refused.
+  std::unique_ptr<window_region> pin_window(std::span<std::byte> memory) noexcept;
 
   /// Every send holds an entry of the completion queue until it is known to be over: one that asks
   /// for no completion still gets one if it fails.
@@ -77,8 +92,8 @@ class adapter {
   void clear_completion_events() noexcept;
 
  private:
-  [[nodiscard]] registration_cache::limits cache_limits() const noexcept;
   [[nodiscard]] const char* find_cache_obstacle(bool fork_safe) const;
+  void note_refusal(std::size_t size, int code, std::string_view outcome) const;
   void find_inline_limit();
   queue_pair try_queue_pair() noexcept;
   [[nodiscard]] bool fits(window first, std::size_t receives, std::size_t bytes) const noexcept;
@@ -103,6 +118,7 @@ class adapter {
   std::uint32_t inline_request_;
   const char* cache_obstacle_ = nullptr;
   bool noted_refusal_ = false;
+  bool noted_window_ = false;
 };
 
 void set_nonblocking(int descriptor);

@@ -82,6 +82,10 @@ std::optional<path> choose_path(const address& from, const address& to, bool lea
   return best;
 }
 
+int common_network_bytes(const path& route) noexcept {
+  return std::min(common_bits(route.from, route.to), route.from.ipv4() ? 96 + 24 : 64) / 8;
+}
+
 void keep_best_gids(std::vector<gid>& gids) {
   while (gids.size() > address::max_gids) {
     const auto worst = std::min_element(gids.rbegin(), gids.rend(), [](const gid& a, const gid& b) {

@@ -33,6 +33,7 @@ struct address {
   struct {
     std::uint32_t setup_qp = 0;     // The datagram queue pair that takes connection requests.
     std::uint32_t buffer_size = 0;  // Of each receive buffer.
+    std::uint32_t name_hash = 0;    // Of the port's name.
     std::uint16_t lid = 0;
     std::uint16_t partition = 0;  // Its key.
     fabric kind = fabric::infiniband;
@@ -66,6 +67,9 @@ struct path {
 /// The pair of GIDs most likely to route, if any can. Both ends find the same pair, provided that
 /// exactly one of them says that it `leads`.
 std::optional<path> choose_path(const address& from, const address& to, bool leads);
+
+/// How many leading bytes the two ends share, of those that usually name a network.
+int common_network_bytes(const path& route) noexcept;
 
 /// Drops the least promising entries beyond address::max_gids.
 void keep_best_gids(std::vector<gid>& gids);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <deque>
 #include <vector>
 
@@ -33,8 +34,13 @@ struct receive_buffer {
   static receive_buffer& of(const ibv_wc& done) noexcept {
     return *reinterpret_cast<receive_buffer*>(done.wr_id);
   }
-  [[nodiscard]] const std::byte* data() const noexcept {
-    return reinterpret_cast<const std::byte*>(segment.addr);
+  [[nodiscard]] std::byte* data() const noexcept {
+    return reinterpret_cast<std::byte*>(segment.addr);
+  }
+  [[nodiscard]] message_header header() const noexcept {
+    message_header first;
+    std::memcpy(&first, data(), sizeof first);
+    return first;
   }
 };
 

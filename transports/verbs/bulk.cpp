@@ -1,16 +1,11 @@
-// Bulk transfers: RDMA writes, then a notice on the same queue pair, which cannot overtake them.
+// Bulk transfers that the sender writes. A notice follows on the same queue pair, which cannot
+// overtake the writes.
 
 #include <algorithm>
 
 #include "connection.hpp"
 
 namespace onward::detail::verbs {
-namespace {
-
-/// A queue pair works in order, so this is how many pieces a small message may have to wait for.
-constexpr unsigned most_writes_under_way = 4;
-
-}  // namespace
 
 std::optional<region_token> connection::expose(std::uint64_t transfer,
                                                std::span<std::byte> destination) noexcept {
@@ -39,7 +34,7 @@ bool connection::start_bulk(std::uint64_t local, std::uint64_t remote, const reg
 
 bool connection::add_bulk(bulk_transfer& transfer) noexcept {
   while (!transfer.unposted.empty()) {
-    if (!sends_.has_room() || writes_under_way_ == most_writes_under_way) {
+    if (!sends_.has_room() || writes_under_way_ == most_pieces_under_way) {
       return false;
     }
     const std::size_t size = std::min(device_.where().piece_size(), transfer.unposted.size());

@@ -27,22 +27,16 @@ work_id::purpose purpose_of(message_kind kind) noexcept {
 bool connection::try_send_short(std::uint64_t first, std::uint64_t second, std::uint64_t third,
                                 const void* body, std::size_t size) noexcept {
   if (burst_poll_ == context_.polls || queued_ != 0 || phase_ != phase::open || credits_ == 0 ||
-      !sends_.has_room()) {
+      !sends_.has_room() || (first & folded_bytes) != 0) {
     return false;
   }
   if (steady_poll_ != context_.polls) burst_poll_ = context_.polls;
-  const std::array words{
-      std::bit_cast<std::uint64_t>(spend_credit(message_kind::frame, 3 * sizeof first)), first,
-      second, third};
-  work_request& request = sends_.next();
-  std::memcpy(request.staging.data(), words.data(), sizeof words);
-  copy_small(request.staging.data() + sizeof words, body, size);
-  request.segment.addr = reinterpret_cast<std::uintptr_t>(request.staging.data());
-  request.segment.length = static_cast<std::uint32_t>(sizeof words + size);
-  sends_.add(IBV_WR_SEND, IBV_SEND_INLINE, work_id::purpose::message);
-  sends_.ring();
+  const std::array words{fold_header(first), second, third};
+  std::byte* staging = context_.chain.lone.staging.data();
+  std::memcpy(staging, words.data(), sizeof words);
+  copy_small(staging + sizeof words, body, size);
   used_ = sent_lately_ = true;
-  return phase_ == phase::open;
+  return sends_.post_lone(sizeof words + size);
 }
 
 send_result connection::try_send(bytes head, const frame_body& body, urgency when) noexcept {
@@ -61,21 +55,29 @@ send_result connection::try_send(bytes head, const frame_body& body, urgency whe
   return send_result::queued;
 }
 
+bool connection::can_add(message_kind kind, std::size_t length) const noexcept {
+  return phase_ == phase::open && sends_.has_room() &&
+         (kind == message_kind::credits || credits_ != 0) &&
+         (sends_.fits_inline(length) || device_.pool().has_send_buffer());
+}
+
 bool connection::add_message(message_kind kind, bytes head, const frame_body& body) noexcept {
-  const std::size_t length = sizeof(message_header) + head.size() + body.size;
+  std::uint64_t first = folded_bytes;
+  if (head.size() == folded_head_size) std::memcpy(&first, head.data(), sizeof first);
+  const bool folds = (first & folded_bytes) == 0;
+  const std::size_t before_head = folds ? 0 : sizeof(message_header);
+  const std::size_t length = before_head + head.size() + body.size;
+  if (!can_add(kind, length)) return false;
+
   const bool is_inline = sends_.fits_inline(length);
   buffer_pool& pool = device_.pool();
-  if (phase_ != phase::open || !sends_.has_room() ||
-      (kind != message_kind::credits && credits_ == 0) || (!is_inline && !pool.has_send_buffer())) {
-    return false;
-  }
-
   work_request& request = sends_.next();
   const std::uint16_t buffer = is_inline ? work_id::no_buffer : pool.take_send_buffer();
   std::byte* data = is_inline ? request.staging.data() : pool.send_buffer(buffer);
-  const message_header header = spend_credit(kind, head.size());
-  std::memcpy(data, &header, sizeof header);
-  body.copy_to(std::ranges::copy(head, data + sizeof header).out);
+  body.copy_to(std::ranges::copy(head, data + before_head).out);
+  first =
+      folds ? fold_header(first) : std::bit_cast<std::uint64_t>(spend_credit(kind, head.size()));
+  std::memcpy(data, &first, sizeof first);
   request.segment = {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(length),
                      pool.send_key()};
   const work_id::purpose purpose = purpose_of(kind);
@@ -106,6 +108,7 @@ void connection::on_send_completion(work_id id, ibv_wc_status status) noexcept {
   if (phase_ > phase::open) return;
   pulse_ = id.kind != heartbeat;
   if (id.kind == write) --writes_under_way_;
+  if (id.kind == put) accesses_.on_piece_over();
   if (id.kind == notice) on_notice_sent();
   if (id.kind == goodbye) farewell_ = errand::over;
   if (id.kind == greeting) {
@@ -141,7 +144,7 @@ void connection::settle() noexcept {
   // These spend no credit, and must not wait behind what does: the peer may be stopped.
   if (phase_ == phase::open) settled &= accesses_.add_to(sends_);
   sends_.ring();
-  if (!settled || queued_ != 0 || phase_ == phase::broken) {
+  if (!settled || queued_ != 0 || !reads_.empty() || phase_ == phase::broken) {
     unsettle();
   } else if (linked()) {
     unlink();
@@ -157,10 +160,11 @@ bool connection::report() noexcept {
   const std::size_t committed = phase_ == phase::open ? std::exchange(queued_, 0) : 0;
   settle();
   if (committed != 0) context_.sink->on_committed(peer_id{peer_}, committed);
-  return committed != 0;
+  return report_reads() || committed != 0;
 }
 
 void connection::start(remote_access& access) noexcept {
+  rely_on(use::accesses);
   const bool able = read_depth() != 0 && (remote_.port.has_atomics != 0 || moves_data(access));
   if (phase_ > phase::open) {
     access.outcome = fate_of_accesses();
@@ -174,46 +178,53 @@ void connection::start(remote_access& access) noexcept {
 
 // Receiving.
 
-void connection::on_receive(receive_buffer& buffer, const message_header& header,
-                            std::size_t length) noexcept {
-  const bool expected = phase_ == phase::accepted || (opened_ && phase_ != phase::dead);
-  if (!expected || header.head_size > max_head_size || sizeof header + header.head_size > length ||
-      credits_ + header.credits > peer_window_.credits) [[unlikely]] {
-    fail(malformed);
-  } else {
-    pulse_ = true;
-    credits_ += header.credits;
-    if (phase_ == phase::accepted) [[unlikely]] {
-      heard_ = true;
-      greeting_ = std::max(greeting_, errand::due);
-      // Only a side that has had our greeting sends anything but its own.
-      if (header.kind != message_kind::greeting) greeting_ = errand::over;
-      open_if_proven();
-      unsettle();
-    }
-    const bytes rest(buffer.data() + sizeof header, length - sizeof header);
-    if (header.kind == message_kind::frame) [[likely]] {
-      if (header.starved != 0) widen();
-      context_.sink->on_frame(peer_id{peer_}, rest.first(header.head_size),
-                              rest.subspan(header.head_size));
+void connection::on_any_receive(receive_buffer& buffer, std::size_t length) noexcept {
+  const message_header header = buffer.header();
+  if (admit_message(header, length)) {
+    take_header(header);
+    if (header.kind == message_kind::folded) {
+      deliver_folded(buffer, length);
     } else {
-      on_other_message(header.kind, rest.first(header.head_size));
+      on_other_message(header, bytes(buffer.data(), length).subspan(sizeof header));
     }
   }
-  // Only now may the buffer be granted again.
-  if (phase_ <= phase::open || &receives_ != &own_receives_) [[likely]] {
-    if (const int result = receives_.repost(buffer); result != 0) [[unlikely]] {
-      fail(call_failure("ibv_post_recv", error_number(result)));
-    }
-  }
-  credits_owed_ += header.kind == message_kind::credits ? 0 : 1;
-  if (linked() || credits_owed_ >= granted_.threshold()) settle();
+  recycle(buffer, header.kind == message_kind::credits ? 0 : 1);
 }
 
-void connection::on_other_message(message_kind kind, bytes head) noexcept {
+void connection::on_failed_repost(int result) noexcept {
+  fail(call_failure("ibv_post_recv", error_number(result)));
+}
+
+/// Checks a message, and does what its arrival calls for, whatever it says.
+bool connection::admit_message(const message_header& header, std::size_t length) noexcept {
+  const bool folded = header.kind == message_kind::folded;
+  const std::size_t before_body = folded ? folded_head_size : sizeof header + header.head_size;
+  const bool expected = phase_ == phase::accepted || (opened_ && phase_ != phase::dead);
+  if (!expected || before_body > std::min(length, max_overhead) ||
+      credits_ + header.credits > peer_window_.credits) {
+    fail(malformed);
+    return false;
+  }
+  if (phase_ == phase::accepted) {
+    heard_ = true;
+    greeting_ = std::max(greeting_, errand::due);
+    // Only a side that has had our greeting sends anything but its own.
+    if (header.kind != message_kind::greeting) greeting_ = errand::over;
+    open_if_proven();
+    unsettle();
+  }
+  if (header.starved != 0 && (folded || header.kind == message_kind::frame)) widen();
+  return true;
+}
+
+void connection::on_other_message(const message_header& header, bytes rest) noexcept {
+  const message_kind kind = header.kind;
+  const bytes head = rest.first(header.head_size);
   std::uint64_t number = 0;
   if (head.size() == sizeof number) std::memcpy(&number, head.data(), sizeof number);
-  if (kind == message_kind::notice) {
+  if (kind == message_kind::frame) {
+    context_.sink->on_frame(peer_id{peer_}, head, rest.subspan(head.size()));
+  } else if (kind == message_kind::notice) {
     on_notice(number);
   } else if (kind == message_kind::widen &&
              std::cmp_less_equal(number, UINT8_MAX - peer_window_.credits)) {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
+#include <functional>
 #include <string>
 #include <unordered_map>
 
 #include "access_queue.hpp"
+#include "queue_pair_index.hpp"
 #include "send_queue.hpp"
 #include "transport/transport.hpp"
 
@@ -30,6 +33,12 @@ struct connection_context {
   /// Offers carry this in the clear, so it is not the job's secret, which also guards TCP.
   job_secret password{};
   work_chain chain;
+  queue_pair_index by_queue_pair;
+  /// The connection to a peer on the rail that shares this one's long reads; null if there is none.
+  std::function<connection*(int peer)> find_partner;
+  std::size_t openings = 0;  // Of connections to other ranks.
+  std::size_t loans = 0;
+  std::size_t lent_bytes = 0;
 };
 
 /// One reliable queue pair: its flow control, and its bulk transfers.
@@ -50,6 +59,9 @@ class connection final : public channel, public list_hook, public send_queue::li
     dead,
   };
 
+  /// What depends on it. One that has only carried stripes may fail, and its pair goes on.
+  enum class use : std::uint8_t { stripes, accesses, frames };
+
   connection(connection_context& context, int peer, address remote, const path& route);
 
   send_result try_send(bytes head, const frame_body& body, urgency when) noexcept override;
@@ -60,6 +72,10 @@ class connection final : public channel, public list_hook, public send_queue::li
   void conceal(std::uint64_t transfer, const region_token& token) noexcept override;
   bool start_bulk(std::uint64_t local, std::uint64_t remote, const region_token& token,
                   bytes source) noexcept override;
+  std::optional<source_token> lend(std::uint64_t transfer, bytes source) noexcept override;
+  void end_loan(std::uint64_t transfer) noexcept override;
+  bool start_read(std::uint64_t transfer, const source_token& token,
+                  std::span<std::byte> destination) noexcept override;
   void sever() noexcept override;
   bool abandon() noexcept override;
   void peer_is_awake() noexcept override { peer_awake_ = true; }
@@ -82,7 +98,7 @@ class connection final : public channel, public list_hook, public send_queue::li
   // Set-up, in this order. The first three throw `unusable`.
 
   void book();
-  /// Replaces any earlier one, which a failed attempt has left unusable.
+  /// Replaces any earlier one, which a failed attempt on iWARP has left unusable.
   void create_queue_pair();
   /// Once the queue pair has left the reset state.
   void post_own_receives();
@@ -101,8 +117,19 @@ class connection final : public channel, public list_hook, public send_queue::li
   /// whether that is new.
   bool turn_accesses_away() noexcept;
 
-  void on_receive(receive_buffer& buffer, const message_header& header,
-                  std::size_t length) noexcept;
+  /// `length` is at least a header's.
+  [[gnu::always_inline]] void on_receive(receive_buffer& buffer, std::size_t length) noexcept {
+    const message_header header = buffer.header();
+    const bool usual = header.kind == message_kind::folded && header.starved == 0 &&
+                       phase_ == phase::open && length >= folded_head_size &&
+                       credits_ + header.credits <= peer_window_.credits;
+    if (!usual) [[unlikely]] {
+      return on_any_receive(buffer, length);
+    }
+    take_header(header);
+    deliver_folded(buffer, length);
+    recycle(buffer, 1);
+  }
   void on_send_completion(work_id id, ibv_wc_status status) noexcept;
   /// Posts what this connection itself owes the peer, and stays unsettled if some has to wait.
   void settle() noexcept;
@@ -115,7 +142,9 @@ class connection final : public channel, public list_hook, public send_queue::li
   [[nodiscard]] bool closed() const noexcept;
 
   void fail(std::string cause) noexcept override;
-  /// If it failed before it opened, the sink will hear of that again.
+  void rely_on(use purpose) noexcept { reliance_ = std::max(reliance_, purpose); }
+  [[nodiscard]] use reliance() const noexcept { return reliance_; }
+  /// If it failed before it was of use, the sink will hear of that again.
   void repeat_report() noexcept;
 
  private:
@@ -126,22 +155,61 @@ class connection final : public channel, public list_hook, public send_queue::li
     bytes unposted;
     registration_cache::lease source;
   };
+  struct lent_source {
+    registration_cache::lease pinned;
+    std::size_t size;
+  };
+  /// The second stripe is on the partner, or else is empty.
+  struct bulk_read {
+    std::uint64_t transfer;
+    std::array<remote_access, 2> stripes;
+  };
   /// The progress of a message that is sent once.
   enum class errand : std::uint8_t { none, due, posted, over };
 
   /// The header of the next message, which returns all the credits that are owed.
   message_header spend_credit(message_kind kind, std::size_t head_size) noexcept {
     if (kind != message_kind::credits) --credits_;
-    return {kind, static_cast<std::uint8_t>(head_size),
+    return {static_cast<std::uint8_t>(head_size), kind,
             static_cast<std::uint8_t>(std::exchange(credits_owed_, 0)),
-            static_cast<std::uint8_t>(credits_ == 0), context_.rank};
+            static_cast<std::uint8_t>(credits_ == 0), 0};
+  }
+  /// The first word of a folded frame's head, with the header in it.
+  std::uint64_t fold_header(std::uint64_t first) noexcept {
+    return first | std::bit_cast<std::uint64_t>(spend_credit(message_kind::folded, 0));
+  }
+
+  void take_header(const message_header& header) noexcept {
+    pulse_ = true;
+    credits_ += header.credits;
+  }
+  [[gnu::always_inline]] void deliver_folded(receive_buffer& buffer, std::size_t length) noexcept {
+    std::uint64_t first = 0;
+    std::memcpy(&first, buffer.data(), sizeof first);
+    first &= ~folded_bytes;
+    std::memcpy(buffer.data(), &first, sizeof first);
+    const bytes whole(buffer.data(), length);
+    context_.sink->on_frame(peer_id{peer_}, whole.first(folded_head_size),
+                            whole.subspan(folded_head_size));
+  }
+  /// Only once its message has been dealt with may a buffer be granted again.
+  [[gnu::always_inline]] void recycle(receive_buffer& buffer, unsigned credits) noexcept {
+    if (phase_ <= phase::open || &receives_ != &own_receives_) [[likely]] {
+      if (const int result = receives_.repost(buffer); result != 0) on_failed_repost(result);
+    }
+    credits_owed_ += credits;
+    if (linked() || credits_owed_ >= granted_.threshold()) settle();
   }
 
   // connection.cpp
+  [[nodiscard]] bool can_add(message_kind kind, std::size_t length) const noexcept;
   bool add_message(message_kind kind, bytes head = {}, const frame_body& body = {}) noexcept;
   bool add_number(message_kind kind, std::uint64_t number) noexcept;
   bool add_owed() noexcept;
-  void on_other_message(message_kind kind, bytes head) noexcept;
+  void on_any_receive(receive_buffer& buffer, std::size_t length) noexcept;
+  void on_failed_repost(int result) noexcept;
+  bool admit_message(const message_header& header, std::size_t length) noexcept;
+  void on_other_message(const message_header& header, bytes rest) noexcept;
   void widen() noexcept;
   void narrow() noexcept;
   void unsettle() noexcept {
@@ -152,6 +220,11 @@ class connection final : public channel, public list_hook, public send_queue::li
   bool add_bulk(bulk_transfer& transfer) noexcept;
   void on_notice(std::uint64_t transfer) noexcept;
   void on_notice_sent() noexcept;
+
+  // reads.cpp
+  connection* partner_for(std::size_t size) noexcept;
+  std::optional<std::uint32_t> pin_loan(std::uint64_t transfer, bytes source) noexcept;
+  bool report_reads() noexcept;
 
   // connection_life.cpp
   bool add_greeting() noexcept;
@@ -171,6 +244,7 @@ class connection final : public channel, public list_hook, public send_queue::li
   bool heard_ = false;
   bool opened_ = false;
   bool used_ = false;  // It has taken a frame.
+  use reliance_ = use::stripes;
   bool peer_left_ = false;
   bool peer_awake_ = false;
   bool overdue_ = false;
@@ -200,6 +274,9 @@ class connection final : public channel, public list_hook, public send_queue::li
   std::size_t bulk_posted_ = 0;  // How many at the front only wait for their completion.
   unsigned writes_under_way_ = 0;
   std::unordered_map<std::uint64_t, registration_cache::lease> exposed_;
+  std::unordered_map<std::uint64_t, lent_source> loans_;
+  std::deque<bulk_read> reads_;
+  connection* partner_ = nullptr;
   access_queue accesses_;
   address remote_;
   path route_;

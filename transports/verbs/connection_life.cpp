@@ -42,7 +42,9 @@ void connection::create_queue_pair() {
     promised_ = true;
     check(receives_.promise(granted_.buffers()), "ibv_post_srq_recv");
   }
-  sends_.reset(device_.create_queue_pair());
+  adapter::queue_pair fresh = device_.create_queue_pair();
+  context_.by_queue_pair.set(fresh.handle->qp_num, *this);
+  sends_.reset(std::move(fresh));
   phase_ = phase::connecting;
 }
 
@@ -92,8 +94,8 @@ void connection::open_if_proven() noexcept {
   if (phase_ != phase::accepted || !heard_ || greeting_ != errand::over) return;
   phase_ = phase::open;
   opened_ = true;
-  constexpr std::size_t before_body = sizeof(message_header) + 3 * sizeof(std::uint64_t);
-  if (sends_.fits_inline(before_body + small_copy_limit)) short_limit = small_copy_limit + 1;
+  if (!to_self()) ++context_.openings;
+  if (sends_.fits_inline(folded_head_size + small_copy_limit)) short_limit = small_copy_limit + 1;
   unsettle();
 }
 
@@ -146,6 +148,9 @@ void connection::sever() noexcept {
   bulk_posted_ = 0;
   exposed_.clear();
   accesses_.end_all(remote_access::state::failed);
+  if (partner_ != nullptr) std::exchange(partner_, nullptr)->sever();
+  reads_.clear();
+  while (!loans_.empty()) end_loan(loans_.begin()->first);
 }
 
 bool connection::abandon() noexcept {
@@ -166,6 +171,7 @@ void connection::repeat_report() noexcept {
 void connection::report_failure() noexcept {
   accesses_.end_all(fate_of_accesses());
   sever();
+  if (reliance_ == use::stripes) opened_ = false;  // The pair can do without it.
   // Goodbyes are said once every rank is in its last fence. From then on, leaving is no failure.
   if (peer_left_ || context_.leaving || to_self()) return;
   const std::string cause = fmt::format("{} ({})", failure_, describe_route());

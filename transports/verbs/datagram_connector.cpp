@@ -121,8 +121,10 @@ class datagram_connector final : public connector {
       }
       handles_.emplace(to.peer(), owned<ibv_ah>(handle, {api_.destroy_ah}));
     }
-    if (to.state() != connection::phase::connecting || to.queue_pair() != nullptr) return;
-    to.create_queue_pair();
+    if (to.state() != connection::phase::connecting) return;
+    // A retry goes on from the state that was reached: the peer may know the queue pair's number.
+    if (to.queue_pair() == nullptr) to.create_queue_pair();
+    if (to.queue_pair()->state != IBV_QPS_RESET) return;
     ibv_qp_attr state{};
     state.port_num = device_.where().number;
     state.pkey_index = device_.where().partition.index;
@@ -144,9 +146,11 @@ class datagram_connector final : public connector {
     state.timeout = ack_timeout;
     state.retry_cnt = state.rnr_retry = retries;
     state.max_rd_atomic = state.max_dest_rd_atomic = to.read_depth();
-    move(to.queue_pair(), IBV_QPS_RTR, state,
-         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-             IBV_QP_MIN_RNR_TIMER);
+    if (to.queue_pair()->state != IBV_QPS_RTR) {
+      move(to.queue_pair(), IBV_QPS_RTR, state,
+           IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+               IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER);
+    }
     move(to.queue_pair(), IBV_QPS_RTS, state,
          IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
              IBV_QP_MAX_QP_RD_ATOMIC);

@@ -1,7 +1,6 @@
 #include "options.hpp"
 
 #include <linux/capability.h>
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -40,17 +39,18 @@ std::size_t lockable_memory() noexcept {
   return ::setrlimit(RLIMIT_MEMLOCK, &raised) == 0 ? limit.rlim_max : limit.rlim_cur;
 }
 
-void parse_device(const std::string& text, options& into) {
+port_name parse_port(const std::string& text) {
   const std::size_t colon = text.find(':');
-  into.device = text.substr(0, colon);
-  if (colon == std::string::npos) return;
+  port_name name{text.substr(0, colon)};
+  if (colon == std::string::npos) return name;
   const char* end = text.data() + text.size();
-  const auto [stop, failure] = std::from_chars(text.data() + colon + 1, end, into.port);
-  if (failure != std::errc{} || stop != end || into.port == 0) {
+  const auto [stop, failure] = std::from_chars(text.data() + colon + 1, end, name.number);
+  if (failure != std::errc{} || stop != end || name.number == 0) {
     throw error(errc::invalid_argument, "settings", error::no_peer,
-                "ONWARD_VERBS_DEVICE is \"" + text +
-                    "\"; give a device and perhaps a port, as in mlx5_0 or mlx5_0:1");
+                "ONWARD_VERBS_DEVICE has \"" + text +
+                    "\"; give devices, each perhaps with a port, as in mlx5_0,mlx5_1:2");
   }
+  return name;
 }
 
 std::optional<std::uint16_t> parse_partition(const std::string& text) {
@@ -89,7 +89,9 @@ options options::from_settings() {
     return static_cast<std::uint32_t>(std::min<std::uint64_t>(value, UINT32_MAX));
   };
   options chosen;
-  parse_device(setting_text("ONWARD_VERBS_DEVICE"), chosen);
+  for (const std::string& text : setting_list("ONWARD_VERBS_DEVICE")) {
+    chosen.ports.push_back(parse_port(text));
+  }
   if (const auto index = setting_number("ONWARD_VERBS_GID")) chosen.gid_index = narrow(*index);
   if (const auto size = setting_number("ONWARD_VERBS_MAX_INLINE"))
     chosen.max_inline = narrow(*size);
@@ -101,7 +103,6 @@ options options::from_settings() {
     chosen.shared_queue = shared == "always";
   }
   chosen.relaxed_ordering = gains_by_relaxed_ordering();
-  if (unsigned node = 0; ::getcpu(nullptr, &node) == 0) chosen.numa_node = static_cast<int>(node);
   chosen.cache = setting_flag("ONWARD_VERBS_CACHE");
   chosen.note = detail::note;
 

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace onward::detail::verbs {
 
@@ -15,12 +16,16 @@ using duration = std::chrono::milliseconds;
 /// Monotonic time to within a scheduler tick, for a few nanoseconds and no system call.
 duration coarse_time() noexcept;
 
+struct port_name {
+  std::string device;
+  unsigned number = 0;  // 0 for all of the device's.
+};
+
 struct options {
   /// From the ONWARD_VERBS_* settings and the process's limits.
   static options from_settings();
 
-  std::string device = {};  // Empty for the best.
-  unsigned port = 0;        // 0 for the best.
+  std::vector<port_name> ports = {};  // Empty for the best.
   std::optional<unsigned> gid_index = {};
   std::optional<std::uint16_t> partition = {};  // With or without the bit for membership.
   std::uint8_t service_level = 0;
@@ -28,7 +33,7 @@ struct options {
   std::size_t mtu = 4096;
   std::optional<bool> shared_queue = {};
   bool relaxed_ordering = false;
-  int numa_node = -1;  // Where the rank runs, if that is known.
+  std::string processors = {};  // Where the rank runs, as in "0-3"; empty for its own binding.
   std::uint32_t max_inline = 220;
   std::size_t pin_limit = std::size_t{1} << 30;
   std::string pin_limit_name = "ONWARD_VERBS_PIN_LIMIT";  // What to tell the user to raise.

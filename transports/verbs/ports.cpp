@@ -93,14 +93,17 @@ std::shared_ptr<ibv_context> open_context(const library& api, ibv_device* device
 
 std::vector<port> ports_of(const library& api, ibv_device* device) {
   const bool iwarp = device->transport_type == IBV_TRANSPORT_IWARP;
-  if (!iwarp && device->transport_type != IBV_TRANSPORT_IB) {
-    throw unusable("the device has no reliable connections; use TCP on this network");
-  }
   port common;
   common.device = device->name;
+  if (!iwarp && device->transport_type != IBV_TRANSPORT_IB) {
+    common.has_connections = false;
+    common.problem = "the device has no reliable connections, so only libfabric can use it";
+    return {common};
+  }
   common.context = open_context(api, device);
   check(api.query_device(common.context.get(), &common.limits), "ibv_query_device");
-  std::ifstream(std::string(device->ibdev_path) + "/device/numa_node") >> common.numa_node;
+  common.bus_directory = std::string(device->ibdev_path) + "/device";
+  std::ifstream(common.bus_directory + "/numa_node") >> common.numa_node;
 
   std::vector<port> ports(common.limits.phys_port_cnt, common);
   std::size_t gid_total = 0;
@@ -281,8 +284,11 @@ std::vector<port> choose_ports(const std::vector<port>& ports, const options& wa
   std::string problems;
   std::string others;
   for (const port& each : ports) {
-    if ((!wanted.device.empty() && each.device != wanted.device) ||
-        (wanted.port != 0 && each.number != 0 && each.number != wanted.port)) {
+    const auto names_it = [&](const port_name& name) {
+      return name.device == each.device &&
+             (name.number == 0 || each.number == 0 || name.number == each.number);
+    };
+    if (!wanted.ports.empty() && std::ranges::none_of(wanted.ports, names_it)) {
       others += ", " + each.name();
       continue;
     }
@@ -298,20 +304,13 @@ std::vector<port> choose_ports(const std::vector<port>& ports, const options& wa
   if (!others.empty()) {
     throw unusable("no port fits ONWARD_VERBS_DEVICE; set it to one of" + others.substr(1));
   }
-  throw unusable(wanted.device.empty()
+  throw unusable(wanted.ports.empty()
                      ? "there is no RDMA device; load its driver"
                      : "there is no RDMA device; load its driver, or unset ONWARD_VERBS_DEVICE");
 }
 
-std::size_t nearest_port(const std::vector<port>& chosen, int numa_node, int rank) {
-  std::vector<std::size_t> equals;
-  std::vector<std::size_t> near;
-  for (std::size_t i = 0; i < chosen.size() && merit_of(chosen[i]) == merit_of(chosen[0]); ++i) {
-    equals.push_back(i);
-    if (chosen[i].numa_node == numa_node) near.push_back(i);
-  }
-  const std::vector<std::size_t>& best = near.empty() ? equals : near;
-  return best[static_cast<std::size_t>(rank) % best.size()];
+std::size_t count_best(const std::vector<port>& chosen) {
+  return static_cast<std::size_t>(std::ranges::count(chosen, merit_of(chosen.front()), merit_of));
 }
 
 }  // namespace onward::detail::verbs

@@ -28,8 +28,10 @@ struct port {
   ibv_port_attr attributes{};
   std::vector<gid> gids;
   std::vector<partition_entry> partitions;  // Only on InfiniBand.
+  std::string bus_directory;                // The adapter's, in sysfs.
   int numa_node = -1;
-  std::string problem;  // Why it cannot be used, and the cure; empty if it can.
+  bool has_connections = true;  // False for an adapter that is libfabric's to use, such as EFA.
+  std::string problem;          // Why it cannot be used, and the cure; empty if it can.
 
   // What choose_ports() has settled.
   partition_entry partition;
@@ -57,8 +59,7 @@ std::vector<port> find_ports();
 /// Throws `unusable` with what is wrong with each candidate.
 std::vector<port> choose_ports(const std::vector<port>& ports, const options& wanted);
 
-/// Which of the chosen ports a rank prefers: one as good as the first, on its own NUMA node if
-/// there is any. Ranks take equals in turn.
-std::size_t nearest_port(const std::vector<port>& chosen, int numa_node, int rank);
+/// How many of the chosen ports are as good as the first.
+std::size_t count_best(const std::vector<port>& chosen);
 
 }  // namespace onward::detail::verbs

@@ -12,7 +12,10 @@ namespace verbs {
 namespace {
 
 void report_port(const port& each, verbs_report& report) {
-  if (!each.problem.empty()) report.problems.push_back(each.name() + ": " + each.problem);
+  if (!each.problem.empty()) {
+    (each.has_connections ? report.problems : report.facts)
+        .push_back(each.name() + ": " + each.problem);
+  }
   if (!each.context) return;
   std::string line = each.name() + ": " + std::string(describe(each.kind));
   line += each.attributes.state == IBV_PORT_ACTIVE ? ", active" : ", not active";
@@ -47,8 +50,7 @@ void report_choice(const port& best, const options& settings, verbs_report& repo
                                      describe_path_settings(best, settings)));
   report.facts.push_back(fmt::format(
       "with {} ranks on this host, each has queue pairs for {} peers, and frames of {}; the "
-      "adapter "
-      "itself does {}",
+      "adapter itself does {}",
       large.ranks_on_host, plan.most_connections, size_text(plan.buffer_size - max_overhead),
       best.has_atomics()       ? "put, get and atomics"
       : best.read_depth() != 0 ? "put and get"
@@ -57,8 +59,7 @@ void report_choice(const port& best, const options& settings, verbs_report& repo
   if ((best.partition.key & full_member) == 0) {
     report.problems.push_back(
         fmt::format("{} is only a limited member of partition {:#06x}, and cannot reach another "
-                    "such host; have "
-                    "the subnet manager make it a full member of one",
+                    "such host; have the subnet manager make it a full member of one",
                     best.name(), best.partition.key));
   }
   if (best.kind == fabric::iwarp) {
@@ -87,7 +88,7 @@ void report_choice(const port& best, const options& settings, verbs_report& repo
 
 verbs_report probe_verbs() {
   verbs_report report;
-  const verbs::options settings = verbs::options::from_settings();
+  verbs::options settings = verbs::options::from_settings();
   try {
     const std::vector<verbs::port> ports = verbs::find_ports();
     for (const verbs::port& each : ports) verbs::report_port(each, report);
@@ -98,6 +99,8 @@ verbs_report probe_verbs() {
       return report;
     }
     const std::vector<verbs::port> chosen = verbs::choose_ports(ports, settings);
+    settings.pin_limit /= chosen.size();
+    if (chosen.size() > 1) settings.pin_limit_name = "a port's share of " + settings.pin_limit_name;
     verbs::report_choice(chosen.front(), settings, report);
     for (const verbs::port& each : std::span(chosen).subspan(1)) {
       report.facts.push_back("jobs also use " + each.name() +

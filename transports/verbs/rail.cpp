@@ -14,7 +14,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr int poll_batch = 16;
 constexpr duration sweep_period = 5s;
 
 bool uses(const connection& candidate, std::uint32_t queue_pair) noexcept {
@@ -23,19 +22,17 @@ bool uses(const connection& candidate, std::uint32_t queue_pair) noexcept {
 
 }  // namespace
 
-std::string address_key(std::size_t nth) { return fmt::format("verbs{}", nth); }
-
-rail::rail(const port& where, const options& settings, const pool_plan& plan, directory& peers,
-           std::size_t nth)
-    : peers_(peers),
+rail::rail(const port& where, const options& settings, const pool_plan& plan, const job_map& job,
+           rail_map& map, std::size_t nth)
+    : map_(map),
       nth_(nth),
       device_(where, settings, plan),
-      index_pages_(mapping::anonymous(static_cast<std::size_t>(peers.job().size) * sizeof(void*))) {
+      index_pages_(mapping::anonymous(static_cast<std::size_t>(job.size) * sizeof(void*))) {
   check(index_pages_ ? 0 : -1, "mmap");
   by_rank_ = {reinterpret_cast<connection**>(index_pages_.data()),
-              static_cast<std::size_t>(peers.job().size)};
-  context_.rank = peers.job().rank;
-  context_.password = net::derive_secret(peers.job().secret, net::service::verbs);
+              static_cast<std::size_t>(job.size)};
+  context_.rank = job.rank;
+  context_.password = net::derive_secret(job.secret, net::service::verbs);
   connector_ = where.kind == fabric::iwarp ? make_managed_connector(device_, *this)
                                            : make_datagram_connector(device_, *this);
   local_.port = {.buffer_size = static_cast<std::uint32_t>(plan.buffer_size),
@@ -58,42 +55,6 @@ std::vector<int> rail::descriptors() const {
 }
 
 // Polling.
-
-bool rail::poll(frame_sink* sink) noexcept {
-  context_.sink = sink;
-  ++context_.polls;
-  bool any = poll_receives() != 0;
-  if (context_.chain.awaited != 0) any |= poll_sends();
-  if (!context_.unsettled.empty()) any |= settle_connections();
-  return any;
-}
-
-int rail::poll_receives() noexcept {
-  std::array<ibv_wc, poll_batch> done;
-  const int count = ibv_poll_cq(device_.receives(), poll_batch, done.data());
-  if (count < 0) [[unlikely]] {
-    fail_all("ibv_poll_cq failed");
-    return 0;
-  }
-  for (const ibv_wc& each : std::span(done.data(), count)) {
-    if (each.status != IBV_WC_SUCCESS || each.byte_len < sizeof(message_header)) [[unlikely]] {
-      on_bad_receive(each);
-      continue;
-    }
-    // The header names the sender, which saves a search; the queue pair proves it.
-    receive_buffer& buffer = receive_buffer::of(each);
-    message_header header;
-    std::memcpy(&header, buffer.data(), sizeof header);
-    const auto source = static_cast<std::size_t>(header.source);
-    connection* from = source < by_rank_.size() ? by_rank_[source] : nullptr;
-    if (from != nullptr && uses(*from, each.qp_num)) [[likely]] {
-      from->on_receive(buffer, header, each.byte_len);
-    } else {
-      on_bad_receive(each);
-    }
-  }
-  return count;
-}
 
 void rail::on_bad_receive(const ibv_wc& done) noexcept {
   receive_queue* shared = device_.shared_receives();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "connector.hpp"
-#include "process/directory.hpp"
+#include "rail_map.hpp"
 
 namespace onward::detail::verbs {
 
@@ -14,26 +14,24 @@ namespace onward::detail::verbs {
 inline constexpr duration first_retry = std::chrono::milliseconds(50);
 inline constexpr duration longest_retry = std::chrono::seconds(1);
 
-/// The key under which a rank publishes the address of its nth rail.
-std::string address_key(std::size_t nth);
-
-/// One port with its connections and their timers. A rank's nth rail talks to its peers' nth.
+/// One port with its connections and their timers.
 class rail final : private switchboard {
  public:
   /// Throws `unusable`.
-  rail(const port& where, const options& settings, const pool_plan& plan, directory& peers,
-       std::size_t nth);
+  rail(const port& where, const options& settings, const pool_plan& plan, const job_map& job,
+       rail_map& map, std::size_t nth);
 
   adapter& device() noexcept { return device_; }
   [[nodiscard]] const address& own_address() const noexcept { return local_; }
   /// What a sleeper watches.
   [[nodiscard]] std::vector<int> descriptors() const;
 
-  /// The peer's address, and the path to it. Throws `unusable` if there is none.
-  [[nodiscard]] std::pair<address, path> look_up(int peer) const;
   [[nodiscard]] connection* find(int peer) const noexcept { return by_rank_[peer]; }
-  /// Starts to connect, if need be. Throws as look_up() does.
+  /// Starts to connect, if need be. Throws std::runtime_error if this rail has no leg to it.
   connection& connect(int peer);
+  void stripe_with(std::function<connection*(int peer)> find_partner) {
+    context_.find_partner = std::move(find_partner);
+  }
   [[nodiscard]] bool in_use() const noexcept { return !connections_.empty(); }
 
   /// What takes no system call. Returns whether anything happened.
@@ -55,19 +53,24 @@ class rail final : private switchboard {
     connection* to;
     duration began;
     duration next;
-    unsigned strikes = 0;  // Requests that the peer left unanswered while it was running.
-    bool call_due = true;  // It is this side's turn to show that it is running.
+    std::size_t openings;   // The rail's, at the last request.
+    unsigned requests = 0;  // Since any connection last opened.
+    unsigned strikes = 0;   // Requests that the peer left unanswered while it was running.
+    bool call_due = true;   // It is this side's turn to show that it is running.
   };
 
+  static constexpr int poll_batch = 16;
+
+  int poll_receives() noexcept;
+
   // rail_connecting.cpp
-  connection& create(int peer);
+  connection& create(int peer, bool heard);
   void request(connection& to) noexcept;
   connection* admit(const offer& theirs) noexcept override;
   bool repeat_requests(duration now) noexcept;
   bool on_silence(attempt& unanswered, duration waited) noexcept;
 
   // rail.cpp
-  int poll_receives() noexcept;
   bool poll_sends() noexcept;
   void on_bad_receive(const ibv_wc& done) noexcept;
   bool settle_connections() noexcept;
@@ -77,7 +80,7 @@ class rail final : private switchboard {
   void stop_connecting(const std::string& cause) noexcept override;
   void fail_all(const std::string& cause) noexcept;
 
-  directory& peers_;
+  rail_map& map_;
   std::size_t nth_;
   adapter device_;
   connection_context context_{device_};
@@ -89,9 +92,40 @@ class rail final : private switchboard {
   std::map<std::string, std::string> dead_routes_;  // With the cause for each.
   address local_;
   duration next_sweep_{};
-  std::string hindrance_;  // Why no new connection can be made.
+  std::string hindrance_;   // Why no new connection can be made.
+  bool outwaited_ = false;  // Some access has given up waiting for its connection.
   bool port_down_ = false;
   bool noted_silence_ = false;
 };
+
+// Inline, since every message comes this way.
+
+[[gnu::always_inline]] inline int rail::poll_receives() noexcept {
+  std::array<ibv_wc, poll_batch> done;
+  const int count = ibv_poll_cq(device_.receives(), poll_batch, done.data());
+  if (count < 0) [[unlikely]] {
+    fail_all("ibv_poll_cq failed");
+    return 0;
+  }
+  for (const ibv_wc& each : std::span(done.data(), count)) {
+    connection* from = context_.by_queue_pair.find(each.qp_num);
+    if (each.status == IBV_WC_SUCCESS && each.byte_len >= sizeof(message_header) && from != nullptr)
+        [[likely]] {
+      from->on_receive(receive_buffer::of(each), each.byte_len);
+    } else {
+      on_bad_receive(each);
+    }
+  }
+  return count;
+}
+
+[[gnu::always_inline]] inline bool rail::poll(frame_sink* sink) noexcept {
+  context_.sink = sink;
+  ++context_.polls;
+  bool any = poll_receives() != 0;
+  if (context_.chain.awaited != 0) any |= poll_sends();
+  if (!context_.unsettled.empty()) any |= settle_connections();
+  return any;
+}
 
 }  // namespace onward::detail::verbs

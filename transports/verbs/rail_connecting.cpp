@@ -2,7 +2,8 @@
 //
 // Silence alone proves nothing, so the two ranks take turns to call each other through another
 // transport, each from its own retry timer. A call thus shows that the peer has looked for requests
-// since this side last made one. After a few such rounds, the path is at fault.
+// since this side last made one. After a few such rounds, the path is at fault. A rail whose
+// other connections are opening may be dropping requests for lack of room, so it sits a round out.
 
 #include <algorithm>
 
@@ -15,6 +16,8 @@ namespace {
 
 constexpr duration first_call = std::chrono::seconds(1);
 constexpr unsigned most_strikes = 4;
+/// For a connection that carries no frames, whose silence no call can explain.
+constexpr unsigned most_idle_requests = 16;
 constexpr duration access_patience = std::chrono::seconds(10);
 constexpr duration unanswered_note = std::chrono::seconds(60);
 
@@ -26,38 +29,22 @@ bool same_secret(const job_secret& a, const job_secret& b) noexcept {
 
 }  // namespace
 
-std::pair<address, path> rail::look_up(int peer) const {
-  std::optional<address> remote =
-      peer == context_.rank ? local_
-                            : address::decode(peers_.address_of(peer_id{peer}, address_key(nth_)));
-  if (!remote) throw unusable(fmt::format("rank {} has no usable RDMA port", peer));
-  const std::optional<path> route = choose_path(local_, *remote, context_.rank < peer);
-  if (!route) {
-    throw unusable(fmt::format(
-        "no address of {} ({}) can reach one of rank {} ({}); set ONWARD_VERBS_DEVICE and "
-        "ONWARD_VERBS_GID on each host",
-        device_.where().name(), describe(local_), peer, describe(*remote)));
-  }
-  if (!can_talk(local_.port.partition, remote->port.partition)) {
-    throw unusable(fmt::format(
-        "{} has the partition key {:#06x}, and rank {} has {:#06x}; set ONWARD_VERBS_PKEY to a "
-        "partition of which both are members, and one a full member",
-        device_.where().name(), local_.port.partition, peer, remote->port.partition));
-  }
-  return {std::move(*remote), *route};
-}
-
 connection& rail::connect(int peer) {
   if (connection* known = by_rank_[peer]) return *known;
-  connection& fresh = create(peer);
+  connection& fresh = create(peer, false);
   request(fresh);
   return fresh;
 }
 
-connection& rail::create(int peer) {
-  auto [remote, route] = look_up(peer);
-  connection& fresh = connections_.emplace_back(context_, peer, std::move(remote), route);
+/// A request that was `heard` shows that its route is worth another try.
+connection& rail::create(int peer, bool heard) {
+  const leg* way = map_.find(peer, &leg::own, nth_);
+  if (way == nullptr) throw unusable(fmt::format("rank {} has no port on this rail", peer));
+  connection& fresh = connections_.emplace_back(context_, peer, way->remote, way->route);
   by_rank_[peer] = &fresh;
+  if (heard) dead_routes_.erase(fresh.describe_route());
+  // On a rail that has never reached anybody, a window's origin would wait for each rank in turn.
+  if (outwaited_ && context_.openings == 0 && !fresh.to_self()) fresh.turn_accesses_away();
   try {
     if (!hindrance_.empty()) throw unusable(hindrance_);
     const auto known = dead_routes_.find(fresh.describe_route());
@@ -67,7 +54,7 @@ connection& rail::create(int peer) {
     fresh.fail(failure.what());
   }
   const duration now = device_.settings().clock();
-  attempts_.push_back({&fresh, now, now + first_retry});
+  attempts_.push_back({&fresh, now, now + first_retry, context_.openings});
   return fresh;
 }
 
@@ -86,7 +73,8 @@ connection* rail::admit(const offer& theirs) noexcept {
     return nullptr;
   }
   try {
-    return by_rank_[theirs.source] != nullptr ? by_rank_[theirs.source] : &create(theirs.source);
+    return by_rank_[theirs.source] != nullptr ? by_rank_[theirs.source]
+                                              : &create(theirs.source, true);
   } catch (const std::runtime_error&) {
     return nullptr;  // The launcher is gone, and takes the job with it.
   }
@@ -104,6 +92,7 @@ bool rail::repeat_requests(duration now) noexcept {
     const duration waited = now - each.began;
     each.next = now + std::min(waited, longest_retry);
     request(*each.to);
+    each.requests = each.openings == context_.openings ? each.requests + 1 : 0;
     any |= on_silence(each, waited);
     attempts_[i] = each;
   }
@@ -112,7 +101,8 @@ bool rail::repeat_requests(duration now) noexcept {
 
 bool rail::on_silence(attempt& unanswered, duration waited) noexcept {
   connection& to = *unanswered.to;
-  if (to.take_sign_of_life()) {
+  const bool crowded = std::exchange(unanswered.openings, context_.openings) != context_.openings;
+  if (!crowded && to.take_sign_of_life()) {
     ++unanswered.strikes;
     unanswered.call_due = true;
   }
@@ -128,11 +118,19 @@ bool rail::on_silence(attempt& unanswered, duration waited) noexcept {
 
   const bool doubtful = waited >= first_call || unanswered.strikes != 0 || !dead_routes_.empty();
   bool any = false;
-  if (doubtful && unanswered.call_due && context_.sink->on_silence(peer_id{to.peer()}, to)) {
+  if (doubtful && !crowded && unanswered.call_due &&
+      context_.sink->on_silence(peer_id{to.peer()}, to)) {
     unanswered.call_due = false;
     any = true;
   }
-  if (waited >= access_patience) any |= to.turn_accesses_away();
+  if (waited >= access_patience) {
+    any |= to.turn_accesses_away();
+    outwaited_ = true;
+  }
+  if (to.reliance() != connection::use::frames) {
+    if (unanswered.requests >= most_idle_requests && !to.greeted()) to.fail("nobody answered");
+    return any;
+  }
   if (waited >= unanswered_note && !std::exchange(noted_silence_, true)) {
     device_.settings().note(
         fmt::format("rank {} has not answered for a minute ({}). Unless it is computing or "

@@ -10,6 +10,10 @@ work_chain::work_chain() noexcept {
     each->verb.sg_list = &each->segment;
     each->verb.next = std::exchange(following, &each->verb);
   }
+  lone.segment.addr = reinterpret_cast<std::uintptr_t>(lone.staging.data());
+  lone.verb.sg_list = &lone.segment;
+  lone.verb.num_sge = 1;
+  lone.verb.opcode = IBV_WR_SEND;
 }
 
 send_queue::send_queue(adapter& device, work_chain& chain, listener& owner, int peer) noexcept
@@ -35,13 +39,21 @@ void send_queue::on_refusal(int result, const ibv_send_wr* bad) noexcept {
   owner_.fail(call_failure("ibv_post_send", code));
 }
 
+void send_queue::on_lone_refusal(int result) noexcept {
+  const int code = error_number(result);
+  unbook(chain_.lone.verb);
+  owner_.fail(call_failure("ibv_post_send", code));
+}
+
+void send_queue::unbook(const ibv_send_wr& request) noexcept {
+  const auto id = std::bit_cast<work_id>(request.wr_id);
+  if (id.buffer != work_id::no_buffer) device_.pool().return_send_buffer(id.buffer);
+  if (id.slots != 0) --chain_.awaited;
+  device_.return_completion_entries(1);
+}
+
 void send_queue::drop_chain_from(std::size_t first) noexcept {
-  for (std::size_t i = first; i < chain_.length; ++i) {
-    const auto id = std::bit_cast<work_id>(chain_.requests[i].verb.wr_id);
-    if (id.buffer != work_id::no_buffer) device_.pool().return_send_buffer(id.buffer);
-    if (id.slots != 0) --chain_.awaited;
-    device_.return_completion_entries(1);
-  }
+  for (std::size_t i = first; i < chain_.length; ++i) unbook(chain_.requests[i].verb);
   chain_.length = 0;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <cassert>
 #include <utility>
 
 #include "adapter.hpp"
@@ -9,6 +10,9 @@
 namespace onward::detail::verbs {
 
 class send_queue;
+
+/// A queue pair works in order, so this is how many pieces a small message may have to wait for.
+inline constexpr unsigned most_pieces_under_way = 4;
 
 /// A work request with its one segment, and a place to gather what goes inline.
 struct work_request {
@@ -27,6 +31,7 @@ struct work_chain {
   send_queue* owner = nullptr;
   std::size_t awaited = 0;  // Signalled requests, of any queue, whose completion is still to come.
   std::array<work_request, 16> requests;
+  work_request lone;  // An inline send that is posted by itself, and is mostly filled in already.
 };
 
 /// The sending half of a queue pair. Room is counted here, so an error is never a full queue.
@@ -68,22 +73,26 @@ class send_queue {
   void add(ibv_wr_opcode opcode, unsigned flags, work_id::purpose kind,
            std::uint16_t buffer = work_id::no_buffer) noexcept {
     work_request& request = chain_.requests[chain_.length];
-    work_id id{kind, 0, buffer, peer_};
-    if (++unsignalled_ == signal_interval_ || (flags & IBV_SEND_SIGNALED) != 0 ||
-        device_.completion_entries_scarce()) {
-      flags |= IBV_SEND_SIGNALED;
-      id.slots = static_cast<std::uint8_t>(std::exchange(unsignalled_, 0));
-      ++chain_.awaited;
-    }
-    request.verb.wr_id = std::bit_cast<std::uint64_t>(id);
+    book(request.verb, flags, {kind, 0, buffer, peer_});
     request.verb.opcode = opcode;
-    request.verb.send_flags = flags;
     request.verb.num_sge = request.segment.length != 0 ? 1 : 0;
-    --free_slots_;
-    device_.take_completion_entry();
     if (++chain_.length == chain_.requests.size()) ring();
   }
-  /// The one place that posts: everything that this queue has added.
+  /// Posts so much of the chain's lone request. There must be room, and nothing of this queue's in
+  /// the chain. Returns false if that failed.
+  [[gnu::always_inline]] bool post_lone(std::size_t length) noexcept {
+    assert(chain_.owner != this || chain_.length == 0);
+    work_request& request = chain_.lone;
+    request.segment.length = static_cast<std::uint32_t>(length);
+    book(request.verb, IBV_SEND_INLINE, {work_id::purpose::message, 0, work_id::no_buffer, peer_});
+    ibv_send_wr* bad = nullptr;
+    const int result = ibv_post_send(handle(), &request.verb, &bad);
+    if (result != 0) [[unlikely]] {
+      on_lone_refusal(result);
+    }
+    return result == 0;
+  }
+  /// Posts everything that this queue has added.
   void ring() noexcept {
     if (chain_.owner != this || chain_.length == 0) return;
     ibv_send_wr& last = chain_.requests[chain_.length - 1].verb;
@@ -103,7 +112,23 @@ class send_queue {
   void stop() noexcept;
 
  private:
+  /// Takes what a request needs, and decides whether it asks for a completion.
+  [[gnu::always_inline]] void book(ibv_send_wr& request, unsigned flags, work_id id) noexcept {
+    if (++unsignalled_ == signal_interval_ || (flags & IBV_SEND_SIGNALED) != 0 ||
+        device_.completion_entries_scarce()) {
+      flags |= IBV_SEND_SIGNALED;
+      id.slots = static_cast<std::uint8_t>(std::exchange(unsignalled_, 0));
+      ++chain_.awaited;
+    }
+    request.wr_id = std::bit_cast<std::uint64_t>(id);
+    request.send_flags = flags;
+    --free_slots_;
+    device_.take_completion_entry();
+  }
+  /// Gives back what the port's other queues can use, for a request that was not posted.
+  void unbook(const ibv_send_wr& request) noexcept;
   void take_chain() noexcept;
+  void on_lone_refusal(int result) noexcept;
   void on_refusal(int result, const ibv_send_wr* bad) noexcept;
   void drop_chain_from(std::size_t first) noexcept;
 

@@ -6,9 +6,9 @@
 #include <sys/timerfd.h>
 
 #include <algorithm>
-#include <unordered_map>
 #include <unordered_set>
 
+#include "nearness.hpp"
 #include "rail.hpp"
 #include "support/unique_fd.hpp"
 
@@ -19,18 +19,16 @@ namespace {
 /// By then every rank has finished its operations, so only courtesy is lost by leaving.
 constexpr duration goodbye_patience = std::chrono::seconds(5);
 
-struct window_region final : remote_region {
-  owned<ibv_mr> handle;
-};
-
 class rail_set final : public transport, private remote_memory {
  public:
   /// Publishes the rails' addresses.
-  rail_set(std::vector<std::unique_ptr<rail>> rails, std::size_t nearest, directory& peers)
+  rail_set(std::unique_ptr<rail_map> map, std::vector<std::unique_ptr<rail>> rails,
+           std::size_t nearest, directory& peers)
       : peers_(peers),
+        map_(std::move(map)),
         rails_(std::move(rails)),
-        first_(*rails_.front()),
         nearest_(nearest),
+        home_(*rails_[nearest]),
         events_(::epoll_create1(EPOLL_CLOEXEC)),
         alarm_(::timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC)) {
     check(events_ && alarm_ ? 0 : -1, "epoll_create1 or timerfd_create");
@@ -38,16 +36,18 @@ class rail_set final : public transport, private remote_memory {
     for (const auto& each : rails_) {
       for (const int source : each->descriptors()) watch(source);
     }
-    for (std::size_t nth = 0; nth < rails_.size(); ++nth) {
-      address published = rails_[nth]->own_address();
-      published.port.rails = static_cast<std::uint8_t>(rails_.size());
-      published.port.nearest_rail = static_cast<std::uint8_t>(nearest_);
-      peers_.publish(address_key(nth), published.encode());
-    }
+    map_->publish(nearest);
     const std::vector<int>& hosts = peers.job().host_of;
     speaks_for_host_ =
         std::ranges::find(hosts, peers.host_of(peers.self())) - hosts.begin() == peers.job().rank;
     busy_ = false;
+  }
+
+  /// The first `count` rails, in pairs, share their long reads.
+  void stripe(std::size_t count) {
+    for (std::size_t nth = 0; nth < count / 2 * 2; ++nth) {
+      rails_[nth]->stripe_with([this, nth](int peer) { return partner_of(nth, peer); });
+    }
   }
 
   [[nodiscard]] std::string_view name() const noexcept override { return "verbs"; }
@@ -56,7 +56,7 @@ class rail_set final : public transport, private remote_memory {
 
   std::string obstacle(peer_id peer) override {
     try {
-      rails_to(index_of(peer));
+      map_->legs_to(index_of(peer));
       return {};
     } catch (const unusable& failure) {
       return failure.what();
@@ -64,24 +64,25 @@ class rail_set final : public transport, private remote_memory {
   }
 
   channel& channel_to(peer_id peer) override {
-    return offer_channel(*rails_to(index_of(peer)).front(), peer);
+    return offer_channel(*rails_[map_->legs_to(index_of(peer)).front().own], peer);
   }
 
   channel* next_channel(peer_id peer, const channel& given_up) override {
-    const std::vector<rail*>& order = rails_to(index_of(peer));
-    const auto last = std::ranges::find_if(
-        order, [&](const rail* each) { return each->find(index_of(peer)) == &given_up; });
+    const std::vector<leg>& order = map_->legs_to(index_of(peer));
+    const auto last = std::ranges::find_if(order, [&](const leg& each) {
+      return rails_[each.own]->find(index_of(peer)) == &given_up;
+    });
     if (order.end() - last < 2) return nullptr;
+    const auto name = [&](const leg& each) { return rails_[each.own]->device().where().name(); };
     if (std::exchange(speaks_for_host_, false)) {
-      first_.device().settings().note("trying " + last[1]->device().where().name() +
-                                      " instead of " + last[0]->device().where().name() + ": " +
-                                      given_up.stall_reason());
+      home_.device().settings().note("trying " + name(last[1]) + " instead of " + name(last[0]) +
+                                     ": " + given_up.stall_reason());
     }
-    return &offer_channel(*last[1], peer);
+    return &offer_channel(*rails_[last[1].own], peer);
   }
 
   bool poll() noexcept override {
-    const bool any = poll_rails();
+    const bool any = lone_rail_ ? home_.poll(sink_) : poll_rails();
     // A rank that has work looks at the clock only now and then.
     constexpr unsigned polls_between_looks = 32;
     if (any && !leave_by_ && ++fruitful_polls_ % polls_between_looks != 0) return true;
@@ -110,42 +111,15 @@ class rail_set final : public transport, private remote_memory {
   }
 
   remote_memory* remote() noexcept override {
-    return first_.device().where().read_depth() != 0 ? this : nullptr;
+    return home_.device().where().read_depth() != 0 ? this : nullptr;
   }
 
  private:
-  [[nodiscard]] duration now() const noexcept { return first_.device().settings().clock(); }
+  [[nodiscard]] duration now() const noexcept { return home_.device().settings().clock(); }
 
   void watch(int source) {
     epoll_event interest{EPOLLIN, {.fd = source}};
     check(::epoll_ctl(events_.get(), EPOLL_CTL_ADD, source, &interest), "epoll_ctl");
-  }
-
-  /// The rails that may reach a peer, in the order in which both ends try them. Throws `unusable`
-  /// if there is none.
-  const std::vector<rail*>& rails_to(int peer) {
-    if (const auto known = orders_.find(peer); known != orders_.end()) return known->second;
-    const std::optional<address> theirs =
-        address::decode(peers_.address_of(peer_id{peer}, address_key(0)));
-    const std::size_t common =
-        std::min<std::size_t>(rails_.size(), theirs ? theirs->port.rails : 1);
-    // Both ends must be on one rail, so each gets the nearest for half of its peers.
-    const int rank = peers_.job().rank;
-    const bool ours = ((rank + peer) % 2 != 0) == (rank < peer);
-    const std::size_t preferred = ours || !theirs ? nearest_ : theirs->port.nearest_rail;
-
-    std::vector<rail*> order;
-    std::string first_obstacle;
-    for (std::size_t nth = 0; nth < common; ++nth) {
-      try {
-        std::ignore = rails_[nth]->look_up(peer);
-        order.insert(nth == preferred ? order.begin() : order.end(), rails_[nth].get());
-      } catch (const unusable& failure) {
-        if (first_obstacle.empty()) first_obstacle = failure.what();
-      }
-    }
-    if (order.empty()) throw unusable(first_obstacle);
-    return orders_[peer] = std::move(order);
   }
 
   connection& connect(rail& through, peer_id peer) {
@@ -154,21 +128,30 @@ class rail_set final : public transport, private remote_memory {
     return link;
   }
 
+  /// The peer will look for a stripe's key on its own rail's partner, so those must be a leg too.
+  connection* partner_of(std::size_t nth, int peer) noexcept {
+    const leg* first = map_->find(peer, &leg::own, nth);
+    const leg* second = map_->find(peer, &leg::own, nth ^ 1U);
+    const bool paired = second != nullptr && second->theirs == (first->theirs ^ 1U);
+    return paired ? &connect(*rails_[second->own], peer_id{peer}) : nullptr;
+  }
+
   /// The sink ignores the failure of a channel that it was not yet using.
   channel& offer_channel(rail& through, peer_id peer) {
     connection& link = connect(through, peer);
+    link.rely_on(connection::use::frames);
     link.repeat_report();
     return link;
   }
 
-  bool poll_rails() noexcept {
+  [[gnu::noinline]] bool poll_rails() noexcept {
     bool any = false;
     for (const auto& each : rails_) any |= each->in_use() && each->poll(sink_);
     return any;
   }
 
   /// Looking at descriptors takes a system call, so a spinning rank does it once a clock tick.
-  bool look_around() noexcept {
+  [[gnu::noinline]] bool look_around() noexcept {
     const duration time = now();
     bool any = false;
     if (time == last_tick_ && busy_ && !leave_by_) {
@@ -210,31 +193,27 @@ class rail_set final : public transport, private remote_memory {
     ::timerfd_settime(alarm_.get(), 0, &schedule, nullptr);
   }
 
-  // Remote memory is on the first rail, since atomics are atomic only within one adapter.
+  // Atomics are atomic only within one adapter. So a rank's regions are all on its nearest rail,
+  // and a key names that rail, above the adapter's own key.
 
   std::unique_ptr<remote_region> share(std::span<std::byte> memory) noexcept override {
-    adapter& device = first_.device();
     if (has_atomics()) {
-      const connection* self = first_connection_to(peers_.self());
+      const connection* self = connection_to(peers_.self(), nearest_);
       if (self == nullptr || self->state() > connection::phase::open) return nullptr;
     }
-    const unsigned access = IBV_ACCESS_LOCAL_WRITE | device.where().remote_access();
-    auto region = std::make_unique<window_region>();
-    do {
-      region->handle =
-          device.api().register_memory(device.domain(), memory.data(), memory.size(), access);
-    } while (!region->handle && device.cache().evict_all());
-    if (!region->handle) return nullptr;
-    region->key = {reinterpret_cast<std::uintptr_t>(memory.data()), region->handle->rkey};
+    std::unique_ptr<window_region> region = home_.device().pin_window(memory);
+    if (!region) return nullptr;
+    region->key = {reinterpret_cast<std::uintptr_t>(memory.data()),
+                   std::uint64_t{nearest_} << 32U | region->handle->rkey};
     return region;
   }
 
   [[nodiscard]] bool has_atomics() const noexcept override {
-    return first_.device().where().has_atomics();
+    return home_.device().where().has_atomics();
   }
 
   void start(remote_access& access) noexcept override {
-    if (connection* link = first_connection_to(access.peer)) {
+    if (connection* link = connection_to(access.peer, access.key[1] >> 32U)) {
       link->start(access);
     } else {
       access.outcome = remote_access::state::refused;
@@ -242,14 +221,16 @@ class rail_set final : public transport, private remote_memory {
   }
 
   void abandon(peer_id peer) noexcept override {
-    connection* link = serves(peer) ? first_.find(index_of(peer)) : nullptr;
-    if (link != nullptr) link->sever();
+    for (const auto& each : rails_) {
+      if (connection* link = serves(peer) ? each->find(index_of(peer)) : nullptr) link->sever();
+    }
   }
 
-  connection* first_connection_to(peer_id peer) noexcept {
+  connection* connection_to(peer_id peer, std::size_t their_rail) noexcept {
     if (!serves(peer) || unreached_.contains(peer)) return nullptr;
     try {
-      return &connect(first_, peer);
+      const leg* way = map_->find(index_of(peer), &leg::theirs, their_rail);
+      return way != nullptr ? &connect(*rails_[way->own], peer) : nullptr;
     } catch (const std::runtime_error&) {
       unreached_.insert(peer);
       return nullptr;
@@ -257,11 +238,12 @@ class rail_set final : public transport, private remote_memory {
   }
 
   directory& peers_;
+  std::unique_ptr<rail_map> map_;
   std::vector<std::unique_ptr<rail>> rails_;
-  rail& first_;
   std::size_t nearest_;
-  std::unordered_map<int, std::vector<rail*>> orders_;
-  std::unordered_set<peer_id> unreached_;  // By the first rail.
+  rail& home_;  // That rail.
+  bool lone_rail_ = rails_.size() == 1;
+  std::unordered_set<peer_id> unreached_;
   unique_fd events_;
   unique_fd alarm_;
   bool speaks_for_host_;
@@ -272,18 +254,20 @@ class rail_set final : public transport, private remote_memory {
   bool out_of_patience_ = false;
 };
 
+std::size_t ranks_on_host(const job_map& job) {
+  return static_cast<std::size_t>(std::ranges::count(job.host_of, job.host_of[job.rank]));
+}
+
 /// Creation can fail well within the stated limits, if only because other libraries pin memory too.
-std::unique_ptr<rail> open_largest(const port& where, const options& settings, directory& peers,
-                                   std::size_t nth) {
-  const job_map& job = peers.job();
+std::unique_ptr<rail> open_largest(const port& where, const options& settings, const job_map& job,
+                                   rail_map& map, std::size_t nth) {
   demand wanted{.peers = static_cast<std::size_t>(job.size - 1),
-                .ranks_on_host = static_cast<std::size_t>(
-                    std::ranges::count(job.host_of, job.host_of[job.rank])),
+                .ranks_on_host = ranks_on_host(job),
                 .pin_limit = settings.pin_limit,
                 .shared_queue = where.shared_queue};
   for (pool_plan plan = pool_plan::fit(wanted, where.limits);;) {
     try {
-      return std::make_unique<rail>(where, settings, plan, peers, nth);
+      return std::make_unique<rail>(where, settings, plan, job, map, nth);
     } catch (const unusable&) {
       wanted.pin_limit = plan.first_bytes();
       plan = pool_plan::fit(wanted, where.limits);
@@ -296,20 +280,26 @@ std::unique_ptr<rail> open_largest(const port& where, const options& settings, d
 std::unique_ptr<transport> open_rails(const std::vector<port>& ports, options settings,
                                       directory& peers) {
   settings.pin_limit /= ports.size();
+  auto map = std::make_unique<rail_map>(peers);
   std::vector<std::unique_ptr<rail>> rails;
   std::vector<port> opened;
   std::string problem;
   for (const port& each : ports) {
     try {
-      rails.push_back(open_largest(each, settings, peers, rails.size()));
+      rails.push_back(open_largest(each, settings, peers.job(), *map, rails.size()));
+      map->add(rails.back()->own_address(), each.name());
       opened.push_back(each);
     } catch (const unusable& failure) {
       if (problem.empty()) problem = each.name() + ": " + failure.what();
     }
   }
   if (rails.empty()) throw unusable(problem);
-  const std::size_t nearest = nearest_port(opened, settings.numa_node, peers.job().rank);
-  return std::make_unique<rail_set>(std::move(rails), nearest, peers);
+  const std::span equals = std::span(opened).first(count_best(opened));
+  const std::size_t nearest = nearest_port(equals, settings.processors, peers.job().rank);
+  auto made = std::make_unique<rail_set>(std::move(map), std::move(rails), nearest, peers);
+  // Where every adapter has a rank to keep it busy, stripes would only take another's bandwidth.
+  if (2 * ranks_on_host(peers.job()) <= equals.size()) made->stripe(equals.size());
+  return made;
 }
 
 }  // namespace
@@ -323,7 +313,8 @@ opening open_verbs(directory& peers, const verbs::options& settings) {
   opening result{.opened = nullptr, .problem = {}, .worth_mentioning = true};
   try {
     const std::vector<verbs::port> ports = verbs::find_ports();
-    result.worth_mentioning = !ports.empty() || !settings.device.empty();
+    result.worth_mentioning =
+        !settings.ports.empty() || std::ranges::any_of(ports, &verbs::port::has_connections);
     result.opened = verbs::open_rails(verbs::choose_ports(ports, settings), settings, peers);
   } catch (const verbs::unusable& failure) {
     result.problem = failure.what();

@@ -1,6 +1,7 @@
 // What verbs transports say to each other, and to themselves through work request identifiers.
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "process/job_map.hpp"
@@ -10,6 +11,7 @@ namespace onward::detail::verbs {
 
 enum class message_kind : std::uint8_t {
   frame,
+  folded,    ///< A frame whose header lies within its head; see below.
   credits,   ///< Nothing but the header. The only kind that spends no credit.
   greeting,  ///< Each side's first message. It fills a packet, to prove the path's MTU.
   notice,    ///< The writes of the bulk transfer named in the head have all been placed.
@@ -20,12 +22,19 @@ enum class message_kind : std::uint8_t {
 
 /// Starts every send. The head and the body follow.
 struct message_header {
-  message_kind kind;
   std::uint8_t head_size;
+  message_kind kind;
   std::uint8_t credits;  // Receive buffers that the sender has posted again.
   std::uint8_t starved;  // This message took the sender's last credit.
-  std::int32_t source;
+  std::uint32_t unused;
 };
+
+/// mlx5 delivers a send of up to 32 bytes within its completion entry, which saves a write across
+/// the bus and a cache miss. The head of an eager message takes 24, but three bytes of its first
+/// word are 0. So its header travels in those, and 8 bytes of data still fit.
+inline constexpr std::size_t folded_head_size = 24;
+inline constexpr auto folded_bytes =
+    std::bit_cast<std::uint64_t>(message_header{0, message_kind{0xff}, 0xff, 0xff, 0});
 
 inline constexpr std::size_t max_overhead = sizeof(message_header) + max_head_size;
 static_assert(max_overhead == 64, "a receive buffer is a whole number of cache lines");
@@ -64,7 +73,8 @@ struct work_id {
     greeting,
     notice,
     goodbye,
-    write,
+    write,  ///< Of a bulk transfer.
+    put,    ///< A piece of an access.
     heartbeat,
     fetch,  ///< A read or an atomic.
   };

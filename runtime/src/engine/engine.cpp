@@ -20,7 +20,7 @@ bool engine::progress() noexcept {
   lock_.enter();
   hasten();
   bool moved = poll();
-  if (engine_depth == 1) moved |= run_application_lane();
+  if (application_lane_ready() && engine_depth == 1) moved |= run_application_lane();
   lock_.leave(moved);
   return moved;
 }

@@ -40,6 +40,13 @@ registration_cache::lease registration_cache::acquire(std::span<const std::byte>
   return granted;
 }
 
+bool registration_cache::set_aside(std::size_t size) noexcept {
+  if (size > limits_.bytes - (bytes_ - idle_bytes_)) return false;
+  limits_.bytes -= size;
+  while (bytes_ > limits_.bytes) retire(idle_.front());
+  return true;
+}
+
 bool registration_cache::can_keep() {
   if (limits_.keep && !watcher_) watcher_.emplace();
   return limits_.keep && *watcher_;

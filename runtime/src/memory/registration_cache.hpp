@@ -74,6 +74,10 @@ class registration_cache {
   /// After a refusal: the registrar's error, or 0 if the budget was the cause.
   [[nodiscard]] int refusal() const noexcept { return refusal_; }
 
+  /// Takes bytes out of the budget, for memory that is registered apart, or returns false.
+  bool set_aside(std::size_t size) noexcept;
+  void restore(std::size_t size) noexcept { limits_.bytes += size; }
+
   /// Unpins memory that the program has given back to the kernel.
   void forget_changed() noexcept;
   /// Returns whether there was anything to evict.

@@ -55,7 +55,7 @@ constexpr setting table[] = {
      "The seconds for which another host may stay silent before its ranks count as failed."},
 
     {"ONWARD_VERBS_DEVICE", text, "", "",
-     "The RDMA device, and perhaps the port, as in mlx5_0 or mlx5_0:1. By default, the best few."},
+     "The RDMA devices, each perhaps with a port, as in mlx5_0,mlx5_1:2. By default, the best few."},
     {"ONWARD_VERBS_GID", number, "", "",
      "The index of the one GID to use. By default, the best for each peer by type and subnet."},
     {"ONWARD_VERBS_PKEY", text, "", "",

@@ -10,6 +10,9 @@
 
 namespace onward::detail {
 
+/// Whether an envelope came with a token for its source, and whether that still holds.
+enum class loan : std::uint8_t { none, open, reclaimed };
+
 /// What a receiver knows of a message.
 struct incoming {
   match_key key;
@@ -17,8 +20,9 @@ struct incoming {
   std::uint64_t transfer;  // In the sender's table, or 0 if the sender expects no answer.
   peer_id peer;
   completion level;
-  bool eager;             // Its data came with it.
-  bool poisoned;          // It stands for data that a failed collective could not make.
+  bool eager;     // Its data came with it.
+  bool poisoned;  // It stands for data that a failed collective could not make.
+  loan source = loan::none;
   std::uint64_t ack = 0;  // The control frame that told the sender of its delivery, if any.
 };
 
@@ -28,7 +32,7 @@ struct index_entry : list_hook {
   unsigned pattern = 0;
 };
 
-/// A message that no receive wanted when it came. If it is eager, its data follows it in memory.
+/// A message that no receive wanted when it came. Its frame's body follows it in memory.
 struct arrival : list_hook, incoming {
   std::uint64_t sequence;
   std::array<index_entry*, pattern_count> entries;
@@ -38,7 +42,8 @@ struct arrival : list_hook, incoming {
   void destroy() noexcept;
 
   [[nodiscard]] bytes data() const noexcept {
-    return {reinterpret_cast<const std::byte*>(this + 1), eager ? size : 0};
+    const std::size_t token_size = source != loan::none ? sizeof(source_token) : 0;
+    return {reinterpret_cast<const std::byte*>(this + 1), eager ? size : token_size};
   }
 };
 

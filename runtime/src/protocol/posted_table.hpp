@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -12,21 +13,19 @@ namespace onward::detail {
 class posted_table {
  public:
   void post(match_operation& op) noexcept {
-    op.sequence_ = ++posts_;
-    if (pattern_of(op.key_) != 0) ++wildcards_;
+    count_in(op);
     table_.insert(op);
   }
-  /// post(), unless the key has a wildcard or the table must grow.
-  bool try_post_exact(match_operation& op) noexcept {
-    if ((op.key_.source | op.key_.tag) < 0 || table_.full()) return false;
-    op.sequence_ = ++posts_;
+  /// post(), unless the table must grow.
+  bool try_post(match_operation& op) noexcept {
+    if (table_.full()) return false;
+    count_in(op);
     table_.insert_without_growing(op);
     return true;
   }
   void remove(match_operation& op) noexcept {
-    op.sequence_ = 0;
-    if (pattern_of(op.key_) != 0) --wildcards_;
-    table_.erase(op);
+    if (const unsigned pattern = pattern_of(op.key_); pattern != 0) count_out(pattern);
+    remove_exact(op);
   }
 
   /// The oldest operation that wants a message with this key.
@@ -38,15 +37,24 @@ class posted_table {
   // Shortcuts for when no operation has a wildcard.
 
   [[nodiscard]] bool has_wildcards() const noexcept { return wildcards_ != 0; }
-  /// Null also if the oldest is of another kind.
-  [[nodiscard]] match_operation* find_exactly(const match_key& key,
-                                              operation_kind kind) const noexcept {
-    match_operation* oldest = table_.find(key);
-    return oldest != nullptr && oldest->kind_ == kind ? oldest : nullptr;
+  [[nodiscard]] match_operation* find_exactly(const match_key& key) const noexcept {
+    return table_.find(key);
   }
   void remove_exact(match_operation& op) noexcept {
     op.sequence_ = 0;
     table_.erase(op);
+  }
+
+  // And for when some have. Mostly all have the same, which leaves one place to look.
+
+  /// Null also if they differ.
+  [[nodiscard]] match_operation* find_if_alike(const match_key& key) const noexcept {
+    const bool alike = with_pattern_[last_pattern_ - 1] == size();
+    return alike ? table_.find(with_wildcards(key, last_pattern_)) : nullptr;
+  }
+  void remove_alike(match_operation& op) noexcept {
+    count_out(last_pattern_);
+    remove_exact(op);
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return table_.size(); }
@@ -60,9 +68,23 @@ class posted_table {
     const match_key& operator()(const match_operation& op) const noexcept { return op.key_; }
   };
 
+  void count_in(match_operation& op) noexcept {
+    op.sequence_ = ++posts_;
+    if ((op.key_.source | op.key_.tag) < 0) [[unlikely]] {
+      last_pattern_ = pattern_of(op.key_);
+      ++with_pattern_[last_pattern_ - 1];
+      ++wildcards_;
+    }
+  }
+  void count_out(std::size_t pattern) noexcept {
+    --with_pattern_[pattern - 1];
+    --wildcards_;
+  }
+
   [[gnu::noinline]] match_operation* find_among_wildcards(const match_key& key,
                                                           match_operation* oldest) const noexcept {
     for (unsigned pattern = 1; pattern != pattern_count; ++pattern) {
+      if (with_pattern_[pattern - 1] == 0) continue;
       match_operation* other = table_.find(with_wildcards(key, pattern));
       if (other != nullptr && (oldest == nullptr || other->sequence_ < oldest->sequence_)) {
         oldest = other;
@@ -74,6 +96,8 @@ class posted_table {
   match_table<match_operation, key_of> table_;
   std::uint64_t posts_ = 0;
   std::size_t wildcards_ = 0;
+  std::array<std::size_t, pattern_count - 1> with_pattern_{};  // How many of those have each.
+  unsigned last_pattern_ = 0;
 };
 
 }  // namespace onward::detail

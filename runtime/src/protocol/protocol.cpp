@@ -84,13 +84,14 @@ bool protocol::dispatch(peer_state& from, bytes head, bytes body) noexcept {
         return false;
       }
       if (pattern_of(message.key) != 0) return false;
-      if (body.size() != (eager ? message.size : 0)) return false;
+      const bool lent = !eager && body.size() == sizeof(source_token);
+      if (!lent && body.size() != (eager ? message.size : 0)) return false;
       // Only a lack of credit keeps so small a message from coming whole.
       if (!eager && message.size <= from.link->max_body && widen_window(from)) {
         answer(from, frame_kind::credit, 0);
       }
       on_message({message.key, message.size, message.transfer, from.id, prefix.level, eager,
-                  prefix.poisoned != 0},
+                  prefix.poisoned != 0, lent ? loan::open : loan::none},
                  body);
       return true;
     }
@@ -107,6 +108,14 @@ bool protocol::dispatch(peer_state& from, bytes head, bytes body) noexcept {
     case frame_kind::retract:
       if (!read_head(head, message)) return false;
       on_retract(from, message);
+      return true;
+    case frame_kind::reclaim:
+      if (!read_head(head, message)) return false;
+      on_reclaim(from, message);
+      return true;
+    case frame_kind::reclaimed:
+      if (!read_head(head, brief)) return false;
+      on_reclaimed(from, brief.transfer);
       return true;
     case frame_kind::recall:
       if (!read_head(head, counted)) return false;

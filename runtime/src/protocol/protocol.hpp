@@ -40,7 +40,7 @@ struct closure {
 /// What a pending send waits for.
 enum class send_step : std::uint8_t {
   backlogged,      ///< Room for its first frame.
-  awaiting_match,  ///< A receive for its envelope.
+  awaiting_match,  ///< A receive for its envelope; if its source is lent, the reading of that.
   streaming,       ///< Room for its data.
   bulk,            ///< The transport, which is moving its data.
   committing,      ///< The transport, which has queued its last frame.
@@ -184,6 +184,8 @@ class protocol final : public frame_sink, private event_source {
   void on_eager_queued(peer_state& to, send_operation& op) noexcept;
   void send_in_steps(send_operation& op) noexcept;
   bool try_first_frame(peer_state& to, send_operation& op) noexcept;
+  static send_result offer_envelope(peer_state& to, const message_head& head, transfer& entry,
+                                    const const_buffer& data) noexcept;
   void end_withdrawn(send_operation& op) noexcept;
   void start_stream(peer_state& to, send_operation& op) noexcept;
   bool try_stream(peer_state& to, send_operation& op) noexcept;
@@ -191,16 +193,26 @@ class protocol final : public frame_sink, private event_source {
   bool on_ack(peer_state& from, std::uint64_t id, bool retracted) noexcept;
   void on_all_committed(send_operation& op) noexcept;
 
+  // loans.cpp
+  static void end_loan(peer_state& to, transfer& entry) noexcept;
+  static bool try_read(peer_state& from, transfer& entry, bytes token,
+                       std::span<std::byte> destination) noexcept;
+  void reclaim(transfer& entry, const match_key& key) noexcept;
+  void on_reclaim(peer_state& from, const message_head& head) noexcept;
+  void on_reclaimed(peer_state& from, std::uint64_t id) noexcept;
+
   // receive.cpp
-  template <bool Small>
+  template <bool Small, bool Wildcards>
   void on_awaited_frame(peer_id from, bytes head, bytes body) noexcept;
   [[gnu::noinline]] void on_longer_frame(peer_id from, bytes head, bytes body) noexcept;
+  [[gnu::noinline]] void on_frame_among_wildcards(peer_id from, bytes head, bytes body) noexcept;
   [[gnu::noinline]] void on_any_frame(peer_id from, bytes head, bytes body) noexcept;
   arrival* find_arrival(const match_key& wanted) noexcept;
   void on_message(incoming message, bytes data) noexcept;
   void hand_over(const incoming& message, bytes data, arrival* held) noexcept;
   void deliver(receive_operation& op, const incoming& message, bytes data) noexcept;
-  void start_rendezvous(peer_state& from, receive_operation& op, const incoming& message) noexcept;
+  void start_rendezvous(peer_state& from, receive_operation& op, const incoming& message,
+                        bytes token) noexcept;
   void complete_probe(probe_operation& op, const incoming& message, arrival* claimed) noexcept;
   bool on_data(peer_state& from, std::uint64_t id, bytes data) noexcept;
   void on_retract(peer_state& from, const message_head& head) noexcept;

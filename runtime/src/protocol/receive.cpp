@@ -23,21 +23,25 @@ void store(const mutable_buffer& to, std::size_t offset, bytes data) noexcept {
 
 /// The usual frame is a whole message that a receive waits for; all others go the general way.
 /// For a small one this makes no call, and so needs no stack frame.
-template <bool Small>
+template <bool Small, bool Wildcards>
 [[gnu::always_inline]] inline void protocol::on_awaited_frame(peer_id from, bytes head,
                                                               bytes body) noexcept {
   peer_state* sender = peers_.find(from);
-  if (sender == nullptr || head.size() != sizeof(short_head) || posted_.has_wildcards() || careful_)
-      [[unlikely]] {
+  if (sender == nullptr || head.size() != sizeof(short_head) || careful_) [[unlikely]] {
     return on_any_frame(from, head, body);
   }
   short_head message;
   std::memcpy(&message.prefix, head.data(), sizeof message.prefix);
   std::memcpy(&message.key, head.data() + sizeof message.prefix, sizeof message.key);
-  auto* op =
-      static_cast<receive_operation*>(posted_.find_exactly(message.key, operation_kind::receive));
+  match_operation* found =
+      Wildcards ? posted_.find_if_alike(message.key) : posted_.find_exactly(message.key);
+  if (found == nullptr || access::kind(*found) != operation_kind::receive ||
+      (Wildcards && (message.key.source | message.key.tag) < 0)) [[unlikely]] {
+    return on_any_frame(from, head, body);
+  }
+  auto* op = static_cast<receive_operation*>(found);
   const std::size_t owed = sender->credit_owed + credit_cost(body.size());
-  if (op == nullptr || message.prefix.kind != frame_kind::eager || message.prefix.poisoned != 0 ||
+  if (message.prefix.kind != frame_kind::eager || message.prefix.poisoned != 0 ||
       op->data_.shape != nullptr || op->data_.size < body.size() || owed >= sender->credit_batch)
       [[unlikely]] {
     return on_any_frame(from, head, body);
@@ -51,18 +55,32 @@ template <bool Small>
   ++sender->frames_consumed;
   sender->credit += message.prefix.credit;
   sender->credit_owed = owed;
-  posted_.remove_exact(*op);
+  if constexpr (Wildcards) {
+    posted_.remove_alike(*op);
+    op->key_ = message.key;
+    op->peer_ = from;
+  } else {
+    posted_.remove_exact(*op);
+  }
   satisfied_ = posted_.size() == 0;
   engine_.complete(*op);
 }
 
 void protocol::on_frame(peer_id from, bytes head, bytes body) noexcept {
+  if (posted_.has_wildcards()) [[unlikely]] {
+    return on_frame_among_wildcards(from, head, body);
+  }
   if (body.size() > small_copy_limit) return on_longer_frame(from, head, body);
-  on_awaited_frame<true>(from, head, body);
+  on_awaited_frame<true, false>(from, head, body);
 }
 
 void protocol::on_longer_frame(peer_id from, bytes head, bytes body) noexcept {
-  on_awaited_frame<false>(from, head, body);
+  on_awaited_frame<false, false>(from, head, body);
+}
+
+void protocol::on_frame_among_wildcards(peer_id from, bytes head, bytes body) noexcept {
+  if (body.size() > small_copy_limit) return on_any_frame(from, head, body);
+  on_awaited_frame<true, true>(from, head, body);
 }
 
 void protocol::on_any_frame(peer_id from, bytes head, bytes body) noexcept {
@@ -129,8 +147,7 @@ void protocol::give_back(arrival& message) noexcept {
 }
 
 [[gnu::always_inline]] inline bool protocol::try_post(receive_operation& op) noexcept {
-  const bool posted =
-      unmatched_.size() == 0 && !op.claimed_ && !careful_ && posted_.try_post_exact(op);
+  const bool posted = unmatched_.size() == 0 && !op.claimed_ && !careful_ && posted_.try_post(op);
   if (posted) engine::begin(op);
   return posted;
 }
@@ -164,7 +181,7 @@ void protocol::deliver(receive_operation& op, const incoming& message, bytes dat
   op.message_size_ = message.size;
   if (message.poisoned) op.failure_ = errc::internal;
   peer_state& from = peer(message.peer);
-  if (!message.eager) return start_rendezvous(from, op, message);
+  if (!message.eager) return start_rendezvous(from, op, message, data);
 
   store(op.data_, 0, data.first(std::min(data.size(), op.data_.size)));
   free_credit(from, data.size());
@@ -176,8 +193,8 @@ void protocol::deliver(receive_operation& op, const incoming& message, bytes dat
   }
 }
 
-void protocol::start_rendezvous(peer_state& from, receive_operation& op,
-                                const incoming& message) noexcept {
+void protocol::start_rendezvous(peer_state& from, receive_operation& op, const incoming& message,
+                                bytes token) noexcept {
   if (from.failed()) return engine_.complete(op, errc::peer_failed);
   go_head head{prefix_for(from, frame_kind::go),
                message.transfer,
@@ -191,7 +208,9 @@ void protocol::start_rendezvous(peer_state& from, receive_operation& op,
   entry.size = head.size;
   entry.ack_due = message.level == completion::delivered;
   if (op.data_.shape == nullptr) {
-    entry.token = from.link->expose(entry.id, {static_cast<std::byte*>(op.data_.data), head.size});
+    const std::span destination(static_cast<std::byte*>(op.data_.data), head.size);
+    if (message.source == loan::open && try_read(from, entry, token, destination)) return;
+    entry.token = from.link->expose(entry.id, destination);
   }
   head.destination = entry.id;
   head.prefix.has_token = entry.token ? 1 : 0;

@@ -101,7 +101,7 @@ bool protocol::try_first_frame(peer_state& to, send_operation& op) noexcept {
   const std::uint64_t id = entry != nullptr ? entry->id : 0;
   const send_result result =
       eager ? try_eager(to, prefix, op.key_, id, op.data_, urgency::now)
-            : offer(to, bytes_of(message_head{prefix, op.key_, id, op.data_.size}), {}, nullptr);
+            : offer_envelope(to, {prefix, op.key_, id, op.data_.size}, *entry, op.data_);
   if (!taken(result)) {
     if (entry != nullptr) transfers_.close(*entry);
     return false;
@@ -119,11 +119,25 @@ bool protocol::try_first_frame(peer_state& to, send_operation& op) noexcept {
   return true;
 }
 
+send_result protocol::offer_envelope(peer_state& to, const message_head& head, transfer& entry,
+                                     const const_buffer& data) noexcept {
+  const std::byte* source = frame_body{data}.contiguous();
+  const auto token =
+      source != nullptr ? to.link->lend(entry.id, {source, data.size}) : std::nullopt;
+  if (!token) return offer(to, bytes_of(head), {}, nullptr);
+  entry.lent = true;
+  const frame_body body{{&*token, sizeof *token}, 0, sizeof *token};
+  const send_result result = offer(to, bytes_of(head), body, nullptr);
+  if (!taken(result)) end_loan(to, entry);
+  return result;
+}
+
 bool protocol::on_go(peer_state& from, const go_head& head) noexcept {
   transfer* entry = transfers_.find(head.transfer, from.id, true);
   if (entry == nullptr) return false;
   auto& op = static_cast<send_operation&>(*entry->op);
   if (op.step_ != send_step::awaiting_match || head.size > op.data_.size) return false;
+  end_loan(from, *entry);
   entry->remote = head.destination;
   entry->size = head.size;
 
@@ -210,8 +224,12 @@ bool protocol::on_ack(peer_state& from, std::uint64_t id, bool retracted) noexce
   auto& op = static_cast<send_operation&>(*entry->op);
   entry->ack_due = false;
   entry->retracted = retracted;
+  const bool read = entry->lent && !retracted;
+  if (read) tally(counter::bulk_sends);
+  end_loan(from, *entry);
   // At the other steps the ack has overtaken the transport's report, which will end the send.
-  if (op.step_ == send_step::awaiting_ack || (retracted && op.step_ == send_step::awaiting_match)) {
+  if (op.step_ == send_step::awaiting_ack ||
+      (op.step_ == send_step::awaiting_match && (retracted || read))) {
     on_all_committed(op);
   }
   return true;
@@ -233,6 +251,10 @@ void protocol::withdraw(send_operation& op) noexcept {
 }
 
 bool protocol::continue_from(send_operation& op, const_buffer copy) noexcept {
+  if (op.transfer_ != 0 && transfers_.at(op.transfer_).lent) {
+    reclaim(transfers_.at(op.transfer_), op.key_);
+    return false;
+  }
   if (op.step_ == send_step::bulk) {
     const std::uint64_t id = transfers_.at(op.transfer_).id;
     if (peer(op.peer_).link->recall_bulk(id)) on_bulk_refused(op.peer_, id);

@@ -21,6 +21,8 @@ struct transfer {
   bool sending = false;
   bool ack_due = false;  // The sender still waits for one, or the receiver has yet to send it.
   bool retracted = false;
+  bool lent = false;                  // The receiver may read the source.
+  bool reclaiming = false;            // It has been asked not to.
   std::optional<region_token> token;  // If the receive buffer is exposed.
 };
 

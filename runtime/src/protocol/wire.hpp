@@ -13,7 +13,7 @@ namespace onward::detail {
 
 enum class frame_kind : std::uint8_t {
   eager = 1,  ///< A whole message, paid for with credit.
-  envelope,   ///< A message without its data, which follows once a receive has taken it.
+  envelope,   ///< A message without its data. Its body is the token of its source, if that is lent.
   go,         ///< A receive has taken this envelope, and wants `size` bytes.
   data,       ///< A piece of a matched message, which ends where the one before began.
   ack,        ///< The message has reached the level that its sender asked for.
@@ -23,6 +23,8 @@ enum class frame_kind : std::uint8_t {
   recall,     ///< Give up this much credit, as far as you hold it.
   refund,     ///< This much is given up.
   detour,     ///< The sender is running, and has given up so many paths to the receiver.
+  reclaim,    ///< Do not read this message's source, unless a receive has taken it.
+  reclaimed,  ///< It will not be read.
 };
 
 struct frame_prefix {
@@ -39,7 +41,7 @@ struct short_head {
   match_key key;
 };
 
-/// An eager message that needs an ack; an envelope; a retraction.
+/// An eager message that needs an ack; an envelope; retract and reclaim frames.
 struct message_head {
   frame_prefix prefix;
   match_key key;
@@ -47,7 +49,7 @@ struct message_head {
   std::uint64_t size;
 };
 
-/// Data, ack, credit and retracted frames. `transfer` is in the table of the frame's receiver.
+/// Data, ack, credit, retracted and reclaimed frames. `transfer` is in their receiver's table.
 struct transfer_head {
   frame_prefix prefix;
   std::uint64_t transfer;

@@ -62,6 +62,8 @@ enum class urgency : std::uint8_t { now, burst };
 
 /// A transport's own name for receive memory that it has made reachable for the sender.
 using region_token = std::array<std::uint64_t, 2>;
+/// The same, for a source that the receiver may read.
+using source_token = std::array<std::uint64_t, 3>;
 
 /// The ordered path to one peer.
 class channel {
@@ -99,6 +101,21 @@ class channel {
   /// Hands a transfer back, to go as frames, if its end would have to wait for the peer. No report
   /// of it follows.
   virtual bool recall_bulk(std::uint64_t /*local*/) noexcept { return false; }
+
+  /// A bulk transfer may also be read by its receiver, with no turn of the sender's in between.
+  /// The sender lends the source of `transfer` just before it sends the envelope, which carries the
+  /// token. It ends the loan once the receiver is known to read no more. A channel that lends
+  /// copies that frame's body at once, even if it queues the frame.
+  virtual std::optional<source_token> lend(std::uint64_t /*transfer*/, bytes /*source*/) noexcept {
+    return std::nullopt;
+  }
+  virtual void end_loan(std::uint64_t /*transfer*/) noexcept {}
+  /// Takes on the reading of a source's first bytes, or returns false. A later poll reports
+  /// on_bulk_received(transfer) here, and nothing there.
+  virtual bool start_read(std::uint64_t /*transfer*/, const source_token& /*token*/,
+                          std::span<std::byte> /*destination*/) noexcept {
+    return false;
+  }
 
   /// The peer has failed, by other evidence: let go of all memory that was given for it, now. No
   /// report follows.

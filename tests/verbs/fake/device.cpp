@@ -209,7 +209,10 @@ ibv_wc_status device::serve(queue_pair& target, packet& load) {
     return IBV_WC_SUCCESS;
   }
   load.data.assign(place, place + load.head.size);
-  if (opcode == IBV_WR_RDMA_READ) return IBV_WC_SUCCESS;
+  if (opcode == IBV_WR_RDMA_READ) {
+    counted.bytes_served += load.head.size;
+    return IBV_WC_SUCCESS;
+  }
 
   std::uint64_t word = 0;
   if (!require(load.head.size == sizeof word && load.head.address % sizeof word == 0,

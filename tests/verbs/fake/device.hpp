@@ -63,6 +63,8 @@ struct device_spec {
   std::function<bool(std::size_t nth)> refuses_registration = {};
   std::function<bool(std::size_t nth)> refuses_post = {};
   std::function<bool(std::size_t nth)> refuses_queue_pair = {};
+  /// Whether to refuse to move a reliable queue pair to this state.
+  std::function<bool(ibv_qp_state)> refuses_state = {};
   /// Of ibv_create_ah and of the move to RTR, counted together.
   std::function<bool(std::size_t nth)> loses_arp = {};
 };
@@ -79,7 +81,8 @@ struct counts {
   std::size_t inlined = 0;
   std::size_t bytes_sent = 0;
   std::size_t bytes_written = 0;
-  std::size_t fetches = 0;  // Reads and atomics.
+  std::size_t bytes_served = 0;  // To the reads of peers.
+  std::size_t fetches = 0;       // Reads and atomics.
   std::size_t resolutions = 0;
   std::size_t relaxed_regions = 0;
   std::size_t queue_entries = 0;  // Of completion queues and shared queues.
@@ -89,6 +92,9 @@ struct counts {
   std::size_t pinned = 0;
   std::size_t most_regions = 0;
   std::size_t most_pinned = 0;
+
+  /// What has left this device's memory by RDMA, whoever began it.
+  [[nodiscard]] std::size_t bytes_by_rdma() const { return bytes_written + bytes_served; }
 };
 
 struct packet {

@@ -141,7 +141,8 @@ struct verbs_calls {
     const bool writes = (access & IBV_ACCESS_LOCAL_WRITE) != 0;
     counts& counted = owner.counted;
     if (refused(owner.spec.refuses_registration, ++counted.registrations)) return refuse(ENOMEM);
-    if (!owner.require(size != 0 && (writes || access == 0), "a registration is well formed")) {
+    const bool only_reads = (access & ~IBV_ACCESS_REMOTE_READ) == 0;
+    if (!owner.require(size != 0 && (writes || only_reads), "a registration is well formed")) {
       return refuse(EINVAL);
     }
     if (owner.spec.lock_limit == 0) return refuse(EPERM);
@@ -306,6 +307,8 @@ struct verbs_calls {
       owner.medium_.on_doorbell(owner);
       return 0;
     }
+    const auto& refuses = owner.spec.refuses_state;
+    if (queue.qp_type == IBV_QPT_RC && refuses && refuses(wanted.qp_state)) return ENOMEM;
     if ((mask & IBV_QP_AV) != 0 && !resolves(owner)) return ETIMEDOUT;
     ibv_qp_attr& kept = queue.attributes;
     if ((mask & IBV_QP_PKEY_INDEX) != 0) kept.pkey_index = wanted.pkey_index;
