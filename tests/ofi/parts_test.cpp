@@ -102,6 +102,37 @@ TEST_F(ofi_parts, a_sender_without_the_password_is_not_heard) {
   EXPECT_EQ(target.failure, "");
 }
 
+// The provider completes a stranger's packets, but nothing acknowledges them.
+TEST_F(ofi_parts, a_sender_stays_within_reach_of_what_its_receiver_has_read) {
+  const test_rank& target = open(0);
+  test_rank& member = open(1);
+  for (std::uint32_t i = 0; i != 3 * packet_reach; ++i) connect(member, 0);
+  run_until([&] { return target.frames.size() == std::size_t{3} * packet_reach; });
+
+  addresses[0][0] ^= 1;
+  test_rank& unheard = open(2);
+  for (std::uint32_t i = 0; i != packet_reach; ++i) connect(unheard, 0);
+  unheard.send(0, "too far");
+  run_for(20ms);
+  EXPECT_EQ(unheard.committed, packet_reach);
+}
+
+TEST_F(ofi_parts, an_access_that_gets_no_answer_is_found) {
+  test_rank& origin = open(0);
+  std::array<std::byte, 8> part{};
+  std::array<std::byte, 8> local{};
+  const auto shared = open(1).carrier.remote()->share(part);
+  stopped = 1;
+  auto& memory = static_cast<rma&>(*origin.carrier.remote());
+  remote_access access{.what = verb::get, .peer = peer_id{1}, .key = shared->key, .local = local};
+  memory.start(access);
+  EXPECT_EQ(memory.find_stuck(), std::nullopt);
+  EXPECT_EQ(memory.find_stuck(), peer_id{1});
+  stopped = -1;
+  run_until([&] { return access.outcome == state::done; });
+  EXPECT_EQ(memory.find_stuck(), std::nullopt);
+}
+
 TEST_F(ofi_parts, a_rank_with_another_provider_or_none_is_an_obstacle) {
   test_rank& first = open(0);
   open(1);
@@ -159,23 +190,6 @@ TEST_F(ofi_parts, puts_and_gets_of_every_size_arrive) {
     ASSERT_EQ(perform(origin, access), state::done);
     EXPECT_TRUE(out == back);
   }
-}
-
-TEST_F(ofi_parts, atomics_reach_the_owner_itself) {
-  test_rank& owner = open(0);
-  if (!owner.carrier.remote()->has_atomics()) GTEST_SKIP() << "the provider has no atomics";
-  std::uint64_t word = 40;
-  const auto shared = owner.carrier.remote()->share(std::as_writable_bytes(std::span(&word, 1)));
-  remote_access access{.what = verb::fetch_add, .key = shared->key, .local = {}, .operand = 2};
-  ASSERT_EQ(perform(owner, access), state::done);
-  EXPECT_EQ(access.before, 40U);
-  access.what = verb::compare_swap;
-  for (const std::uint64_t expected : {41, 42}) {
-    access.expected = expected;
-    ASSERT_EQ(perform(open(static_cast<int>(expected - 40)), access), state::done);
-    EXPECT_EQ(access.before, 42U);
-  }
-  EXPECT_EQ(word, 2U);
 }
 
 TEST_F(ofi_parts, a_revoked_key_writes_nothing) {

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "strict.hpp"
 
@@ -162,11 +163,17 @@ int fi_getinfo(std::uint32_t version, const char* node, const char* service, std
   shown.ep_attr->max_msg_size = kind.longest_message;
   shown.tx_attr->size = transmit_depth;
   shown.tx_attr->msg_order = kind.reorders_sends ? 0 : FI_ORDER_SAS;
+  if (kind.name == "efa") {  // libfabric lists this fabric first.
+    *found = fi_dupinfo(&shown);
+    std::free(std::exchange((*found)->fabric_attr->name, ::strdup("efa-direct")));
+    (*found)->next = &shown;
+  }
   return 0;
 }
 
-int fi_fabric(fi_fabric_attr* /*attributes*/, fid_fabric** fabric, void* context) {
+int fi_fabric(fi_fabric_attr* attributes, fid_fabric** fabric, void* context) {
   using namespace strict;
+  require(std::strcmp(attributes->name, "efa-direct") != 0, "efa-direct has limits of its own");
   if (const int result = REAL(fi_fabric)(real_info->fabric_attr, fabric, context)) return result;
   fi_ops_fabric& table = take_over((*fabric)->ops, real_fabric);
   table.domain = open_domain;

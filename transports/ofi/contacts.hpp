@@ -25,7 +25,6 @@ class contacts {
   /// Throws `unusable`.
   contacts(endpoint& port, const directory& peers, std::size_t packet_size);
 
-  [[nodiscard]] peer_id self() const noexcept { return peers_.self(); }
   [[nodiscard]] const std::string& own_address() const noexcept { return own_address_; }
   [[nodiscard]] std::uint64_t own_password() const noexcept { return own_.password; }
 

@@ -51,7 +51,7 @@ endpoint::endpoint(offer chosen)
   check(fi_enable(endpoint_.get()), "fi_enable");
 
   std::size_t count = 0;
-  has_atomics_ = kind_.has_rma() && (info->caps & FI_ATOMIC) != 0 &&
+  has_atomics_ = kind_.has_rma() && kind_.offloads_atomics() && (info->caps & FI_ATOMIC) != 0 &&
                  fi_fetch_atomicvalid(endpoint_.get(), FI_UINT64, FI_SUM, &count) == 0 &&
                  fi_compare_atomicvalid(endpoint_.get(), FI_UINT64, FI_CSWAP, &count) == 0;
 }

@@ -100,9 +100,8 @@ class endpoint {
 
   /// -1 if the provider has none.
   [[nodiscard]] int wait_descriptor() const noexcept { return wait_descriptor_; }
-  /// Whether every arrival turns that descriptor readable. cxi's can miss one.
   [[nodiscard]] bool wakes_reliably() const noexcept {
-    return wait_descriptor_ >= 0 && kind_.provider() != "cxi";
+    return wait_descriptor_ >= 0 && kind_.wakes_reliably();
   }
   /// Arms that descriptor. False if there is work to do first.
   bool may_sleep() noexcept;

@@ -93,7 +93,9 @@ bool link::post(packet& filled) noexcept {
 /// Leaves the last `keep` packets open for more records. Returns whether it posted any.
 bool link::post_queued(std::size_t keep) noexcept {
   const std::size_t before = posted_;
-  while (posted_ + keep < queue_.size() && posted_ < packet_window && post(*queue_[posted_])) {
+  while (posted_ + keep < queue_.size() && posted_ < packet_window &&
+         precedes(committed_ + static_cast<std::uint32_t>(posted_), acknowledged_ + packet_reach) &&
+         post(*queue_[posted_])) {
     ++posted_;
   }
   return posted_ != before;
@@ -104,6 +106,7 @@ void link::acknowledge() noexcept {
   if (bare == nullptr) return;
   if (!post(*bare)) return context_.pool.give_back(*bare);
   owes_acknowledgement_ = false;
+  reported_ = received_;
   ++acknowledgements_in_flight_;
 }
 
@@ -155,7 +158,7 @@ void link::on_packet(std::uint32_t sequence, bytes records) noexcept {
     return commit();
   }
   if (sequence != received_) {
-    // It may be more than a window ahead: a send ends at the peer's provider, before this read.
+    if (!precedes(sequence, reported_ + packet_reach)) return fail("it sent a malformed packet");
     if (precedes(received_, sequence)) early_[sequence].assign(records.begin(), records.end());
     return;
   }
@@ -167,7 +170,8 @@ void link::on_packet(std::uint32_t sequence, bytes records) noexcept {
     ++received_;
     deliver(held.mapped());
   }
-  if (acknowledges_ && state_ == phase::open) {
+  const bool due = acknowledges_ || received_ - reported_ >= packet_reach / 2;
+  if (due && state_ == phase::open) {
     owes_acknowledgement_ = true;
     enlist();
   }
@@ -307,7 +311,7 @@ bool link::is_stuck() noexcept {
 }
 
 std::string link::stall_reason() const {
-  if (queue_.empty() || posted_ != 0) return {};
+  if (queue_.empty() || posted_ != 0 || committed_ == acknowledged_ + packet_reach) return {};
   return fmt::format("libfabric's {} takes no send for it: it has no connection yet, or no room",
                      context_.port.kind().provider());
 }

@@ -104,7 +104,8 @@ class link final : public channel, public list_hook, private packet_owner {
   std::list<bulk> bulks_;
 
   std::uint32_t received_ = 0;  // The number of the next packet to deliver.
-  std::map<std::uint32_t, std::vector<std::byte>> early_;  // Packets that overtook another.
+  std::uint32_t reported_ = 0;  // The same, as the peer was last told.
+  std::map<std::uint32_t, std::vector<std::byte>> early_;  // Those that overtook another.
   bool owes_acknowledgement_ = false;
   std::size_t acknowledgements_in_flight_ = 0;
   std::unordered_map<std::uint64_t, registration_cache::lease> exposed_;

@@ -160,6 +160,14 @@ bool ofi_transport::settle_links() noexcept {
 }
 
 void ofi_transport::fail_all(const std::string& cause) noexcept {
+  for (const peer_id peer : memory_.busy_targets()) {
+    // An access needs no link, but its failure is reported through one.
+    if (peer == peers_.self()) {
+      memory_.abandon(peer);
+    } else {
+      link_to(peer);
+    }
+  }
   for (auto& [peer, each] : links_) each.fail(cause);
 }
 
@@ -168,14 +176,17 @@ void ofi_transport::look_around(net::clock::time_point now) noexcept {
   memory_.cache().forget_changed();
   if (now < next_silence_check_ || noted_silence_) return;
   next_silence_check_ = now + silence_before_note;
+  std::optional<peer_id> silent = memory_.find_stuck();
   for (auto& [peer, each] : links_) {
-    if (!each.is_stuck() || std::exchange(noted_silence_, true)) continue;
-    note(fmt::format(
-        "{} has not answered for a minute on libfabric's {}, from {}. Unless it is stopped, that "
-        "path drops packets: choose another with FI_PROVIDER and the provider's own variables, or "
-        "set ONWARD_TRANSPORTS=shm,tcp.",
-        peers_.describe(peer), port_.kind().provider(), port_.kind().device()));
+    if (each.is_stuck()) silent = peer;
   }
+  if (!silent) return;
+  noted_silence_ = true;
+  note(fmt::format(
+      "{} has not answered for a minute on libfabric's {}, from {}. Unless it is stopped, that "
+      "path drops packets: choose another with FI_PROVIDER and the provider's own variables, or "
+      "set ONWARD_TRANSPORTS=shm,tcp.",
+      peers_.describe(*silent), port_.kind().provider(), port_.kind().device()));
 }
 
 void ofi_transport::prepare_to_sleep() noexcept {

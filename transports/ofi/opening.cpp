@@ -85,7 +85,7 @@ ofi_report probe_ofi() {
     }
     if (!expected) {
       report.facts.emplace_back(
-          "none is for an adapter, so only ONWARD_TRANSPORTS=shm,ofi uses it");
+          "none is for an adapter, so only ONWARD_TRANSPORTS=shm,ofi uses it, between hosts");
       return report;
     }
     const directory two_hosts(job_map{.size = 2, .host_of = {0, 1}, .host_names = {"", ""}});

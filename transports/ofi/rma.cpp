@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cstring>
 
 namespace onward::detail::ofi {
@@ -17,6 +16,10 @@ constexpr std::size_t longest_piece = std::size_t{1} << 20;
 constexpr std::size_t most_load = 4 * longest_piece;
 /// The least that a piece weighs, which bounds their number too.
 constexpr std::size_t least_weight = most_load / 64;
+
+struct shared_region final : remote_region {
+  std::unique_ptr<region> registered;
+};
 
 bool is_atomic(const remote_access& access) noexcept {
   return access.what == verb::fetch_add || access.what == verb::compare_swap;
@@ -35,25 +38,7 @@ registration_cache::limits cache_limits(const offer& kind) {
           !load_library().caches_registrations};
 }
 
-void update_in_place(remote_access& access, std::byte* base) noexcept {
-  const std::atomic_ref word(*reinterpret_cast<std::uint64_t*>(base + access.offset));
-  if (access.what == verb::fetch_add) {
-    access.before = word.fetch_add(access.operand);
-  } else {
-    word.compare_exchange_strong(access.before = access.expected, access.operand);
-  }
-  access.outcome = outcome::done;
-}
-
 }  // namespace
-
-struct rma::window_region final : remote_region {
-  explicit window_region(rma& parent) noexcept : owner(parent) {}
-  ~window_region() override { owner.shared_.erase(key); }
-
-  rma& owner;
-  std::unique_ptr<region> registered;
-};
 
 rma::rma(endpoint& port, packet_pool& pool, contacts& addresses, std::function<void()> on_work)
     : port_(port),
@@ -69,23 +54,17 @@ rma::rma(endpoint& port, packet_pool& pool, contacts& addresses, std::function<v
           cache_limits(port.kind())) {}
 
 std::unique_ptr<remote_region> rma::share(std::span<std::byte> memory) noexcept {
-  auto shared = std::make_unique<window_region>(*this);
+  auto shared = std::make_unique<shared_region>();
   do {
     shared->registered = port_.enrol(memory, FI_REMOTE_READ | FI_REMOTE_WRITE);
   } while (!shared->registered && cache_.evict_all());
   if (!shared->registered) return nullptr;
   shared->key = shared->registered->key_for(memory.data());
-  shared_[shared->key] = memory.data();
   on_work_();
   return shared;
 }
 
 void rma::start(remote_access& access) noexcept {
-  // Over loopback, ofi_rxm's answer can overtake the request's completion, which corrupts its
-  // state.
-  if (access.peer == contacts_.self() && is_atomic(access) && port_.kind().emulates_atomics()) {
-    return update_in_place(access, shared_.at(access.key));
-  }
   target& to = targets_[access.peer];
   access.outcome = to.abandoned ? outcome::failed : outcome::refused;
   if (to.abandoned) return;
@@ -162,6 +141,7 @@ bool rma::post_piece(job& work) noexcept {
 
 void rma::on_piece_finished(job& work, packet& done) noexcept {
   work.to.load -= std::max(done.size, least_weight);
+  work.to.waiting_at_last_look = false;
   --work.pieces;
   work.failed |= done.error != 0;
   if (!work.failed && work.copied && work.access->what != verb::put) {
@@ -193,6 +173,23 @@ void rma::abandon(peer_id peer) noexcept {
   }
   if (to.linked()) to.unlink();
   on_work_();
+}
+
+std::optional<peer_id> rma::find_stuck() noexcept {
+  std::optional<peer_id> stuck;
+  for (auto& [peer, to] : targets_) {
+    const bool waits = !to.jobs.empty() && !to.abandoned;
+    if (std::exchange(to.waiting_at_last_look, waits) && waits) stuck = peer;
+  }
+  return stuck;
+}
+
+std::vector<peer_id> rma::busy_targets() const {
+  std::vector<peer_id> busy;
+  for (const auto& [peer, to] : targets_) {
+    if (!to.jobs.empty() && !to.abandoned) busy.push_back(peer);
+  }
+  return busy;
 }
 
 void rma::deregister() noexcept {

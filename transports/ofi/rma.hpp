@@ -2,8 +2,9 @@
 
 #include <functional>
 #include <list>
-#include <map>
+#include <optional>
 #include <unordered_map>
+#include <vector>
 
 #include "memory/registration_cache.hpp"
 #include "ofi/contacts.hpp"
@@ -27,13 +28,15 @@ class rma final : public remote_memory {
   /// Posts what has waited for room. Returns whether it posted or ended any.
   bool advance() noexcept;
   [[nodiscard]] bool idle() const noexcept { return unposted_.empty(); }
+  /// A peer whose accesses have made no progress since the last call, if there is one.
+  std::optional<peer_id> find_stuck() noexcept;
+  [[nodiscard]] std::vector<peer_id> busy_targets() const;
   registration_cache& cache() noexcept { return cache_; }
   /// After this, no access may be started or finished.
   void deregister() noexcept;
 
  private:
   struct target;
-  struct window_region;
 
   /// An access under way. If that is abandoned, this stays until the provider is done with it.
   struct job final : packet_owner, list_hook {
@@ -56,7 +59,8 @@ class rma final : public remote_memory {
   struct target : list_hook {
     fi_addr_t address = FI_ADDR_NOTAVAIL;
     bool abandoned = false;
-    std::size_t load = 0;  // The weight of the pieces in flight.
+    bool waiting_at_last_look = false;  // And no piece has finished since.
+    std::size_t load = 0;               // The weight of the pieces in flight.
     std::list<job> jobs;
     list<job> waiting;
   };
@@ -71,7 +75,6 @@ class rma final : public remote_memory {
   contacts& contacts_;
   std::function<void()> on_work_;
   registration_cache cache_;
-  std::map<remote_key, std::byte*> shared_;
   std::unordered_map<peer_id, target> targets_;
   list<target> unposted_;
 };

@@ -1,7 +1,6 @@
 #include "ofi/selection.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <tuple>
@@ -14,16 +13,17 @@
 namespace onward::detail::ofi {
 namespace {
 
-constexpr std::array<std::string_view, 6> hardware_providers{"efa",  "cxi",  "opx",
-                                                             "psm2", "psm3", "verbs"};
-
 /// The provider under any layers, such as "verbs" in "verbs;ofi_rxm".
 std::string_view core_of(std::string_view provider) noexcept {
   return provider.substr(0, provider.find_first_of(";,"));
 }
 
+bool is_one_of(std::string_view provider, std::initializer_list<std::string_view> names) noexcept {
+  return std::ranges::find(names, core_of(provider)) != names.end();
+}
+
 bool drives_hardware(std::string_view provider) noexcept {
-  return std::ranges::find(hardware_providers, core_of(provider)) != hardware_providers.end();
+  return is_one_of(provider, {"efa", "cxi", "opx", "psm2", "psm3", "verbs"});
 }
 
 std::string_view provider_variable() noexcept {
@@ -59,8 +59,10 @@ std::vector<offer> query(std::uint64_t capabilities) {
   for (const fi_info* each = first; each != nullptr; each = each->next) {
     offer copy{owned<fi_info>(api.dupinfo(each))};
     if (!copy.info) throw std::bad_alloc();
-    const std::string_view core = core_of(copy.provider());
-    if (core != "shm" && core != "sm2") offers.push_back(std::move(copy));
+    // efa-direct's largest message holds for RDMA but not for sends, and a target must know each
+    // origin's address. The same adapter is also offered without those.
+    const bool direct = std::string_view(each->fabric_attr->name) == "efa-direct";
+    if (!direct && !is_one_of(copy.provider(), {"shm", "sm2"})) offers.push_back(std::move(copy));
   }
   return offers;
 }
@@ -87,6 +89,15 @@ std::size_t interface_rank(const offer& candidate, std::span<const net::interfac
          (std::ranges::find(wanted, *address, &net::interface_address::address) - wanted.begin());
 }
 
+/// psm3 may be running over sockets, and `verbs` would ignore the port that the user has chosen.
+bool needs_asking(const offer& candidate) {
+  const std::string_view core = core_of(candidate.provider());
+  if (core == core_of(provider_variable()) || setting_flag("ONWARD_PREFER_OFI")) return false;
+  return core == "psm3" || (core == "verbs" && (!setting_text("ONWARD_VERBS_DEVICE").empty() ||
+                                                !setting_text("ONWARD_VERBS_PKEY").empty() ||
+                                                setting_number("ONWARD_VERBS_GID")));
+}
+
 /// Every adapter of these fabrics reaches every other, so a host's ranks take them in turn.
 offer& adapter_in_turn(std::vector<offer>& offers, offer& first, const job_map& job) {
   if (first.provider() != "efa" && first.provider() != "cxi") return first;
@@ -106,9 +117,22 @@ offer& adapter_in_turn(std::vector<offer>& offers, offer& first, const job_map& 
 
 bool offer::is_hardware() const noexcept { return drives_hardware(provider()); }
 
-bool offer::completes_early() const noexcept { return core_of(provider()) == "opx"; }
+// opx and the PSM providers do, and nothing is known of others.
+bool offer::completes_early() const noexcept {
+  return !is_one_of(provider(), {"efa", "cxi", "verbs", "tcp", "net", "udp"});
+}
 
-bool offer::has_rma() const noexcept { return (info->caps & FI_RMA) != 0 && !completes_early(); }
+// cxi's descriptor can miss an event, PSM's needs a thread, and ofi_rxd's shows no lost packet.
+bool offer::wakes_reliably() const noexcept {
+  return is_one_of(provider(), {"efa", "verbs", "tcp", "net"}) && !provider().ends_with("ofi_rxd");
+}
+
+// A provider that pins nothing checks a key only where a transfer begins, so a dead rank's last
+// write could land after its target has gone on and used the memory again.
+bool offer::has_rma() const noexcept {
+  static const bool outlives_ranks = setting_flag("ONWARD_RECOVERY");
+  return (info->caps & FI_RMA) != 0 && !completes_early() && (pins() || !outlives_ranks);
+}
 
 bool offer::pins() const noexcept {
   return is_hardware() || (info->domain_attr->mr_mode & (FI_MR_LOCAL | FI_MR_ALLOCATED)) != 0;
@@ -143,7 +167,10 @@ std::vector<offer> find_offers() {
 }
 
 offer choose_offer(std::vector<offer> offers, const job_map& job, bool hardware_only) {
-  if (const auto found = std::ranges::find_if(offers, &offer::is_hardware); found != offers.end()) {
+  const auto suits = [&](const offer& each) {
+    return each.is_hardware() && !(hardware_only && needs_asking(each));
+  };
+  if (const auto found = std::ranges::find_if(offers, suits); found != offers.end()) {
     return std::move(adapter_in_turn(offers, *found, job));
   }
   if (hardware_only || offers.empty()) {

@@ -22,9 +22,12 @@ struct offer {
   /// Whether a completion may come while this process could still owe a retransmission, whatever
   /// was asked for. Onward then acknowledges packets itself, and uses no remote memory.
   [[nodiscard]] bool completes_early() const noexcept;
+  /// Whether every arrival turns its descriptor readable, if it has one.
+  [[nodiscard]] bool wakes_reliably() const noexcept;
   [[nodiscard]] bool has_rma() const noexcept;
-  /// Whether its atomics are the target processor's, done while that polls.
-  [[nodiscard]] bool emulates_atomics() const noexcept { return provider().ends_with("ofi_rxm"); }
+  /// Whether the adapter does its atomics. Others are the target processor's, one word for each
+  /// message, and Onward's own messages do better.
+  [[nodiscard]] bool offloads_atomics() const noexcept { return provider() == "cxi"; }
   /// Whether registering memory pins it.
   [[nodiscard]] bool pins() const noexcept;
 };

@@ -1,5 +1,5 @@
 // A packet is a header and any number of records, end to end and with no padding. A packet with no
-// records is an acknowledgement, which only providers that complete early need.
+// records is an acknowledgement.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,11 @@
 namespace onward::detail::ofi {
 
 /// Part of every address, so that ranks with different formats never talk.
-inline constexpr int wire_version = 1;
+inline constexpr int wire_version = 2;
+
+/// A sender stays fewer than this many packets ahead of the last acknowledgement. The provider's
+/// completions would not bound those that its receiver must keep while it waits for an earlier one.
+inline constexpr std::uint32_t packet_reach = 128;
 
 struct packet_header {
   /// The receiver's random number. It has told only the job, through the launcher.
