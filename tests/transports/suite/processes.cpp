@@ -115,7 +115,7 @@ enum class death : std::uint8_t { before_contact, after_envelope, mid_transfer, 
 
 /// The others wait for rank 1, and the job must end with its name.
 void killed_rank(rank_context& me, death when) {
-  payload data(32 * mib);
+  payload data(me.rank == 2 ? 0 : 32 * mib);
   if (me.rank == 2) {
     me.receive(nothing, onward::any_source);
   } else if (me.rank == 0 && when == death::while_awaited) {

@@ -11,6 +11,8 @@
 #include <cstring>
 #include <thread>
 
+#include <onward/collectives.hpp>
+
 namespace suite {
 namespace {
 
@@ -39,16 +41,25 @@ void apply_settings(std::string_view settings) {
   }
 }
 
-void run_case(const test_case& chosen) {
-  apply_settings(chosen.settings);
-  onward::job job({.concurrent_threads = chosen.concurrent_threads});
+/// Cases that share a job must ask the same of it.
+void run_cases(std::span<const test_case> chosen) {
+  const test_case& first = chosen.front();
+  apply_settings(first.settings);
+  onward::job job({.concurrent_threads = first.concurrent_threads});
   running_job = &job;
-  rank_context context(job);
-  CHECK(context.size >= chosen.ranks && context.size <= board::max_ranks);
-  try {
-    chosen.run(context);
-  } catch (const std::exception& failure) {
-    fail(failure.what());
+  for (const test_case& one : chosen) {
+    rank_context context(job);
+    CHECK(context.size >= one.ranks && context.size <= board::max_ranks);
+    CHECK(one.settings == first.settings && one.concurrent_threads == first.concurrent_threads);
+    try {
+      if (&one != &first) {
+        onward::routine between = onward::barrier(job.world());
+        complete(between);
+      }
+      one.run(context);
+    } catch (const std::exception& failure) {
+      fail(failure.what());
+    }
   }
 }
 
@@ -171,20 +182,24 @@ void rank_context::thaw(int other) const {
 
 int main(int argc, char** argv) {
   using namespace suite;
-  const std::string_view wanted = argc == 2 ? argv[1] : "";
+  const std::vector<std::string_view> wanted(argv + 1, argv + argc);
+  const bool lists = argc == 2 && wanted.front() == "--list";
+  std::vector<test_case> chosen;
   for (const auto cases : {message_cases(), completion_cases(), load_cases(), process_cases(),
                            fault_cases(), socket_cases(), window_cases()}) {
     for (const test_case& one : cases) {
-      if (wanted == "--list") {
+      if (lists) {
         std::printf("%s %d %s\n", std::string(one.name).c_str(), one.ranks,
                     std::string(one.failure).c_str());
-      } else if (wanted == one.name) {
-        run_case(one);
-        return 0;
+      } else if (std::ranges::count(wanted, one.name) != 0) {
+        chosen.push_back(one);
       }
     }
   }
-  if (wanted == "--list") return 0;
-  std::fprintf(stderr, "usage: %s --list | CASE\n", argv[0]);
-  return 2;
+  if (lists) return 0;
+  if (chosen.empty() || chosen.size() != wanted.size()) {
+    std::fprintf(stderr, "usage: %s --list | CASE...\n", argv[0]);
+    return 2;
+  }
+  run_cases(chosen);
 }
