@@ -276,8 +276,8 @@ void profiled_call::meets(const communicator& comm, int needed) noexcept {
                                                           : not_known);
 }
 
-void profiled_call::sends(int peer, std::size_t bytes) noexcept {
-  if (recorded_) profile::recorder::current()->count(*this, peer, bytes);
+void profiled_call::sends(int peer, std::size_t size) noexcept {
+  if (recorded_) profile::recorder::current()->count(*this, peer, size);
 }
 
 }  // namespace onward::detail

@@ -28,7 +28,7 @@ class ONWARD_API profiled_call {
   /// First of all, in a blocking collective.
   void meets(const communicator& comm, int needed) noexcept;
   /// `peer` is a rank in the job; or negative, for data that goes to several or to a file.
-  void sends(int peer, std::size_t bytes) noexcept;
+  void sends(int peer, std::size_t size) noexcept;
   /// It has polled in vain: for this operation, which outlives the call; or for a rank in the job,
   /// or any_source.
   void found_nothing(const operation& awaited) noexcept {
