@@ -40,7 +40,7 @@ class layout_generator {
   modelled_layout make(int depth) {
     modelled_layout made;
     if (depth == 0) {
-      made.bytes.resize(between(0, 3) == 0 ? between(0, 70) : 4);
+      made.bytes.resize(between(0, 3) == 0 ? between(0, between(0, 4) == 0 ? 600 : 70) : 4);
       std::iota(made.bytes.begin(), made.bytes.end(), 0);
       made.shape = layout::bytes(made.bytes.size());
       return made;
@@ -56,7 +56,7 @@ class layout_generator {
         break;
       }
       case 1: {
-        std::vector<layout::block> blocks(between(0, 5));
+        std::vector<layout::block> blocks(between(0, depth == 1 ? 30 : 5));
         std::ptrdiff_t offset = 0;
         for (layout::block& block : blocks) {
           block = {offset += distance(extent), static_cast<std::size_t>(between(0, 2))};

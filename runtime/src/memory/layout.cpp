@@ -1,5 +1,6 @@
 #include <onward/layout.hpp>
 
+#include <numeric>
 #include <optional>
 #include <string>
 #include <utility>
@@ -151,6 +152,9 @@ struct run_merger {
     if (stride == size) return add(at, count * size);
     for (std::size_t i = 0; i < count; ++i) add(at + i * stride, size);
   }
+  void pieces(detail::address at, std::span<const std::ptrdiff_t> offsets, std::size_t size) {
+    for (const std::ptrdiff_t offset : offsets) add(at + offset, size);
+  }
   static bool units(const segment_list&, detail::address, detail::address, std::size_t) {
     return false;
   }
@@ -171,6 +175,25 @@ struct run_merger {
   layout::run held{};
 };
 
+/// The pieces take about as much memory as the segments do, at most.
+void cut_into_pieces(segment_list& list) {
+  constexpr std::size_t fewest_segments = 8;
+  constexpr std::size_t most_pieces_for_a_segment = 8;
+  if (list.depth != 1 || list.segments.size() < fewest_segments) return;
+  std::size_t size = 0;
+  for (const segment& part : list.segments) size = std::gcd(size, part.unit_size);
+  if (list.size() / size > most_pieces_for_a_segment * list.segments.size()) return;
+  list.piece_size = size;
+  list.pieces.reserve(list.size() / size);
+  for (const segment& part : list.segments) {
+    for (std::size_t i = 0; i != part.count; ++i) {
+      for (std::size_t within = 0; within != part.unit_size; within += size) {
+        list.pieces.push_back(static_cast<std::ptrdiff_t>(part.offset + i * part.stride + within));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 segment_list::segment_list(std::vector<segment> parts) : segments(std::move(parts)) {
@@ -189,6 +212,7 @@ segment_list::segment_list(std::vector<segment> parts) : segments(std::move(part
     reject_layout("it is nested more than " + std::to_string(max_depth) +
                   " levels deep; list the parts side by side instead");
   }
+  cut_into_pieces(*this);
 }
 
 layout layout_access::make(segment root, interval bounds) {

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <span>
+#include <utility>
 
 #include <onward/buffer.hpp>
 #include <onward/layout.hpp>
@@ -19,44 +21,34 @@ struct lane {
   address stride;
 };
 
-template <class Move>
-void each_run(lane to, lane from, std::size_t count, Move move) noexcept {
-  for (; count != 0; --count, to.at += to.stride, from.at += from.stride) {
-    move(reinterpret_cast<std::byte*>(to.at), reinterpret_cast<const std::byte*>(from.at));
-  }
-}
+constexpr std::size_t cache_line = 64;
+/// Longer runs are left to memcpy, and to the processor's own prefetching.
+constexpr std::size_t longest_inline_run = 512;
 
-/// Runs of Width to 2 * Width bytes: one fixed-size move, or two that overlap, and no call.
-template <std::size_t Width>
-void copy_short_runs(lane to, lane from, std::size_t count, std::size_t size) noexcept {
-  if (size == Width) {
-    each_run(to, from, count,
-             [](std::byte* out, const std::byte* in) { std::memcpy(out, in, Width); });
-    return;
+/// Calls use(move), where move(out, in) copies `size` bytes. So the way to copy is chosen once for
+/// a whole loop, and for a short run is a few fixed-size moves, of which the last may overlap.
+template <std::size_t Width = 32, class User>
+void with_mover(std::size_t size, User use) noexcept {
+  if (size == Width)
+    return use([](std::byte* out, const std::byte* in) { std::memcpy(out, in, Width); });
+  if constexpr (Width > 1) {
+    if (size < Width) return with_mover<Width / 2>(size, use);
   }
-  each_run(to, from, count, [tail = size - Width](std::byte* out, const std::byte* in) {
+  if constexpr (Width == 32) {
+    if (size > longest_inline_run) {
+      return use([size](std::byte* out, const std::byte* in) { std::memcpy(out, in, size); });
+    }
+  }
+  use([tail = size - Width](std::byte* out, const std::byte* in) {
     std::memcpy(out, in, Width);
+    if constexpr (Width == 32) {
+      for (std::size_t i = Width; i < tail; i += Width) {
+        std::memcpy(out + i, in + i, Width);
+        asm("");  // Or the compiler makes the loop a call again.
+      }
+    }
     std::memcpy(out + tail, in + tail, Width);
   });
-}
-
-void copy_runs(lane to, lane from, std::size_t count, std::size_t size) noexcept {
-  if (size > 64) {
-    each_run(to, from, count,
-             [size](std::byte* out, const std::byte* in) { std::memcpy(out, in, size); });
-  } else if (size >= 32) {
-    copy_short_runs<32>(to, from, count, size);
-  } else if (size >= 16) {
-    copy_short_runs<16>(to, from, count, size);
-  } else if (size >= 8) {
-    copy_short_runs<8>(to, from, count, size);
-  } else if (size >= 4) {
-    copy_short_runs<4>(to, from, count, size);
-  } else if (size >= 2) {
-    copy_short_runs<2>(to, from, count, size);
-  } else {
-    copy_short_runs<1>(to, from, count, size);
-  }
 }
 
 enum class copy_direction : std::uint8_t { gather, scatter };
@@ -70,6 +62,18 @@ class run_copier {
   void runs(address at, address stride, std::size_t count, std::size_t size) noexcept {
     move({at, stride}, {packed_, size}, count, size);
     packed_ += count * size;
+  }
+
+  void pieces(address at, std::span<const std::ptrdiff_t> offsets, std::size_t size) noexcept {
+    with_mover(size, [at, offsets, size, first = packed_](auto mover) {
+      address packed = first;
+#pragma GCC unroll 4
+      for (const std::ptrdiff_t offset : offsets) {
+        move_one(mover, at + offset, packed);
+        packed += size;
+      }
+    });
+    packed_ += offsets.size() * size;
   }
 
   /// Copies an array of small structures field by field, in batches that stay in the cache, so
@@ -92,12 +96,40 @@ class run_copier {
   }
 
  private:
+  template <class Mover>
+  static void move_one(Mover mover, address scattered, address packed) noexcept {
+    if constexpr (Direction == copy_direction::scatter) std::swap(scattered, packed);
+    mover(reinterpret_cast<std::byte*>(packed), reinterpret_cast<const std::byte*>(scattered));
+  }
+
+  /// A processor's own prefetching stops at each page, and is slow to follow runs with gaps.
   static void move(lane scattered, lane packed, std::size_t count, std::size_t size) noexcept {
-    if constexpr (Direction == copy_direction::gather) {
-      copy_runs(packed, scattered, count, size);
-    } else {
-      copy_runs(scattered, packed, count, size);
-    }
+    constexpr std::size_t runs_ahead = 20;
+    const bool sparse = scattered.stride >= cache_line && size <= longest_inline_run;
+    const std::size_t prefetched = sparse && count > 2 * runs_ahead ? count - runs_ahead : 0;
+    with_mover(size, [=](auto mover) {
+      address there = scattered.at;
+      address here = packed.at;
+      const auto step = [&] {
+        move_one(mover, there, here);
+        there += scattered.stride;
+        here += packed.stride;
+      };
+      const auto prefetch = [&](std::size_t within) {
+        __builtin_prefetch(reinterpret_cast<void*>(there + runs_ahead * scattered.stride + within));
+      };
+      if (size <= cache_line / 2) {
+#pragma GCC unroll 4
+        for (std::size_t i = 0; i != prefetched; ++i, step()) prefetch(0);
+      } else {
+        for (std::size_t i = 0; i != prefetched; ++i, step()) {
+          for (std::size_t within = 0; within < size; within += cache_line) prefetch(within);
+          prefetch(size - 1);
+        }
+      }
+#pragma GCC unroll 4
+      for (std::size_t i = prefetched; i != count; ++i) step();
+    });
   }
 
   address packed_;

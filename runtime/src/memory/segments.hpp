@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include <onward/layout.hpp>
@@ -30,6 +31,10 @@ struct segment_list {
   interval touched;
   std::size_t depth = 1;
   bool only_runs = true;  ///< Each segment is a single run of bytes.
+  /// A long list of short runs is also kept as the offsets of equal pieces, in packed order. Those
+  /// are copied in one loop, as a program would by hand.
+  std::vector<std::ptrdiff_t> pieces;
+  std::size_t piece_size = 0;
 
   [[nodiscard]] std::size_t size() const noexcept { return ends.back(); }
 };
@@ -47,7 +52,8 @@ struct layout_access {
 };
 
 /// Visits part of the packed form of an array, in order. The sink receives
-///   runs(at, stride, count, size)   `count` runs of `size` bytes, and is offered
+///   runs(at, stride, count, size)   `count` runs of `size` bytes, or
+///   pieces(at, offsets, size)       a run of `size` bytes at each offset, and is offered
 ///   units(list, at, stride, count)  whole copies of a list, which it may decline with false.
 template <class Sink>
 class segment_walker {
@@ -99,6 +105,7 @@ class segment_walker {
   void unit(const segment& part, address at, std::size_t offset, std::size_t length) {
     if (!part.inner) return sink_.runs(at + offset, 0, 1, length);
     const segment_list& list = *part.inner;
+    if (!list.pieces.empty()) return pieces(list, at, offset, length);
     std::size_t index = 0;
     if (offset >= list.ends.front()) {
       index = std::upper_bound(list.ends.begin(), list.ends.end(), offset) - list.ends.begin();
@@ -114,6 +121,19 @@ class segment_walker {
       }
       length -= step;
     }
+  }
+
+  void pieces(const segment_list& list, address at, std::size_t offset, std::size_t length) {
+    const std::size_t size = list.piece_size;
+    std::span<const std::ptrdiff_t> left = std::span(list.pieces).subspan(offset / size);
+    if (const std::size_t within = offset % size; within != 0) {
+      const std::size_t head = std::min(length, size - within);
+      sink_.runs(at + left.front() + within, 0, 1, head);
+      left = left.subspan(1);
+      length -= head;
+    }
+    sink_.pieces(at, left.first(length / size), size);
+    if (length % size != 0) sink_.runs(at + left[length / size], 0, 1, length % size);
   }
 
   Sink& sink_;
