@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/access.hpp"
+#include "memory/streaming.hpp"
 #include "observe/counters.hpp"
 #include "protocol/message_engine.hpp"
 #include "support/processor.hpp"
@@ -222,7 +223,13 @@ bool protocol::on_data(peer_state& from, std::uint64_t id, bytes data) noexcept 
   transfer* entry = transfers_.find(id, from.id, false);
   if (entry == nullptr || data.size() > entry->size - entry->moved) return false;
   entry->moved += data.size();
-  store(static_cast<receive_operation*>(entry->op)->data_, entry->size - entry->moved, data);
+  const mutable_buffer& to = static_cast<receive_operation*>(entry->op)->data_;
+  const std::size_t offset = entry->size - entry->moved;  // The pieces come from the end.
+  if (to.shape == nullptr && !data.empty() && will_be_evicted(offset)) {
+    copy_past_caches(static_cast<std::byte*>(to.data) + offset, data.data(), data.size());
+  } else {
+    store(to, offset, data);
+  }
   if (entry->moved == entry->size) end_rendezvous(from, *entry);
   return true;
 }
