@@ -60,24 +60,20 @@ struct peer_state : list_hook {
   [[nodiscard]] bool congested() const noexcept { return linked(); }
 };
 
-/// The peers in use, by id. It is paged so that its size follows them, not the job.
+/// The peers in use, by id. It is hashed, so that its size follows them and not the job.
 class peer_table {
  public:
-  [[nodiscard]] peer_state* find(peer_id id) const noexcept {
-    const auto index = static_cast<unsigned>(id);
-    const page* found =
-        index / page_size < pages_.size() ? pages_[index / page_size].get() : nullptr;
-    return found != nullptr ? (*found)[index % page_size] : nullptr;
-  }
+  [[nodiscard]] peer_state* find(peer_id id) const noexcept { return slots_[place_of(id)].state; }
   peer_state& add(peer_id id) {
     assert(id != peer_id::any && find(id) == nullptr);
-    const auto index = static_cast<unsigned>(id);
-    if (index / page_size >= pages_.size()) pages_.resize(index / page_size + 1);
-    std::unique_ptr<page>& found = pages_[index / page_size];
-    if (!found) found = std::make_unique<page>();
     peer_state& added = *all_.emplace_back(std::make_unique<peer_state>());
     added.id = id;
-    (*found)[index % page_size] = &added;
+    if (2 * all_.size() > slots_.size()) {
+      slots_.assign(2 * slots_.size(), {});
+      --shift_;
+      for (const auto& each : all_) slots_[place_of(each->id)] = {each.get(), each->id};
+    }
+    slots_[place_of(id)] = {&added, id};
     return added;
   }
   [[nodiscard]] const std::vector<std::unique_ptr<peer_state>>& all() const noexcept {
@@ -85,10 +81,23 @@ class peer_table {
   }
 
  private:
-  static constexpr unsigned page_size = 64;
-  using page = std::array<peer_state*, page_size>;
+  struct slot {
+    peer_state* state = nullptr;
+    peer_id id = peer_id::any;
+  };
 
-  std::vector<std::unique_ptr<page>> pages_;
+  /// Its slot, or the empty one where it would go. Fibonacci hashing keeps apart both neighbours
+  /// and peers at powers of two.
+  [[nodiscard]] std::size_t place_of(peer_id id) const noexcept {
+    std::size_t place = static_cast<std::uint32_t>(id) * 0x9e37'79b9U >> shift_;
+    while (slots_[place].id != id && slots_[place].state != nullptr) [[unlikely]] {
+        place = (place + 1) & (slots_.size() - 1);
+      }
+    return place;
+  }
+
+  unsigned shift_ = 27;
+  std::vector<slot> slots_ = std::vector<slot>(std::size_t{1} << (32 - shift_));
   std::vector<std::unique_ptr<peer_state>> all_;
 };
 
