@@ -14,7 +14,8 @@ namespace {
 // A region_token is the destination's address, and these flags.
 constexpr std::uint64_t by_attach = 1;
 constexpr std::uint64_t receiver_helps = 2;
-constexpr std::uint64_t on_trial = 4;
+constexpr std::uint64_t receiver_copies_all = 4;
+constexpr std::uint64_t on_trial = 8;
 
 }  // namespace
 
@@ -99,9 +100,11 @@ std::optional<region_token> shm_transport::link::expose(std::uint64_t /*transfer
   }
   if (always) return region_token{address, by_attach | receiver_helps};
   if (destination.size() < attach_trial::least_size) return std::nullopt;
-  const bool attach = trial_.begin(destination.size(), std::chrono::steady_clock::now());
-  tally(attach ? counter::trials_by_attach : counter::trials_by_ring);
-  return region_token{address, attach ? on_trial | by_attach | receiver_helps : on_trial};
+  const bulk_way way = trial_.begin(destination.size(), std::chrono::steady_clock::now());
+  tally(way == bulk_way::ring ? counter::trials_by_ring : counter::trials_by_attach);
+  if (way == bulk_way::ring) return region_token{address, on_trial};
+  return region_token{address, on_trial | by_attach | receiver_helps |
+                                   (way == bulk_way::pull ? receiver_copies_all : 0)};
 }
 
 void shm_transport::link::conceal(std::uint64_t /*transfer*/, const region_token& token) noexcept {
@@ -111,26 +114,27 @@ void shm_transport::link::conceal(std::uint64_t /*transfer*/, const region_token
 bool shm_transport::link::start_bulk(std::uint64_t local, std::uint64_t remote,
                                      const region_token& token, bytes source) noexcept {
   const auto [destination, flags] = token;
-  if ((flags & by_attach) == 0 || !attachable()) return false;
+  if ((flags & by_attach) == 0 || !was_attachable()) return false;
   const auto address = reinterpret_cast<std::uintptr_t>(source.data());
+  const std::size_t share = (flags & receiver_copies_all) != 0 ? source.size() : source.size() / 2;
   const bool shared = (flags & receiver_helps) != 0 && peer_pulls_ &&
-                      try_tell({bulk_note::step::pull, local, remote, address, source.size() / 2});
-  const std::size_t half = shared ? source.size() / 2 : 0;
+                      try_tell({bulk_note::step::pull, local, remote, address, share});
+  const std::size_t pulled = shared ? share : 0;
   // If this fails, the whole message goes as frames. They follow the note in the ring, so the
   // receiver has finished its own read before they overwrite it.
-  if (!push(destination + half, source.subspan(half))) return false;
+  if (pulled != source.size() && !push(destination + pulled, source.subspan(pulled))) return false;
   if (shared) {
-    offered_.push_back({local, remote, destination, source.first(half)});
+    offered_.push_back({local, remote, destination, source.first(pulled)});
   } else {
     owner_.untold_.push({this, {bulk_note::step::arrived, local, remote}});
   }
   return true;
 }
 
-/// The receiver may yet read its half from a source that has changed meanwhile. That does no harm:
+/// The receiver may yet read its share from a source that has changed meanwhile. That does no harm:
 /// the frames follow the note in the ring, and so overwrite whatever it read.
 bool shm_transport::link::recall_bulk(std::uint64_t local) noexcept {
-  return std::erase_if(offered_, [&](const auto& half) { return half.local == local; }) != 0 ||
+  return std::erase_if(offered_, [&](const auto& share) { return share.local == local; }) != 0 ||
          owner_.untold_.erase_if([&](const untold_note& untold) {
            return untold.to == this && untold.note.what == bulk_note::step::arrived &&
                   untold.note.sending == local;
@@ -162,7 +166,7 @@ bool shm_transport::link::try_tell(const bulk_note& note) noexcept {
          send_result::committed;
 }
 
-/// Asked afresh for each transfer, since the peer may die and permission may be withdrawn.
+/// Asked afresh before a message is written, since only a read can check the guard page's number.
 bool shm_transport::link::attachable() noexcept {
   attach_checked_ = true;
   may_attach_ = may_attach_ && can_attach(record_->process);
@@ -172,7 +176,8 @@ bool shm_transport::link::attachable() noexcept {
 /// A page that the kernel cannot reach is no failure of either rank. The message then goes as
 /// frames, whose copies fault in the rank that owns the page, as any other access would.
 bool shm_transport::link::push(std::uint64_t destination, bytes data) noexcept {
-  const bool copied = is_copied(write_to_process(record_->process, destination, data));
+  const bool copied =
+      attachable() && is_copied(write_to_process(record_->process, destination, data));
   if (copied) tally(counter::attach_copies);
   return copied;
 }
@@ -180,7 +185,7 @@ bool shm_transport::link::push(std::uint64_t destination, bytes data) noexcept {
 void shm_transport::link::pull(const bulk_note& request) noexcept {
   const std::span<std::byte> whole = owner_.sink_->bulk_destination(peer_, request.receiving);
   attach_result result = attach_result::bad_page;  // If the receive has failed meanwhile.
-  if (!attachable()) {
+  if (!was_attachable()) {
     result = attach_result::refused;
   } else if (request.size <= whole.size()) {
     result = read_from_process(record_->process, request.address, whole.first(request.size));
@@ -194,16 +199,15 @@ void shm_transport::link::pull(const bulk_note& request) noexcept {
 
 void shm_transport::link::settle(const bulk_note& answer) noexcept {
   // Answers may pass each other, and a transfer that has gone as frames after all is not here.
-  const auto found = std::ranges::find(offered_, answer.sending, &offered_half::local);
+  const auto found = std::ranges::find(offered_, answer.sending, &offered_share::local);
   if (found == offered_.end()) return;
-  const offered_half half = *found;
+  const offered_share share = *found;
   offered_.erase(found);
   if (answer.what == bulk_note::step::declined) peer_pulls_ = false;
-  if (answer.what != bulk_note::step::pulled &&
-      !(attachable() && push(half.destination, half.data))) {
-    return owner_.sink_->on_bulk_refused(peer_, half.local);
+  if (answer.what != bulk_note::step::pulled && !push(share.destination, share.data)) {
+    return owner_.sink_->on_bulk_refused(peer_, share.local);
   }
-  owner_.untold_.push({this, {bulk_note::step::arrived, half.local, half.remote}});
+  owner_.untold_.push({this, {bulk_note::step::arrived, share.local, share.remote}});
 }
 
 }  // namespace onward::detail::shm

@@ -17,9 +17,9 @@ namespace onward::detail::shm {
 /// Frames go in the peer's mailbox until the link has a ring, and from then on in that. The last
 /// letter tells the peer, which does not look at the ring before, so frames keep their order.
 ///
-/// A bulk transfer goes by cross-memory attach. The sender writes the second half while the
-/// receiver reads the first, so that both cores copy; or the sender writes it all, if the receiver
-/// is away or cannot attach.
+/// A bulk transfer goes by cross-memory attach. The receiver reads all of it, or the first half
+/// while the sender writes the second; or the sender writes it all, if the receiver is away or
+/// cannot attach.
 class shm_transport::link final : public channel {
  public:
   link(shm_transport& owner, peer_id peer);
@@ -55,8 +55,8 @@ class shm_transport::link final : public channel {
   pair_memory* shared_with_peer() noexcept;
 
  private:
-  /// The half of a transfer that its receiver was asked to read.
-  struct offered_half {
+  /// The part of a transfer that its receiver was asked to read.
+  struct offered_share {
     std::uint64_t local;
     std::uint64_t remote;
     std::uint64_t destination;
@@ -85,7 +85,7 @@ class shm_transport::link final : public channel {
   mailbox mailbox_;
   std::uint64_t period_ = 0;
   unsigned letters_in_period_ = 0;
-  std::list<offered_half> offered_;
+  std::list<offered_share> offered_;
   attach_trial trial_;
   mapping ring_memory_;
   mapping pair_memory_;

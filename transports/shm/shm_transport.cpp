@@ -32,8 +32,9 @@ shm_transport::shm_transport(directory& peers) : peers_(peers) {
   attach_ = attach == "never"    ? attach_policy::never
             : attach == "always" ? attach_policy::always
                                  : attach_policy::automatic;
+  static const lineage ancestors = own_lineage();  // A simulation opens thousands.
   const calling_card card{bell_.address(), membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED),
-                          own_lineage()};
+                          ancestors};
   peers_.publish("shm", {reinterpret_cast<const char*>(&card), sizeof card});
 }
 
@@ -102,8 +103,9 @@ bool shm_transport::write(peer_id peer, std::span<const peer_range> to, bytes fr
 void shm_transport::leave_baton_alone() noexcept {
   baton_passed_ = false;
   const auto has_work = [](const inlet& from) { return from.ring.ring_has_frame(); };
-  for (int i = 0; i != threshold::baton_pauses && std::ranges::none_of(inlets_, has_work); ++i)
-    relax();
+  // In a crowd the peer is seldom running.
+  int left = peers_.job().crowded ? threshold::fewest_baton_pauses : pause_.next();
+  while (left-- != 0 && std::ranges::none_of(inlets_, has_work)) relax();
 }
 
 bool shm_transport::poll() noexcept {
@@ -121,6 +123,7 @@ bool shm_transport::poll() noexcept {
   if (!untold_.empty()) [[unlikely]] {
     moved |= tell_the_untold();
   }
+  if (!moved) pause_.note_vain_poll();
   return moved;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "process/directory.hpp"
+#include "shm/baton_pause.hpp"
 #include "shm/doorbell.hpp"
 #include "shm/segment.hpp"
 #include "support/fifo.hpp"
@@ -110,6 +111,7 @@ class shm_transport final : public transport, public host_memory {
   int links_full_ = 0;
   bool baton_passed_ = false;  // To any peer, since the last poll.
   attach_policy attach_;
+  baton_pause pause_;
   fifo<untold_note> untold_;
   std::size_t vain_fences_ = 0;      // In a row, before looks at sleep flags.
   std::uint64_t short_letters_ = 0;  // To all peers.

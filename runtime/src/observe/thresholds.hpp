@@ -32,10 +32,13 @@ inline constexpr std::size_t streamed_body = 256;
 /// A reader asks for so much of a body before it matches the frame.
 inline constexpr std::size_t body_read_ahead = kib;
 /// A rank that has passed a baton pauses so many times before it looks for the answer.
-inline constexpr int baton_pauses = 2;
-/// From this size, cross-memory attach is timed against the ring. The half of a shorter message
-/// that the sender writes would stay in its cache, which costs the receiver more than a copy does.
-inline constexpr std::size_t attach_on_trial = 1024 * kib;
+inline constexpr int fewest_baton_pauses = 2;
+inline constexpr int most_baton_pauses = 12;
+/// From this size, cross-memory attach is timed against the ring.
+inline constexpr std::size_t attach_on_trial = 128 * kib;
+/// From this size the sender may copy half. Less would stay in its cache, which costs the receiver
+/// more than a copy does, and after the timing has ended.
+inline constexpr std::size_t attach_in_halves = 2048 * kib;
 /// Cross-memory attach copies so much in one system call.
 inline constexpr std::size_t attach_piece = 256 * kib;
 
@@ -83,8 +86,8 @@ inline constexpr std::size_t launched_accesses = 2048;
 inline constexpr std::size_t few_runs = 64;
 inline constexpr std::size_t long_run = 512;
 /// Accesses up to this size are gathered, in batches of so many bytes.
-inline constexpr std::size_t batched_access = kib;
-inline constexpr std::size_t window_batch = 4 * kib;
+inline constexpr std::size_t batched_access = 2 * kib;
+inline constexpr std::size_t window_batch = 8 * kib;
 /// An origin waits so long at its target's desk. If that is in vain, so many batches go straight to
 /// cross-memory attach: the first time, and then while it stays in vain.
 inline constexpr int desk_patience_us = 4;

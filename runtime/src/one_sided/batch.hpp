@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -128,7 +129,8 @@ class access_batch {
 
   std::byte* extend(std::size_t more) {
     const std::size_t end = sizeof(request_head) + size_;
-    if (end + more > bytes_.size()) bytes_.resize(2 * (end + more));
+    if (end + more > bytes_.size())
+      bytes_.resize(std::min(2 * (end + more), sizeof(request_head) + capacity));
     size_ += more;
     return bytes_.data() + end;
   }

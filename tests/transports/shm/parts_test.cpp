@@ -8,6 +8,7 @@
 #include <gtest/gtest.h>
 
 #include "shm/attach_trial.hpp"
+#include "shm/baton_pause.hpp"
 #include "shm/ring.hpp"
 
 namespace onward::detail::shm {
@@ -107,14 +108,37 @@ TEST(ring, frames_come_whole_and_in_order_in_both_directions) {
   EXPECT_GT(refusals, 0);
 }
 
+/// Each answer is ready after so many pauses, in turn. Returns the pause in the end.
+int pause_after(baton_pause& pause, std::initializer_list<int> answers) {
+  int pauses = 0;
+  for (int turn = 0; turn != 4000; ++turn) {
+    for (const int answer : answers) {
+      pauses = pause.next();
+      for (int poll = pauses; poll < answer; ++poll) pause.note_vain_poll();
+    }
+  }
+  return pauses;
+}
+
+TEST(baton_pause, settles_on_the_quickest_answers_and_ignores_late_ones) {
+  baton_pause pause;
+  EXPECT_NEAR(pause_after(pause, {9}), 9, 1);
+  EXPECT_NEAR(pause_after(pause, {5, 11}), 5, 1);
+  EXPECT_EQ(pause_after(pause, {1000}), threshold::fewest_baton_pauses);
+}
+
 /// A host on which each way takes a set time for a transfer.
 struct timed_host {
   /// Returns how many of these transfers went by attach.
   int transfer(int count, std::size_t size = attach_trial::least_size) {
     int attached = 0;
     while (count-- != 0) {
-      const bool attach = trial.begin(size, now);
-      now += std::chrono::microseconds(attach ? by_attach : by_ring);
+      const bulk_way way = trial.begin(size, now);
+      const bool attach = way != bulk_way::ring;
+      in_halves += way == bulk_way::halves ? 1 : 0;
+      now += std::chrono::microseconds(way == bulk_way::halves ? by_halves
+                                       : attach                ? by_attach
+                                                               : by_ring);
       trial.end(now);
       attached += attach ? 1 : 0;
     }
@@ -123,6 +147,8 @@ struct timed_host {
 
   int by_ring = 0;
   int by_attach = 0;
+  int by_halves = 1000;
+  int in_halves = 0;
   attach_trial trial{};
   attach_trial::time_point now{};
 };
@@ -130,6 +156,14 @@ struct timed_host {
 TEST(attach_trial, keeps_to_the_faster_way) {
   EXPECT_GT((timed_host{300, 200}.transfer(1000)), 950);
   EXPECT_LT((timed_host{100, 300}.transfer(1000)), 50);
+}
+
+TEST(attach_trial, only_a_message_beyond_the_caches_goes_in_halves) {
+  timed_host host{300, 200, 100};
+  host.transfer(1000, threshold::attach_in_halves - 1);
+  EXPECT_EQ(host.in_halves, 0);
+  host.transfer(1000, threshold::attach_in_halves);
+  EXPECT_GT(host.in_halves, 950);
 }
 
 TEST(attach_trial, follows_a_change) {
@@ -162,7 +196,7 @@ TEST(attach_trial, each_size_has_its_own_verdict) {
 TEST(attach_trial, transfers_that_overlap_go_the_same_way) {
   attach_trial trial;
   const attach_trial::time_point now{};
-  const bool first = trial.begin(attach_trial::least_size, now);
+  const bulk_way first = trial.begin(attach_trial::least_size, now);
   EXPECT_EQ(trial.begin(attach_trial::least_size, now), first);
   trial.end(now);
   EXPECT_EQ(trial.begin(attach_trial::least_size, now), first);

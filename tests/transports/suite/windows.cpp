@@ -234,7 +234,7 @@ void mixed_batches(rank_context& me, test_window& window, int rank) {
   const auto cell = [&](word index, std::size_t words = 1) {
     return onward::remote_buffer{rank, 8 * (me.rank * 2 * count + index), 8 * words};
   };
-  const std::vector<word> ones(count / 2, 1);
+  const std::vector<word> ones(count * 3 / 4, 1);
   std::vector<word> seen(count);
   for (word i = 0; i != count; ++i) {
     word value = i;  // It is gone before the flush.
