@@ -189,13 +189,14 @@ TEST(placement, does_not_change_the_bits_of_a_sum) {
 TEST(placement, trees_reach_every_rank_and_cross_to_each_host_once) {
   for_each_seed(200, [](std::uint64_t seed) {
     dice choose(seed);
-    detail::job_map map{.size = 40};
+    std::vector<int> host_of;
     std::vector<int> members;
     const int hosts = choose.between(1, 9);
     for (int rank = 0; rank < 40; ++rank) {
-      map.host_of.push_back(choose.below(hosts));
+      host_of.push_back(choose.below(hosts));
       members.push_back(rank);
     }
+    const detail::job_map map{.size = 40, .host_of = host_of};
     const detail::directory peers(map);
     choose.shuffle(members);
     members.resize(choose.between(1, 40));

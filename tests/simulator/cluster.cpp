@@ -2,11 +2,15 @@
 
 #include <optional>
 #include <stdexcept>
+#include <utility>
 
 #include "collectives/services.hpp"
 
 namespace onward::simulator {
 namespace {
+
+/// In a smaller job no rank rests, so that whatever a test does to one is noticed at any moment.
+constexpr int ranks_that_may_rest = 100;
 
 /// One failure breaks the world. Only peers in use can hold up anything else.
 void fail_peers_in_use(detail::communicator_table& rank) {
@@ -32,6 +36,8 @@ struct cluster::member {
   std::optional<detail::communicator_table> table;
   int pace = 100;  // Its chance of a turn in a step, in percent.
   bool frozen = false;
+  bool awake = false;
+  bool idle = false;  // In its last turn.
 };
 
 cluster::cluster(int size, fabric& wires, std::uint64_t seed, const detail::protocol_limits& limits,
@@ -40,10 +46,13 @@ cluster::cluster(int size, fabric& wires, std::uint64_t seed, const detail::prot
   detail::job_map map;
   map.size = size + absent;
   const int ranks_per_host = (map.size + hosts - 1) / hosts;
-  for (int rank = 0; rank < map.size; ++rank) map.host_of.push_back(rank / ranks_per_host);
-  for (int host = 0; host <= map.host_of.back(); ++host) {
-    map.host_names.push_back("host" + std::to_string(host));
-  }
+  std::vector<int> host_of(map.size);
+  for (int rank = 0; rank < map.size; ++rank) host_of[rank] = rank / ranks_per_host;
+  std::vector<std::string> names;
+  for (int host = 0; host <= host_of.back(); ++host) names.push_back("host" + std::to_string(host));
+  map.host_of = std::move(host_of);
+  map.host_names = std::move(names);
+  wires.on_work = [this](int rank) { wake(*members_[rank]); };
 
   std::vector<detail::network*> networks;
   for (map.rank = 0; map.rank < size; ++map.rank) {
@@ -51,7 +60,7 @@ cluster::cluster(int size, fabric& wires, std::uint64_t seed, const detail::prot
     joining.peers.set_job(map);
     joining.pace = dice_.one_of({25, 75, 100, 100});
     networks.push_back(&wires.join(joining.peers));
-    order_.push_back(&joining);
+    wake(joining);
   }
   for (int rank = 0; rank < size; ++rank) {
     member& m = *members_[rank];
@@ -64,11 +73,16 @@ cluster::cluster(int size, fabric& wires, std::uint64_t seed, const detail::prot
   }
 }
 
-cluster::~cluster() = default;
+cluster::~cluster() {
+  fabric_.on_work = [](int /*rank*/) {};
+}
 
 detail::communicator_table& cluster::table(int rank) noexcept { return *members_[rank]->table; }
 void cluster::freeze(int rank) noexcept { members_[rank]->frozen = true; }
-void cluster::thaw(int rank) noexcept { members_[rank]->frozen = false; }
+void cluster::thaw(int rank) noexcept {
+  members_[rank]->frozen = false;
+  wake(*members_[rank]);
+}
 bool cluster::frozen(int rank) const noexcept { return members_[rank]->frozen; }
 
 void cluster::find_dead(int watcher, int dead) {
@@ -76,7 +90,13 @@ void cluster::find_dead(int watcher, int dead) {
   table(watcher).news().declare_failed(detail::peer_id{dead}, "its process has ended");
 }
 
+void cluster::wake(member& rank) {
+  rank.idle = false;
+  if (!std::exchange(rank.awake, true)) awake_.push_back(&rank);
+}
+
 bool cluster::take_turn(member& rank) {
+  rank.idle = true;
   if (rank.frozen) return false;
   bool moved = false;
   {
@@ -85,20 +105,32 @@ bool cluster::take_turn(member& rank) {
     moved |= rank.engine->run_application_lane();
   }
   if (application) moved |= application(rank.peers.job().rank);
+  if (moved) wake(rank);
   return moved;
 }
 
 bool cluster::step() {
-  dice_.shuffle(order_);
+  dice_.shuffle(awake_);
   bool moved = false;
-  for (member* rank : order_) {
-    if (dice_.percent(rank->pace)) moved |= take_turn(*rank);
+  // By index: a turn may wake others.
+  for (std::size_t i = 0, count = awake_.size(); i != count; ++i) {
+    if (dice_.percent(awake_[i]->pace)) moved |= take_turn(*awake_[i]);
   }
+  if (size() >= ranks_that_may_rest) {
+    std::erase_if(awake_, [this](member* rank) {
+      rank->awake = !rank->frozen && !(rank->idle && fabric_.lets_rest(rank->peers.job().rank));
+      return !rank->awake;
+    });
+  }
+  if (fabric_.tick() || moved) return true;
+  for (std::size_t i = 0; i != awake_.size(); ++i) moved |= take_turn(*awake_[i]);
   if (fabric_.tick() || moved) return true;
 
   // This is where real ranks would go to sleep, so a poll that wrongly says "nothing happened"
   // shows up as a hang.
-  for (member* rank : order_) moved |= take_turn(*rank);
+  for (const auto& rank : members_) {
+    if (!rank->awake) moved |= take_turn(*rank);
+  }
   return fabric_.tick() || moved;
 }
 

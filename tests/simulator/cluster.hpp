@@ -40,6 +40,7 @@ class cluster {
   std::function<bool(int rank)> application;
 
   /// Gives most ranks a turn, and the fabric a tick. Returns false once nothing more can happen.
+  /// In a large job, ranks that have nothing to do rest until they get a frame or all come to rest.
   bool step();
   /// Steps until then. Throws std::runtime_error if that takes so long that it never will.
   void settle();
@@ -55,11 +56,12 @@ class cluster {
   struct member;
 
   bool take_turn(member& rank);
+  void wake(member& rank);
 
   fabric& fabric_;
   dice dice_;
   std::vector<std::unique_ptr<member>> members_;
-  std::vector<member*> order_;
+  std::vector<member*> awake_;
   std::vector<std::string> fatal_errors_;
 };
 

@@ -1,9 +1,12 @@
 // Every collective at every small size of job, and at a large one. Each rank is frozen the moment
 // that its part is done, so a rank that finishes while it still owes something stalls the rest.
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
 #include <numeric>
 
 #include <onward/collectives.hpp>
@@ -29,12 +32,17 @@ fake_options wiring_for(std::size_t count, dice& choose) {
   return wiring;
 }
 
+int hosts_for(int ranks, dice& choose) {
+  constexpr int largest_host = 256;
+  return std::max(choose.between(1, std::min(ranks, 5)), ranks > 1024 ? ranks / largest_host : 1);
+}
+
 class collective_trial {
  public:
   collective_trial(std::uint64_t seed, int ranks, std::size_t count)
       : choose_(seed),
         wires_(seed, wiring_for(count, choose_)),
-        job_(ranks, wires_, seed, random_limits(choose_), choose_.between(1, std::min(ranks, 5))),
+        job_(ranks, wires_, seed, random_limits(choose_), hosts_for(ranks, choose_)),
         ranks_(ranks),
         root_(choose_.below(ranks)),
         count_(count) {}
@@ -250,7 +258,33 @@ TEST(collectives, large_blocks_on_1_to_33_ranks) {
   });
 }
 
-/// SIMULATOR_RANKS=10000 tries a larger one.
+std::size_t heap_in_use() {
+  const struct mallinfo2 heap = ::mallinfo2();
+  return heap.uordblks + heap.hblkhd;
+}
+
+/// A broadcast gives a rank two peers on average, in a job of any size.
+TEST(large_job, a_rank_takes_no_more_memory_in_a_job_of_twenty_times_the_size) {
+  const auto bytes_each = [](int ranks) {
+    const std::size_t before = heap_in_use();
+    fake_fabric wires(1, {});
+    cluster job(ranks, wires, 1, {}, ranks / 10);
+    std::vector<int> values(ranks);
+    values[0] = 7;
+    std::deque<routine> calls;
+    for (int rank = 0; rank != ranks; ++rank) {
+      calls.emplace_back(broadcast(job.world(rank), mutable_buffer{&values[rank], sizeof(int)}, 0))
+          .start();
+    }
+    job.settle();
+    EXPECT_EQ(std::ranges::count(values, 7), ranks);
+    return static_cast<double>(heap_in_use() - before) / ranks;
+  };
+  const double small = bytes_each(250);
+  EXPECT_LE(bytes_each(5000), 1.05 * small);
+}
+
+/// SIMULATOR_RANKS=100000 tries a larger one.
 TEST(large_job, collectives) {
   const auto ranks = static_cast<int>(from_environment("SIMULATOR_RANKS", 1024));
   for_each_seed(1, [&](std::uint64_t seed) {

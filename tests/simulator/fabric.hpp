@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,10 @@ class fabric {
 
   /// Lets a little time pass. Returns whether anything moved, or will move given more time alone.
   virtual bool tick() = 0;
+
+  /// Whether a rank that has found nothing to do needs no turn until on_work names it.
+  [[nodiscard]] virtual bool lets_rest(int /*rank*/) const { return false; }
+  std::function<void(int rank)> on_work = [](int /*rank*/) {};
 
   /// The ways in which the code above has broken the fabric's contract.
   [[nodiscard]] virtual std::vector<std::string> complaints() const { return {}; }

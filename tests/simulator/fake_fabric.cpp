@@ -96,6 +96,7 @@ class fake_fabric::link final : public detail::channel {
   };
 
   [[nodiscard]] bool has_room() const { return wire_.size() < fabric_.options_.wire_frames; }
+  send_result refuse();
   void put_on_wire(frame sent);
   void land(const bulk& transfer, detail::frame_sink& sink);
 
@@ -125,6 +126,7 @@ class fake_fabric::node final : public detail::transport {
   }
 
   bool poll() noexcept override {
+    found_full = false;
     bool moved = report_deaths();
     // By index: the sink may send, which lengthens the lists.
     for (std::size_t i = 0; i < sending_.size(); ++i) moved |= sending_[i]->commit(*sink_);
@@ -141,9 +143,14 @@ class fake_fabric::node final : public detail::transport {
   }
   void note_undelivered(link& in) {
     if (!std::exchange(in.listed_for_receiver, true)) receiving_.push_back(&in);
+    fabric_.on_work(rank);
+  }
+  [[nodiscard]] bool is_idle() const {
+    return !found_full && sending_.empty() && receiving_.empty() && deaths.empty();
   }
 
   const int rank;
+  bool found_full = false;  // A link has refused a frame since the last poll.
   detail::network network{*this};
   std::map<region_token, std::span<std::byte>> exposed;
   std::map<int, std::uint64_t> deaths;  // When this rank learns of each.
@@ -177,13 +184,13 @@ send_result fake_fabric::link::try_send(bytes head, const frame_body& body,
                   "a head is a multiple of 8 bytes, up to max_head_size");
   fabric_.require(body.size <= max_body, "a body is at most max_body");
   if (dead_) return send_result::failed;
-  if (fabric_.now_ < connected_at_ || fabric_.connections_held_) return send_result::full;
+  if (fabric_.now_ < connected_at_ || fabric_.connections_held_) return refuse();
 
   const fake_options& options = fabric_.options_;
   const bool may_queue = queue_.size() < options.queue_frames;
   const bool dawdles = may_queue && (when == detail::urgency::burst || fabric_.dice_.percent(25));
   const bool at_once = queue_.empty() && has_room() && !dawdles;
-  if (!at_once && !may_queue) return send_result::full;
+  if (!at_once && !may_queue) return refuse();
 
   frame taken{{head.begin(), head.end()}, body};
   if (at_once) {
@@ -221,6 +228,11 @@ void fake_fabric::link::sever() noexcept {
   if (fabric_.options_.severing_is_heard) {
     to_.deaths.emplace(from_.rank, fabric_.schedule(fabric_.options_.max_delay));
   }
+}
+
+send_result fake_fabric::link::refuse() {
+  from_.found_full = true;
+  return send_result::full;
 }
 
 void fake_fabric::link::put_on_wire(frame sent) {
@@ -315,6 +327,8 @@ fake_fabric::~fake_fabric() = default;
 detail::network& fake_fabric::join(const detail::directory& peers) {
   return nodes_.emplace_back(std::make_unique<node>(*this, peers.job().rank))->network;
 }
+
+bool fake_fabric::lets_rest(int rank) const { return nodes_[rank]->is_idle(); }
 
 void fake_fabric::kill(int rank) {
   for (const auto& survivor : nodes_) {

@@ -40,6 +40,7 @@ class fake_fabric final : public fabric {
 
   detail::network& join(const detail::directory& peers) override;
   bool tick() override { return now_++ < last_due_; }
+  [[nodiscard]] bool lets_rest(int rank) const override;
   [[nodiscard]] std::vector<std::string> complaints() const override { return complaints_; }
 
   /// Only ranks that talk to the victim learn of it, each at its own time. Freeze the victim too.

@@ -86,7 +86,9 @@ rdma_fabric::rdma_fabric(const std::vector<host>& hosts, const job_shape& shape)
   }
   detail::job_map map;
   map.size = static_cast<int>(hosts.size()) + shape.absent_ranks;
-  for (int rank = 0; rank < map.size; ++rank) map.host_of.push_back(rank / shape.ranks_per_host);
+  std::vector<int> host_of(map.size);
+  for (int rank = 0; rank < map.size; ++rank) host_of[rank] = rank / shape.ranks_per_host;
+  map.host_of = std::move(host_of);
   for (map.rank = 0; map.rank < std::ssize(hosts); ++map.rank) {
     detail::job_map own = map;
     if (shape.alter_map) shape.alter_map(own);

@@ -37,7 +37,7 @@ class rail_set final : public transport, private remote_memory {
       for (const int source : each->descriptors()) watch(source);
     }
     map_->publish(nearest);
-    const std::vector<int>& hosts = peers.job().host_of;
+    const auto& hosts = peers.job().host_of;
     speaks_for_host_ =
         std::ranges::find(hosts, peers.host_of(peers.self())) - hosts.begin() == peers.job().rank;
     busy_ = false;

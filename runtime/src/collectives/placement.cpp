@@ -2,39 +2,81 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <mutex>
 
 #include "collectives/bracketing.hpp"
 
 namespace onward::detail {
 
-placement::placement(const directory& peers, process_group group, int rank)
-    : peers_(peers), group_(std::move(group)), rank_(rank) {
+/// What is the same for every rank of a group.
+struct placement::overview {
+  overview(const job_map& job, process_group of);
+
+  [[nodiscard]] int host_of(int rank) const noexcept { return hosts[group.members()[rank]]; }
+  std::span<const int> ranks_on(int host);
+
+  process_group group;
+  shared_list<int> hosts;
+  bool one_host = false;
+  bool in_blocks = true;
+  int leaves_within_host = 1;
+  std::vector<int> leaders;
+  std::map<int, std::vector<int>> ranks_by_host;  // Of the hosts that have been asked for.
+};
+
+placement::overview::overview(const job_map& job, process_group of)
+    : group(std::move(of)), hosts(job.host_of) {
   // Jobs number each other's hosts differently, so there every rank acts for itself.
-  if (!std::ranges::all_of(group_.members(),
-                           [&](int member) { return peers.in_job(peer_id{member}); }))
-    return;
+  if (std::ranges::any_of(group.members(), [&](int member) { return member >= job.size; })) return;
   std::vector<int> first_on_host;
-  for (int r = 0; r < size(); ++r) {
+  for (int r = 0; r < group.size(); ++r) {
     const auto host = static_cast<std::size_t>(host_of(r));
     if (host >= first_on_host.size()) first_on_host.resize(host + 1, nobody);
     if (first_on_host[host] == nobody) first_on_host[host] = r;
   }
   std::erase(first_on_host, nobody);
-  one_host_ = first_on_host.size() == 1;
-  if (one_host_ || std::ssize(first_on_host) == size()) return;
+  one_host = first_on_host.size() == 1;
+  if (one_host || std::ssize(first_on_host) == group.size()) return;
 
-  leaders_.assign(first_on_host.begin(), first_on_host.end());
-  const bracketing brackets(size());
-  leaves_within_host_ = brackets.leaves();
-  for (int r = 0; r < size(); ++r) {
-    if (host_of(r) == host_of(rank)) local_.push_back(r);
-    if (r == 0 || host_of(r) == host_of(r - 1)) continue;
-    in_blocks_ = in_blocks_ && host_of(r) > host_of(r - 1);
+  leaders.assign(first_on_host.begin(), first_on_host.end());
+  const bracketing brackets(group.size());
+  leaves_within_host = brackets.leaves();
+  for (int r = 1; r < group.size(); ++r) {
+    if (host_of(r) == host_of(r - 1)) continue;
+    in_blocks = in_blocks && host_of(r) > host_of(r - 1);
     // The host changes here, so no subtree may reach across.
     const int leaf = brackets.leaf_of(r);
-    leaves_within_host_ =
-        brackets.first_rank(leaf) == r ? std::min(leaves_within_host_, leaf & -leaf) : 1;
+    leaves_within_host =
+        brackets.first_rank(leaf) == r ? std::min(leaves_within_host, leaf & -leaf) : 1;
   }
+}
+
+std::span<const int> placement::overview::ranks_on(int host) {
+  const auto [found, fresh] = ranks_by_host.try_emplace(host);
+  for (int r = 0; fresh && r < group.size(); ++r) {
+    if (host_of(r) == host) found->second.push_back(r);
+  }
+  return found->second;
+}
+
+/// Ranks in one process, as in the simulator, share the overview of a group that they share.
+placement::placement(const directory& peers, process_group group, int rank)
+    : peers_(peers), group_(std::move(group)), rank_(rank) {
+  // Never destroyed, as a program may make a communicator while it exits.
+  static auto& last = *new std::weak_ptr<overview>;
+  static std::mutex mutex;
+  const std::lock_guard hold(mutex);
+  overview_ = last.lock();
+  if (!overview_ || overview_->group.members().data() != group_.members().data() ||
+      !overview_->hosts.shares_with(peers.job().host_of)) {
+    last = overview_ = std::make_shared<overview>(peers.job(), group_);
+  }
+  one_host_ = overview_->one_host;
+  in_blocks_ = overview_->in_blocks;
+  leaves_within_host_ = overview_->leaves_within_host;
+  leaders_ = overview_->leaders;
+  if (!flat()) local_ = overview_->ranks_on(host_of(rank));
 }
 
 int placement::leader_count() const noexcept {
@@ -55,7 +97,7 @@ std::size_t placement::most_subtrees() const noexcept {
 
 process_group placement::local_group() const {
   if (flat()) return group_;
-  std::vector<int> members = local_;
+  std::vector<int> members(local_.begin(), local_.end());
   for (int& member : members) member = group_.members()[member];
   return process_group(std::move(members));
 }

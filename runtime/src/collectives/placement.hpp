@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -88,6 +89,8 @@ class placement {
   [[nodiscard]] int leaves_within_host() const noexcept { return leaves_within_host_; }
 
  private:
+  struct overview;
+
   [[nodiscard]] bool flat() const noexcept { return leaders_.empty(); }
   [[nodiscard]] int size() const noexcept { return group_.size(); }
   [[nodiscard]] int host_of(int rank) const noexcept {
@@ -101,8 +104,10 @@ class placement {
   bool one_host_ = false;
   bool in_blocks_ = true;
   int leaves_within_host_ = 1;
-  std::vector<int> leaders_;  // The first rank of each host, in the order of the hosts' numbers.
-  std::vector<int> local_;    // The ranks of this host.
+  std::shared_ptr<overview> overview_;  // It holds these two.
+  std::span<const int>
+      leaders_;                 // The first rank of each host, in the order of the hosts' numbers.
+  std::span<const int> local_;  // The ranks of this host.
 };
 
 }  // namespace onward::detail

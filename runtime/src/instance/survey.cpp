@@ -149,10 +149,12 @@ job_map survey_job(launcher& link, const std::function<void()>& fence) {
   const std::string secret = link.get(0, "secret");
   std::memcpy(map.secret.data(), secret.data(), std::min(secret.size(), map.secret.size()));
   const std::vector<std::string> lines = split_fields(hosts, '\n');
-  for (const std::string& host : split_fields(lines.at(0), ' ')) {
-    map.host_of.push_back(number_in(host));
-  }
-  for (std::size_t i = 1; i != lines.size(); ++i) map.host_names.push_back(lines[i].substr(1));
+  std::vector<int> host_of;
+  for (const std::string& host : split_fields(lines.at(0), ' ')) host_of.push_back(number_in(host));
+  map.host_of = std::move(host_of);
+  std::vector<std::string> names;
+  for (std::size_t i = 1; i != lines.size(); ++i) names.push_back(lines[i].substr(1));
+  map.host_names = std::move(names);
   const char shortage = lines.at(1 + map.host_of.at(map.rank)).at(0);
   map.crowded = shortage != '0';
   map.rationed = shortage == '2';

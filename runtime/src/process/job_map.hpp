@@ -3,7 +3,8 @@
 #include <array>
 #include <cstddef>
 #include <string>
-#include <vector>
+
+#include "support/shared_list.hpp"
 
 namespace onward::detail {
 
@@ -16,9 +17,9 @@ struct job_map {
   int rank = 0;
   int size = 1;
   job_secret secret{};
-  std::vector<int> host_of =
-      {};  // For each rank. Hosts are numbered in the order of their first ranks.
-  std::vector<std::string> host_names = {};
+  // The ranks of one process, as in the simulator, share these two.
+  shared_list<int> host_of = {};  // For each rank. Hosts are in the order of their first ranks.
+  shared_list<std::string> host_names = {};
   bool crowded = false;   // This host's ranks outnumber the cores that they may use.
   bool rationed = false;  // What limits those is a quota of processor time.
 };
