@@ -1,4 +1,4 @@
-add_executable(data_test layout_test.cpp reduction_test.cpp settings_test.cpp)
+add_executable(data_test layout_test.cpp part_locks_test.cpp reduction_test.cpp settings_test.cpp)
 target_link_libraries(data_test PRIVATE onward_parts GTest::gtest_main)
 target_compile_definitions(data_test PRIVATE SETTINGS_MANUAL="${PROJECT_SOURCE_DIR}/docs/settings.md")
 add_test(NAME runtime.data COMMAND data_test)

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdio>
 #include <deque>
 #include <numeric>
 
@@ -264,7 +265,7 @@ std::size_t heap_in_use() {
 }
 
 /// A broadcast gives a rank two peers on average, in a job of any size.
-TEST(large_job, a_rank_takes_no_more_memory_in_a_job_of_twenty_times_the_size) {
+TEST(large_job, a_rank_takes_no_more_memory_in_a_larger_job) {
   const auto bytes_each = [](int ranks) {
     const std::size_t before = heap_in_use();
     fake_fabric wires(1, {});
@@ -281,7 +282,9 @@ TEST(large_job, a_rank_takes_no_more_memory_in_a_job_of_twenty_times_the_size) {
     return static_cast<double>(heap_in_use() - before) / ranks;
   };
   const double small = bytes_each(250);
-  EXPECT_LE(bytes_each(5000), 1.05 * small);
+  const double large = bytes_each(static_cast<int>(from_environment("SIMULATOR_RANKS", 5000)));
+  std::printf("bytes for each rank: %.0f in the small job, %.0f in the large\n", small, large);
+  EXPECT_LE(large, 1.05 * small);
 }
 
 /// SIMULATOR_RANKS=100000 tries a larger one.

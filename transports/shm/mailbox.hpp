@@ -84,12 +84,13 @@ class mailbox {
   /// Calls take(writer, head, body) for each letter, and wake(writer) for each that lacked room.
   template <class Taker, class Waker>
   void collect(Taker take, Waker wake) noexcept {
-    std::array<std::uint32_t, most_units> numbers;
+    static_assert(most_units <= UINT16_MAX);
+    std::array<std::uint16_t, most_units> numbers;
     std::size_t count = 0;
     for (std::uint32_t next = front_->newest.exchange(0, std::memory_order_acquire); next != 0;
          next = label_of(next).older) {
       assert(count != numbers.size());
-      numbers[count++] = next;
+      numbers[count++] = static_cast<std::uint16_t>(next);
     }
     while (count != 0) {
       const std::uint32_t number = numbers[--count];

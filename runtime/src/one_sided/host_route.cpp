@@ -107,7 +107,9 @@ class attached_part {
   }
 
  private:
-  static constexpr std::size_t most_scratch_kept = 4096 * threshold::kib;
+  /// A longer update would keep the lock for milliseconds, and take twice its size here.
+  static constexpr std::size_t longest_update = 2048 * threshold::kib;
+  static constexpr std::size_t most_scratch_kept = 2 * longest_update;
 
   bool find_ranges(std::span<const window_access> accesses) {
     std::vector<peer_range>& ranges = window_.ranges;
@@ -158,6 +160,7 @@ class attached_part {
     return true;
   }
   bool update(const window_access& access) {
+    if (size_ > longest_update) return false;
     std::byte* const before = scratch(2 * size_);
     std::byte* const after = before + size_;
     const update_lock hold(*target_.locks);

@@ -16,10 +16,12 @@ namespace onward::detail {
 struct alignas(128) part_locks {
   std::atomic<std::int32_t> holders;  // -1 if it is held exclusively.
   std::atomic<std::int32_t> waiters;
-  /// Held for the length of one atomic update, or of one batch. It is robust: a rank that dies with
-  /// it leaves it useless, rather than held. It has a line of its own, as it mostly stays with the
-  /// owner while origins take the other lock.
+  /// Held for the length of one atomic update, or of one batch. It has a line of its own, as it
+  /// mostly stays with the owner while origins take the other lock.
   alignas(64) pthread_mutex_t updating;
+  /// Under that: a rank has died with it. The mutex's own state for this is of no use, since glibc
+  /// leaves an unrecoverable mutex locked after a try.
+  bool spoiled;
 
   /// For one rank to call, on zeros, before any other can find them.
   void initialise() noexcept {
@@ -44,7 +46,7 @@ struct alignas(128) part_locks {
   }
 };
 
-/// Holds `updating`, unless a rank has died with it.
+/// Holds `updating`. It tests false if a try has failed, or if the part is spoiled.
 class update_lock {
  public:
   explicit update_lock(part_locks& locks) noexcept
@@ -54,23 +56,25 @@ class update_lock {
   update_lock(const update_lock&) = delete;
   update_lock& operator=(const update_lock&) = delete;
   ~update_lock() {
-    if (held_) ::pthread_mutex_unlock(&mutex_);
+    if (held_) ::pthread_mutex_unlock(&locks_.updating);
   }
 
-  explicit operator bool() const noexcept { return held_; }
+  explicit operator bool() const noexcept { return held_ && !locks_.spoiled; }
   void require() const {
-    if (held_) return;
+    if (*this) return;
     throw error(errc::peer_failed, "accumulate", error::no_peer,
                 "a rank has died in the middle of an update of that memory");
   }
 
  private:
   update_lock(part_locks& locks, int outcome) noexcept
-      : mutex_(locks.updating), held_(outcome == 0) {
-    if (outcome == EOWNERDEAD) ::pthread_mutex_unlock(&mutex_);
+      : locks_(locks), held_(outcome == 0 || outcome == EOWNERDEAD) {
+    if (outcome != EOWNERDEAD) return;
+    locks.spoiled = true;
+    ::pthread_mutex_consistent(&locks.updating);
   }
 
-  pthread_mutex_t& mutex_;
+  part_locks& locks_;
   bool held_;
 };
 

@@ -188,8 +188,9 @@ routine begin_opening(std::unique_ptr<window_state>& state, const communicator& 
 
 window_state::~window_state() {
   const engine::guard hold(owner());
-  if (!stopping && has_number(*this)) own->entrance.shut();
+  const bool reachable = !stopping && has_number(*this);
   stop_serving();
+  if (reachable) shut_gate(comm, *this).wait();
   services.clear();
   // Completions would erase from the list under its own destructor, so take each out first.
   while (!launched.empty()) {
