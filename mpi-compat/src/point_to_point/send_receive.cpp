@@ -32,7 +32,7 @@ namespace {
 }
 
 void send_and_receive(const envelope& out, const envelope& in, MPI_Status* status, call_site site) {
-  if (sent_at_once(out, {})) return receive_and_wait(in, status, site);
+  if (sent_at_once(out, completion::committed)) return receive_and_wait(in, status, site);
   send_operation send = out.comm.native.send(out.data, out.rank, out.tag, {}, site);
   // The send goes first, as the peer is waiting for it; starting it never blocks.
   send.start();
