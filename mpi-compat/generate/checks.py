@@ -38,12 +38,15 @@ def _handles(function: Function, direction: str) -> list[Parameter]:
 
 def _joining(function: Function) -> list[str]:
     row = function.row
-    if not row.has("collective") or row.has("extension") or row.name in UNORDERED:
+    if not row.has("collective"):
         return []
     among = [p for p in function.parameters
              if p.kind.name in ("comm", "win", "file") and p.direction != "out"]
-    return [f"join_{p.kind.name}({p.name if p.direction == 'in' else f'pointee({p.name})'})"
-            for p in among[:1]]
+    if not among or row.has("extension") or row.name in UNORDERED:
+        return ["signal()"]
+    first = among[0]
+    handle = first.name if first.direction == "in" else f"pointee({first.name})"
+    return [f"join_{first.kind.name}({handle})"]
 
 
 def _frees(function: Function) -> list[Parameter]:

@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include "twins.h"
 
 static void overlaps(void) {
@@ -53,6 +55,18 @@ static void changes(void) {
   MPI_Wait(&request, IGNORE); /* <g> */
 }
 
+/* As free() does with a large buffer. */
+static void unmaps_too_early(void) {
+  enum { size = 1 << 20 };
+  char* in = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  MPI_Request request;
+  MPI_Irecv(in, size, MPI_CHAR, previous, 3, WORLD, &request); /* <i> */
+  MPI_Ssend(NULL, 0, MPI_CHAR, next, 3, WORLD);
+  if (wrong) munmap(in, size);
+  MPI_Wait(&request, IGNORE); /* <i> */
+  if (!wrong) munmap(in, size);
+}
+
 static void one_sided(void) {
   int exposed, out = 0;
   MPI_Win window;
@@ -68,5 +82,6 @@ static void one_sided(void) {
 static void run_cases(void) {
   overlaps();
   changes();
+  unmaps_too_early();
   one_sided();
 }

@@ -65,10 +65,17 @@ checked_call::checked_call(const char* name, const observed_call& scope, check::
                            bool any_thread) noexcept
     : call(name, scope.caller, form, any_thread) {}
 
-checked_call::~checked_call() = default;
+// An error handler has thrown. Of the errors that valid arguments allow, truncation is the one that
+// still uses up a message.
+checked_call::~checked_call() {
+  if (*this && !ended_ && std::uncaught_exceptions() != 0) end(MPI_ERR_TRUNCATE, nullptr);
+}
 
 bool checked_call::end(int code, const MPI_Request* request) {
+  ended_ = true;
   if (!attach()) return false;
+  // A flush that fails has ended its accesses too.
+  if (flush_) flushed(flush_->window, flush_->rank, flush_->remotely);
   if (handles_ != nullptr) {
     end_watched(code);
   } else if (code != MPI_SUCCESS && (code != MPI_ERR_TRUNCATE || status_ == nullptr)) {

@@ -2,7 +2,9 @@
 
 #include <mpi.h>
 
+#include <cstdint>
 #include <exception>
+#include <optional>
 #include <vector>
 
 #include <onward/detail/check.hpp>
@@ -102,6 +104,11 @@ class checked_call : private check::call {
     const_buffer memory;
     check::signature types;
   };
+  struct flush_terms {
+    handle_bits window;
+    int rank;
+    bool remotely;
+  };
   struct watched_request {
     bool active;
     /// It may own a copy of an array section, which must last until it has been compared.
@@ -121,7 +128,9 @@ class checked_call : private check::call {
               const operand* result);
 
   const comm_object* comm_ = nullptr;
+  bool ended_ = false;
   handle_bits closing_ = 0;
+  std::optional<flush_terms> flush_;
   const MPI_Request* handles_ = nullptr;
   std::vector<watched_request> watched_;
   /// Statuses are for each request, or only for those that complete.

@@ -94,11 +94,11 @@ void checked_call::expose(MPI_Win window, MPI_Group origins) {
 }
 
 void checked_call::flush(MPI_Win window, int rank, bool remotely) {
-  if (rank != MPI_PROC_NULL) flushed(to_bits(window), rank, remotely);
+  if (rank != MPI_PROC_NULL) flush_ = {to_bits(window), rank, remotely};
 }
 
 void checked_call::flush_all(MPI_Win window, bool remotely) {
-  flushed(to_bits(window), check::everyone, remotely);
+  flush_ = {to_bits(window), check::everyone, remotely};
 }
 
 }  // namespace onward::mpi

@@ -1,6 +1,7 @@
 #pragma once
 
-// Two ways to notice that a program writes to memory which an operation owns.
+// Two ways to notice that a program writes to memory which an operation owns. Freeing a large
+// buffer unmaps it, which both take as a change.
 
 #include <array>
 #include <bitset>
@@ -18,9 +19,11 @@ std::uint64_t fingerprint(std::span<const range> memory) noexcept;
 /// at most, so a second change is the program's.
 class landing {
  public:
-  explicit landing(range first) noexcept;
+  explicit landing(std::span<const range> memory) noexcept;
 
   void observe() noexcept;
+  /// Whether observe() needs no system call.
+  [[nodiscard]] bool cheap() const noexcept { return !large_; }
   [[nodiscard]] bool disturbed() const noexcept { return disturbed_; }
 
  private:
@@ -28,6 +31,7 @@ class landing {
 
   const unsigned char* front_;
   std::size_t size_;
+  bool large_;
   std::array<unsigned char, most> seen_;
   std::bitset<most> changed_;
   bool disturbed_ = false;

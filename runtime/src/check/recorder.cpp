@@ -126,12 +126,8 @@ void recorder::claim_buffers(task& work) {
   const bool gets = work.access && work.access->mode == access_mode::read;
   const bool filled_once = gets || (work.receive && work.form != call_form::blocking);
   if (!filled_once || work.writes.empty()) return;
-  const range& first = work.writes.front();
-  work.filling = std::make_unique<landing>(first);
-  // A large buffer that is freed too early would be unmapped, and looking at it would crash.
-  if (landings_.size() < 16 && work.writes.size() == 1 && first.end - first.begin <= 1U << 16U) {
-    landings_.push_back(work.filling.get());
-  }
+  work.filling = std::make_unique<landing>(work.writes);
+  if (landings_.size() < 16 && work.filling->cheap()) landings_.push_back(work.filling.get());
 }
 
 void recorder::watch_buffers(task& work, bool done) {
@@ -173,6 +169,7 @@ void recorder::end(task& work, site_id at, outcome how, const receipt& status) {
   // If it is unknown whether or what an operation has matched, it stays open for the referee.
   const bool unknown = how == outcome::unawaited ? work.cancelled || work.unclear
                                                  : work.cancelled && work.send && work.receive;
+  if (waited && work.cancelled) how = outcome::noticed;  // Such a wait depends on nobody.
   if (waited && (work.unclear || status.truncated)) how = outcome::unclear;
   if (status.cancelled) how = outcome::withdrawn;
   if (work.receive) {
