@@ -116,7 +116,7 @@ invocation compile_command(const library& peer, const fs::path& program) {
   const fs::path sources = own_prefix() / "share/onward/bench";
   const std::string prefix = peer.prefix;
 
-  invocation command{{prefix + "/bin/mpicc", "-O2", "-pthread", "-o", program}};
+  invocation command{{prefix + "/bin/mpicc", "-O2", "-o", program, "-pthread"}};
   for (const char* file :
        {"mpi_cases.c", "exchanges.c", "collectives.c", "accesses.c", "driver.c", "floors.c"}) {
     command.arguments.push_back(sources / file);

@@ -139,6 +139,21 @@ TEST(board, blocks_that_do_not_fit_follow_by_messages) {
   });
 }
 
+TEST(board, is_free_for_the_next_collective_while_long_blocks_go_by_messages) {
+  board_trial t(1, 3);
+  t.warm_up();
+  for (const int rank : {0, 1}) {
+    t.start(rank, {board_step::scatter, 0, 100'000});
+    t.start(rank, {board_step::broadcast, 0, 1});
+  }
+  t.job.settle();
+  EXPECT_FALSE(t.done(0));
+  EXPECT_TRUE(t.done(1));
+  t.start(2, {board_step::scatter, 0, 100'000});
+  t.start(2, {board_step::broadcast, 0, 1});
+  t.finish();
+}
+
 TEST(placement, boards_on_any_hosts_give_the_same_results) {
   for_each_seed(60, [](std::uint64_t seed) {
     dice choose(seed);

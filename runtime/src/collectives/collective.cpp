@@ -149,7 +149,7 @@ bool collective::admit() noexcept {
   return true;
 }
 
-void collective::admit_queued() noexcept {
+void collective::admit_queued() const noexcept {
   while (!state_.queue.empty() && state_.queue.front().call().admit()) {
     admission& turn = state_.queue.pop_front();
     turn.call().queued = false;
@@ -170,11 +170,8 @@ routine collective::prepare_body(const communicator& comm, collective& call) {
   if (call.way_ != way::new_board) co_return;
 
   co_await set_up_boards(comm, call, state);
+  if (!state.has_boards) call.leave_board();
   call.way_ = state.has_boards ? way::board : way::messages;
-  if (!state.has_boards) {
-    state.board_in_use = false;
-    call.admit_queued();
-  }
 }
 
 // From the top: 5 bits of kind, 12 of sequence, and 14 that digest the root and the size.

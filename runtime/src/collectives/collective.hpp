@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 
 #include <onward/collectives.hpp>
 
@@ -133,8 +134,7 @@ class collective : public pending_collective {
     state_.log->add_finished(*this);
     tally(way_ == way::board ? counter::board_collectives : counter::message_collectives);
     ++state_.finished;
-    if (way_ != way::messages) state_.board_in_use = false;
-    if (!state_.queue.empty()) admit_queued();
+    leave_board();
   }
   collective(const collective&) = delete;
   collective& operator=(const collective&) = delete;
@@ -154,6 +154,12 @@ class collective : public pending_collective {
   [[nodiscard]] bool spans_hosts() const noexcept { return state_.spans_hosts; }
   /// This host's board, or null for a rank that is alone on it.
   [[nodiscard]] board* shared() const noexcept { return state_.shared.get(); }
+
+  /// After its last round: lets later collectives go on.
+  void leave_board() const noexcept {
+    if (way_ != way::messages && !std::exchange(left_board_, true)) state_.board_in_use = false;
+    if (!state_.queue.empty()) admit_queued();
+  }
 
   [[nodiscard]] std::uint32_t signature() const noexcept {
     return signature_of(kind, sequence, digest_);
@@ -193,7 +199,7 @@ class collective : public pending_collective {
   static collective_state& intact_state(const communicator& comm, collective_kind kind);
   [[nodiscard]] int tag() const noexcept;
   bool admit() noexcept;
-  void admit_queued() noexcept;
+  void admit_queued() const noexcept;
   static routine prepare_body(const communicator& comm, collective& call);
 
   const communicator& comm_;
@@ -202,6 +208,7 @@ class collective : public pending_collective {
   bool suits_board_;
   bool calls_user_code_;
   way way_;
+  mutable bool left_board_ = false;
 };
 
 /// For the public functions: gives a body its call site.

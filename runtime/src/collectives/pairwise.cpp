@@ -119,6 +119,7 @@ routine exchange_directly(const communicator& comm, const collective& call, pair
     co_await *rest;
   }
   if (left.outgoing.empty() && left.incoming.empty()) co_return;
+  call.leave_board();
   co_await send_what_is_left(comm, call, all, left);
 }
 
