@@ -235,10 +235,10 @@ void mixed_batches(rank_context& me, test_window& window, int rank) {
     return onward::remote_buffer{rank, 8 * (me.rank * 2 * count + index), 8 * words};
   };
   const std::vector<word> ones(count * 3 / 4, 1);
+  std::vector<word> values(count);
   std::vector<word> seen(count);
   for (word i = 0; i != count; ++i) {
-    word value = i;  // It is gone before the flush.
-    issue({request_kind::put, cell(count + i), bytes_of(value)});
+    issue({request_kind::put, cell(count + i), bytes_of(values[i] = i)});
     const std::size_t words = i % 100 == 0 ? ones.size() : 1;
     issue(onward::detail::accumulation({ones.data(), 8 * words}, cell(0, words), sum, {}));
     issue(onward::detail::accumulation({ones.data(), 8}, cell(0), sum, bytes_of(seen[i])));
