@@ -13,7 +13,7 @@ function(add_guest_test name driver)
 endfunction()
 
 # These cases of the suite move too much for an emulated processor. The fake device runs them.
-set(too_slow "flood|reverse_|sends_before|all_to_all_16")
+set(too_slow "flood|reverse_|sends_before|all_to_all_16|window_batches")
 # The guest's kernel pins a closed page for sending, so the data arrives and nothing faults.
 set(pinned_anyway bad_send_buffer)
 

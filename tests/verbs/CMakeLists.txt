@@ -45,7 +45,7 @@ function(add_fake_device_suite name settings labels exceptions)
                    ${PROJECT_BINARY_DIR}/bin/mpiexec $<TARGET_FILE:transport_suite>
                    . "^(large_|net_|shm_|strangers|one_host${exceptions})")
   set_tests_properties(verbs.suite.${name} PROPERTIES
-                       ENVIRONMENT "SUITE_TIMEOUT=300;${settings}" LABELS "${labels}" TIMEOUT 900)
+                       ENVIRONMENT "SUITE_TIMEOUT=300;SUITE_TOGETHER=1;${settings}" LABELS "${labels}" TIMEOUT 900)
 endfunction()
 
 set(heavy "|flood|reverse_|sends_before|all_to_all_16")
