@@ -43,9 +43,9 @@ if(EXISTS ${hydra})
   add_twins_test(types ${first_abi} hydra env ONWARD_CHECK=1 ${hydra})
   set_tests_properties(check.types.hydra PROPERTIES LABELS outside)
 endif()
-add_twins_test(buffering ${first_abi} hosts ${here}/../launcher/cluster 3 ${checked_launch}
+add_twins_test(types ${first_abi} hosts ${here}/../launcher/cluster 3 ${checked_launch}
                -H node1,node2,node3)
-set_tests_properties(check.buffering.hosts PROPERTIES LABELS outside)
+set_tests_properties(check.types.hosts PROPERTIES LABELS outside)
 
 if(ONWARD_GFORTRAN AND NOT first_abi STREQUAL "abi")
   set(program ${CMAKE_CURRENT_BINARY_DIR}/types_fortran)
