@@ -211,6 +211,10 @@ static void overflow(void) {
   CHECK_EQ(setrlimit(RLIMIT_STACK, &(struct rlimit){1 << 20, 1 << 20}), 0);
   recurse(0);
 }
+static void call_nothing(void) {
+  void (*volatile function)(void) = NULL;
+  function(); /* [call nothing] NOLINT(clang-analyzer-core.CallAndMessage) */
+}
 static void leave_quietly(int number) { _exit(number); }
 static void crash_with_handler(void) { crash(); }
 
@@ -246,6 +250,7 @@ static const struct {
     SCENARIO(bad_rank),
     SCENARIO(crash),
     SCENARIO(overflow),
+    SCENARIO(call_nothing),
     SCENARIO(crash_with_handler),
     SCENARIO(oversleeps),
 };

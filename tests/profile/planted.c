@@ -2,6 +2,7 @@
    that is marked, by its own clock. Work is a sleep, so that the ranks need no cores. */
 #define _GNU_SOURCE
 
+#include <signal.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -39,6 +40,16 @@ static void late_for_tests(void) {
   work(world_rank == 1 ? 600 : 100);
   MPI_Ibarrier(WORLD, &request);
   for (int done = 0; !done;) MPI_Test(&request, &done, MPI_STATUS_IGNORE); /* [late_for_tests] */
+}
+
+static void late_for_naps(void) {
+  int found = world_rank == 1;
+  work(world_rank == 1 ? 600 : 100);
+  for (; !found; usleep(1000)) {
+    MPI_Iprobe(1, 0, WORLD, &found, MPI_STATUS_IGNORE); /* [late_for_naps] */
+  }
+  if (world_rank == 1) MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
+  if (world_rank == 0) MPI_Recv(&value, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
 static void serial_section(void) {
@@ -93,6 +104,22 @@ static void aborts(void) {
   if (world_rank == 1) MPI_Abort(WORLD, 3);
   MPI_Barrier(WORLD);
 }
+static void exits(void) {
+  MPI_Barrier(WORLD);
+  if (world_rank == 1) exit(4);
+  MPI_Barrier(WORLD);
+}
+
+static void (*earlier_handler)(int);
+static void pass_on(int number) {
+  if (earlier_handler != SIG_DFL && earlier_handler != SIG_IGN) earlier_handler(number);
+}
+static void survives_a_signal(void) {
+  earlier_handler = signal(SIGTERM, pass_on);
+  raise(SIGTERM);
+  work(100);
+}
+
 static void endless(void) {
   MPI_Barrier(WORLD);
   printf("running %d\n", getpid());
@@ -106,9 +133,10 @@ static const struct {
   const char* name;
   void (*run)(void);
 } scenarios[] = {
-    SCENARIO(late_rank),      SCENARIO(late_in_a_chain), SCENARIO(late_for_tests),
-    SCENARIO(serial_section), SCENARIO(flood),           SCENARIO(every_kind),
-    SCENARIO(through_a_tool), SCENARIO(deadlock),        SCENARIO(aborts),
+    SCENARIO(late_rank),         SCENARIO(late_for_naps),   SCENARIO(exits),
+    SCENARIO(survives_a_signal), SCENARIO(late_in_a_chain), SCENARIO(late_for_tests),
+    SCENARIO(serial_section),    SCENARIO(flood),           SCENARIO(every_kind),
+    SCENARIO(through_a_tool),    SCENARIO(deadlock),        SCENARIO(aborts),
     SCENARIO(endless),
 };
 

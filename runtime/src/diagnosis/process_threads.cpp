@@ -105,9 +105,12 @@ nanoseconds time_of_children() {
 }
 
 std::uint64_t storage_traffic() noexcept {
-  rusage used{};
-  ::getrusage(RUSAGE_SELF, &used);
-  return used.ru_inblock + used.ru_oublock;
+  constexpr std::uint64_t block = 512;
+  rusage all{};
+  rusage own{};
+  ::getrusage(RUSAGE_THREAD, &own);
+  ::getrusage(RUSAGE_SELF, &all);
+  return block * (all.ru_inblock + all.ru_oublock - own.ru_inblock - own.ru_oublock);
 }
 
 }  // namespace onward::detail::diagnosis

@@ -25,7 +25,7 @@ std::chrono::nanoseconds application_time();
 /// The processor time of all descendants, living or waited for.
 std::chrono::nanoseconds time_of_children();
 
-/// Grows when the process reads or writes storage.
+/// The bytes that the process's other threads have read from storage or written to it.
 std::uint64_t storage_traffic() noexcept;
 
 }  // namespace onward::detail::diagnosis

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -76,12 +77,34 @@ void write_error(std::string_view text) noexcept {
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, text.data(), text.size());
 }
 
-void on_crash(int number, siginfo_t* cause, void* /*context*/) {
+/// After a call through a bad pointer no table describes the frame, but the caller tops the stack.
+void capture_crash([[maybe_unused]] const siginfo_t& cause,
+                   [[maybe_unused]] void* context) noexcept {
+#ifdef __x86_64__
+  greg_t* const registers = static_cast<ucontext_t*>(context)->uc_mcontext.gregs;
+  if (cause.si_signo == SIGSEGV && cause.si_code > 0 &&
+      registers[REG_RIP] == reinterpret_cast<greg_t>(cause.si_addr)) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): it is a register.
+    const greg_t caller = *reinterpret_cast<const greg_t*>(registers[REG_RSP]);
+    const greg_t target = std::exchange(registers[REG_RIP], caller - 1);
+    registers[REG_RSP] += sizeof caller;
+    relay.stack.capture();
+    registers[REG_RSP] -= sizeof caller;
+    registers[REG_RIP] = target;
+    return;
+  }
+#endif
+  relay.stack.capture();
+}
+
+void on_crash(int number, siginfo_t* cause, void* context) {
   const int saved = errno;
-  if (::getpid() == relay.process) {
+  // A later handler of the program's may pass a crash on, with any arguments, to have it end.
+  const bool passed_on = !is_handled_by(number, on_crash);
+  if (!passed_on && ::getpid() == relay.process) {
     const bool first = !relay.crashing.test_and_set();
     if (first) {
-      relay.stack.capture();
+      capture_crash(*cause, context);
       relay.cause = *cause;
       relay.crash = number;
       ::eventfd_write(relay.bell, 1);
@@ -95,11 +118,13 @@ void on_crash(int number, siginfo_t* cause, void* /*context*/) {
   }
   ::signal(number, SIG_DFL);
   // A fault happens again on return, and so leaves a true core.
-  if (cause->si_code <= 0) ::raise(number);
+  if (passed_on || cause->si_code <= 0) ::raise(number);
   errno = saved;
 }
 
 void on_ending(int number, siginfo_t* /*cause*/, void* /*context*/) {
+  // A later handler of the program's calls this one only for the sake of whoever came before it.
+  if (!is_handled_by(number, on_ending)) return;
   const int saved = errno;
   // A child made by fork has no control plane, and a second signal wants no delay.
   if (::getpid() != relay.process || relay.ending.exchange(number) != 0) {

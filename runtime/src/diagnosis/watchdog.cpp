@@ -39,6 +39,15 @@ std::chrono::milliseconds time_from_settings(std::string_view name, std::uint64_
   return std::chrono::milliseconds(std::clamp(*setting_number(name), least, most));
 }
 
+std::chrono::milliseconds patience_from_settings() {
+  return time_from_settings("ONWARD_PATIENCE_MS", 10);
+}
+
+/// A proof has time to come first.
+std::chrono::milliseconds suspicion_limit() {
+  return std::max(time_from_settings("ONWARD_SUSPICION_MS", 200), 3 * patience_from_settings());
+}
+
 /// A sleeper notes its stack after a few milliseconds, for which it needs no lock.
 call_stack stack_of(const blocked_wait& wait) {
   for (int tries = 0; tries != 50; ++tries) {
@@ -62,8 +71,8 @@ watchdog::watchdog(control::control_plane& plane, communicator_table& table, wai
       silenced_(policy_ == deadlock_policy::ignore),
       meter_(engine_),
       signals_(plane),
-      suspicion_(plane, table, meter_, time_from_settings("ONWARD_SUSPICION_MS", 200), silenced_),
-      search_(plane, *this, policy_, time_from_settings("ONWARD_PATIENCE_MS", 10)) {}
+      suspicion_(plane, table, meter_, suspicion_limit(), silenced_),
+      search_(plane, *this, policy_, patience_from_settings()) {}
 
 std::vector<const blocked_wait*> watchdog::sleeping_waits() const {
   std::vector<const blocked_wait*> waits;

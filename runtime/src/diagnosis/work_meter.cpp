@@ -24,6 +24,8 @@ constexpr nanoseconds cost_of_a_sleep = 200us;
 constexpr nanoseconds cost_of_a_wake = 25ms;
 /// Threads that only wake to look at something stay below one part in this many of a core.
 constexpr int idle_share = 50;
+/// A log that only says that the program is alive stays below this.
+constexpr std::uint64_t idle_bytes_per_millisecond = 256;
 /// For how many rounds a thread that has stopped polling is remembered.
 constexpr std::uint64_t rounds_remembered = 3;
 
@@ -113,7 +115,7 @@ bool work_meter::has_worked(std::chrono::milliseconds period, std::uint64_t wake
   const nanoseconds polling = time_of_pollers(worked);
   worked |= growth(time_seen_, application_time()) - polling >
             idle + static_cast<std::int64_t>(wakes) * cost_of_a_wake;
-  worked |= growth(storage_seen_, storage_traffic()) != 0;
+  worked |= growth(storage_seen_, storage_traffic()) > idle_bytes_per_millisecond * period.count();
   return worked || growth(children_seen_, time_of_children()) > idle;
 }
 

@@ -198,6 +198,8 @@ void job::state::abort(int status, std::string_view reason) noexcept {
   if (!reason.empty()) {
     std::fflush(nullptr);
     std::string text(reason);
+    // It may quote the program's names, which must not command the terminal.
+    std::ranges::replace(text, '\033', '?');
     // The program's frames say nothing of what one of the runtime's own threads has found.
     if (!detail::on_service_thread())
       text += '\n' + detail::list_frames(detail::own_backtrace(), 4);

@@ -90,7 +90,8 @@ void call_stack::capture() noexcept {
   size_ = 0;
   unwind([this](void* address, bool interrupted) {
     if (interrupted) size_ = 0;
-    addresses_[size_++] = address;
+    // A recursion is kept once, which leaves room for whoever began it.
+    if (size_ == 0 || addresses_[size_ - 1] != address) addresses_[size_++] = address;
     return size_ != addresses_.size();
   });
   python_thread_ = python::this_thread();

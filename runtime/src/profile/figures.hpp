@@ -69,6 +69,9 @@ inline std::string name_site(const site_summary& site) {
   return site.where().empty() ? site.call : site.call + " at " + site.where();
 }
 
+inline constexpr std::string_view no_advice =
+    "There is no advice: less than 2% of the time can be put down to any one cause.";
+
 /// The sentences that head the screen and the page.
 std::vector<std::string> overview_of(const summary& job);
 

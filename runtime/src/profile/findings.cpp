@@ -34,6 +34,10 @@ finding explain(const summary& job, const stretch& work) {
     found.text = fmt::format("A serial section: {} is late because it works alone {}. {}",
                              name_ranks(found.ranks), span, waits);
     found.advice = "Share that work among the ranks, or let them go on without its result.";
+  } else if (std::ssize(found.ranks) == job.size) {
+    found.text = fmt::format("Late ranks: all take turns at being late {}. {}", span, waits);
+    found.advice =
+        "Even out that work from step to step, or overlap the wait by a nonblocking call.";
   } else {
     found.text =
         fmt::format("{}: {} {} longer than the others {}. {}", one ? "A late rank" : "Late ranks",

@@ -69,8 +69,7 @@ struct grouping {
 };
 
 std::string advice_section(const summary& job) {
-  if (job.findings.empty())
-    return "<p>Nothing stands out: no one cause takes 2% of the time.</p>\n";
+  if (job.findings.empty()) return fmt::format("<p>{}</p>\n", no_advice);
   std::string text = "<ol>\n";
   for (const finding& found : job.findings) {
     text += fmt::format("<li>{} <b>{}</b>\n", escaped(found.text), escaped(found.advice));

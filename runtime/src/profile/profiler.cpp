@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <filesystem>
@@ -58,6 +59,16 @@ std::string replace_file(const std::string& path, const std::string& text) {
                      std::strerror(cause));
 }
 
+std::atomic<control::control_plane*> unfinished_job = nullptr;
+pid_t process_of_the_job = 0;
+
+/// It runs after the program's own exit handlers, which may yet finish the job.
+[[gnu::destructor]] void write_at_an_early_exit() {
+  control::control_plane* const plane = unfinished_job;
+  if (plane == nullptr || ::getpid() != process_of_the_job) return;
+  plane->prepare_for_the_end(fmt::format("rank {} exited", plane->work().job().rank), 5s);
+}
+
 }  // namespace
 
 class profiler::state {
@@ -69,7 +80,10 @@ class profiler::state {
       return encode(recorder_.copy());
     };
     calls_.answers[request::conclude] = [this](int /*from*/, std::string_view reason) {
+      // A job may outlive the rank that seemed to end it.
+      if (concluded_ && reason.empty() && !finished_) concluding_ = concluded_ = false;
       if (!std::exchange(concluding_, true)) {
+        finished_ = reason.empty();
         calls_.spawn(write(std::string(reason), true), [this] { concluded_ = true; });
       }
       return std::string(concluded_ ? "done" : "");
@@ -136,12 +150,19 @@ class profiler::state {
   bool collected_ = false;
   bool concluding_ = false;
   bool concluded_ = false;
+  bool finished_ = false;
 };
 
 profiler::profiler(control::control_plane& plane, message_engine& owner, bool spawned)
-    : plane_(plane), state_(std::make_unique<state>(plane.work(), owner, spawned)) {}
+    : plane_(plane), state_(std::make_unique<state>(plane.work(), owner, spawned)) {
+  process_of_the_job = ::getpid();
+  unfinished_job = &plane;
+}
 
-profiler::~profiler() { plane_.stop(); }
+profiler::~profiler() {
+  unfinished_job = nullptr;
+  plane_.stop();
+}
 
 void profiler::finish() {
   state_->records().stop();

@@ -1,5 +1,7 @@
 #include "profile/recorder.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <bit>
 #include <cerrno>
@@ -7,6 +9,7 @@
 
 #include "communicator/state.hpp"
 #include "diagnosis/engine_visit.hpp"
+#include "diagnosis/process_threads.hpp"
 #include "engine/waiter.hpp"
 #include "observe/symbols.hpp"
 #include "profile/obstacle.hpp"
@@ -111,11 +114,25 @@ void recorder::sample_until(std::int64_t time, int peer) {
   next_instant_.store(states.end() * states.step(), std::memory_order_relaxed);
 }
 
+/// Whether the gap since the last test was a sleep, by what the thread has used since the gap
+/// before.
+bool recorder::slept(std::int64_t time) {
+  constexpr std::int64_t shortest_sleep = 50'000;
+  if (time - changed_ < shortest_sleep) return false;
+  rusage used{};
+  ::getrusage(RUSAGE_THREAD, &used);
+  const std::int64_t spent = diagnosis::read_clock(CLOCK_THREAD_CPUTIME_ID).count();
+  const bool gave_way = std::exchange(sleeps_seen_, used.ru_nvcsw) != used.ru_nvcsw;
+  return spent - std::exchange(spent_seen_, spent) < (time - changed_) / 2 && gave_way;
+}
+
 void recorder::open(profiled_call& call, const site_key& key, std::int64_t time) {
   call.site_ = number_site(key);
   call.start_ = time;
   if (open_calls_.empty()) {
-    if (last_was_vain_ && time - changed_ < moment) call.start_ = changed_;
+    if (last_was_vain_ && (time - changed_ < moment || (call.site_ == last_site_ && slept(time)))) {
+      call.start_ = changed_;
+    }
     sample_until(call.start_, nobody);
     label_latest(record_.states, &sample::site, call.site_);
     record_.sites[call.site_].time_before += call.start_ - std::exchange(changed_, call.start_);

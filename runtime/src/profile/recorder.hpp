@@ -65,6 +65,7 @@ class recorder final : private event_source {
 
   // These need the mutex.
   std::uint16_t number_site(const site_key& key);
+  bool slept(std::int64_t time);
   void open(profiled_call& call, const site_key& key, std::int64_t time);
   void close(profiled_call& call, std::int64_t time, int peer);
   void sample_until(std::int64_t time, int peer);
@@ -86,6 +87,8 @@ class recorder final : private event_source {
   std::int64_t changed_ = start_;  // When `open_calls_` last became empty, or ceased to be.
   std::uint16_t last_site_ = no_site;
   bool last_was_vain_ = false;
+  std::int64_t sleeps_seen_ = 0;
+  std::int64_t spent_seen_ = 0;
 
   // A spell in which a native program waits and nothing completes. It needs the engine's lock.
   profiled_call spell_;

@@ -47,8 +47,7 @@ std::string as_text(const summary& job) {
                         name_time(site.transfer()), site.calls, name_site(site));
   }
 
-  text += job.findings.empty() ? "\n  Nothing stands out: no one cause takes 2% of the time.\n"
-                               : "\n  What to try:\n";
+  text += job.findings.empty() ? fmt::format("\n  {}\n", no_advice) : "\n  What to try:\n";
   for (std::size_t i = 0; i != std::min(findings_shown, job.findings.size()); ++i) {
     const finding& found = job.findings[i];
     const std::string paragraph = diagnosis::wrap(found.text + ' ' + found.advice, 5);
