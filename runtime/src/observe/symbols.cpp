@@ -48,7 +48,7 @@ struct loaded_code {
   source_frame frame;
 };
 
-loaded_code find_code(const void* return_address) {
+loaded_code ask_loader(const void* return_address) {
   const char* call = static_cast<const char*>(return_address) - 1;
   loaded_code code;
   code.frame.offset = reinterpret_cast<std::uintptr_t>(call);
@@ -63,6 +63,18 @@ loaded_code find_code(const void* return_address) {
   code.frame.offset -= module->l_addr;
   if (info.dli_sname != nullptr) code.exported_symbol = info.dli_sname;
   return code;
+}
+
+/// The loader reads all of a module's symbols each time, which in a large one takes a millisecond.
+loaded_code find_code(const void* return_address) {
+  static std::mutex mutex;
+  static auto* const known = new std::map<const void*, loaded_code>;
+  std::unique_lock hold(mutex);
+  if (const auto found = known->find(return_address); found != known->end()) return found->second;
+  hold.unlock();
+  loaded_code code = ask_loader(return_address);
+  hold.lock();
+  return (*known)[return_address] = std::move(code);
 }
 
 class symbol_cache {
