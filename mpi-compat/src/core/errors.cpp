@@ -173,8 +173,9 @@ void die(const failure& what, const char* call) {
   }
   const int status = what.code() > 0 && what.code() < 126 ? what.code() : 1;
   if (running_job != nullptr) running_job->abort(status, message);
-  std::fprintf(stderr, "onward: %s\n%s", message.c_str(),
-               detail::list_frames(detail::own_backtrace(), 4).c_str());
+  // The message goes first, as a launcher may end a rank that failed to start at any moment.
+  std::fprintf(stderr, "onward: %s\n", message.c_str());
+  std::fputs(detail::list_frames(detail::own_backtrace(), 4).c_str(), stderr);
   std::fflush(nullptr);
   std::_Exit(status);
 }
