@@ -136,7 +136,11 @@ static void hints_in_use(void) {
   check_hint(used, "mpi_count_size", "8");
   MPI_Abi_get_fortran_info(&used);
   CHECK_ERROR(MPI_Abi_set_fortran_info(used), MPI_ERR_ABI);
+#ifdef ONWARD_MPI_ABI_OPENMPI
+  check_hint(used, "mpi_real2_supported", "false");
+#else
   check_hint(used, "mpi_real2_supported", "true");
+#endif
 }
 
 static void adjacent_regions(void) {

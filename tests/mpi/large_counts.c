@@ -100,6 +100,10 @@ static void count_is_not_narrowed(void) {
 
 int main(void) {
   test_begin();
+  /* Programs that find these functions at run time, as mpi4py does, expect the version to agree. */
+  int version = 0, subversion = 0;
+  MPI_Get_version(&version, &subversion);
+  CHECK(version >= 4);
   test_return_errors();
   sizes_beyond_int();
   decoding();

@@ -1,7 +1,7 @@
 /* The binary interface of Open MPI. */
 #define ONWARD_MPI_ABI_OPENMPI 1
-#define MPI_VERSION 3
-#define MPI_SUBVERSION 1
+#define MPI_VERSION 4
+#define MPI_SUBVERSION 0
 
 typedef ptrdiff_t MPI_Aint;
 typedef long long MPI_Count;

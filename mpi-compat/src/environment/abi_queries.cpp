@@ -10,6 +10,13 @@
 namespace onward::mpi {
 namespace {
 
+// A program that was built with Open MPI's own header has no handles for them.
+#ifdef ONWARD_MPI_ABI_OPENMPI
+constexpr bool has_rare_types = false;
+#else
+constexpr bool has_rare_types = true;
+#endif
+
 void check_logical_size(int size) {
   if (size == 1 || size == 2 || size == 4 || size == 8 || size == 16) return;
   fail(MPI_ERR_ARG, "no LOGICAL has %d bytes; use 1, 2, 4, 8 or 16", size);
@@ -39,11 +46,13 @@ void mpi_abi_get_fortran_info(MPI_Info& info) {
   for (const std::string type : {"logical", "integer", "real"})
     facts.set("mpi_" + type + "_size", "4");
   facts.set("mpi_double_precision_size", "8");
-  for (const std::string type :
-       {"logical1", "logical2", "logical4", "logical8", "logical16", "integer1", "integer2",
-        "integer4", "integer8", "integer16", "real2", "real4", "real8", "real16", "complex4",
-        "complex8", "complex16", "complex32", "double_complex"}) {
+  for (const std::string type : {"logical1", "logical2", "logical4", "logical8", "integer1",
+                                 "integer2", "integer4", "integer8", "real4", "real8", "real16",
+                                 "complex8", "complex16", "complex32", "double_complex"}) {
     facts.set("mpi_" + type + "_supported", "true");
+  }
+  for (const std::string type : {"logical16", "integer16", "real2", "complex4"}) {
+    facts.set("mpi_" + type + "_supported", has_rare_types ? "true" : "false");
   }
   info = publish_info(std::move(facts));
 }
