@@ -66,6 +66,8 @@ int main(int argc, char** argv) {
   MPIX_Comm_is_revoked(comm, &flag);
   CHECK(flag);
   CHECK_ERROR(MPI_Iprobe(next, 0, comm, &flag, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+  CHECK_ERROR(MPI_Send(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, comm), MPIX_ERR_REVOKED);
+  CHECK_ERROR(MPI_Recv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, comm, statuses), MPIX_ERR_REVOKED);
   CHECK_ERROR(MPIX_Comm_shrink(comm, &survivors), MPI_SUCCESS);
   MPI_Comm_free(&survivors);
   MPIX_Comm_ishrink(comm, &survivors, &requests[0]);

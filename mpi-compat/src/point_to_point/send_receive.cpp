@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include <onward/recovery.hpp>
 #include <onward/routine.hpp>
 
 #include "core/entry.hpp"
@@ -12,8 +13,14 @@
 namespace onward::mpi {
 namespace {
 
+/// MPI_PROC_NULL needs no operation, which would otherwise have found this.
+[[gnu::noinline]] void check_not_revoked(const comm_object& comm) {
+  if (is_revoked(comm.native)) fail(MPIX_ERR_REVOKED, "the communicator has been revoked");
+}
+
 [[gnu::always_inline]] inline void send_and_wait(const envelope& e, completion level,
                                                  call_site site) {
+  if (e.nobody) return check_not_revoked(e.comm);
   if (sent_at_once(e, level)) return;
   send_operation send = e.comm.native.send(e.data, e.rank, e.tag, level, site);
   send.start();
@@ -23,7 +30,10 @@ namespace {
 
 [[gnu::always_inline]] inline void receive_and_wait(const envelope& e, MPI_Status* status,
                                                     call_site site) {
-  if (e.nobody) return set_status_from_nobody(status);
+  if (e.nobody) {
+    set_status_from_nobody(status);
+    return check_not_revoked(e.comm);
+  }
   receive_operation receive = e.comm.native.receive(e.data, e.rank, e.tag, site);
   receive.start();
   if (!receive.done()) receive.wait();
