@@ -33,10 +33,11 @@ add_subdirectory(guest)
 
 # These tests spend their time in the library, so optimising them would cost more than it saves.
 # The transports' suite also fills and checks long messages, on an emulated processor too.
+# The program whose lines and crashes are expected has flags of its own.
 if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
   foreach(folder runtime transports launcher mpi diagnosis failure)
     get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
-    list(REMOVE_ITEM targets transport_suite)
+    list(REMOVE_ITEM targets transport_suite diagnosis_hangs)
     set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS
                  $<IF:$<COMPILE_LANGUAGE:CXX>,-O0,-O1>)
   endforeach()

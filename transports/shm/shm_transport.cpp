@@ -15,9 +15,11 @@ namespace {
 
 struct calling_card {
   bell_address bell;
-  bool has_membarrier;
+  std::uint32_t has_membarrier;
   lineage ancestors;
 };
+static_assert(std::has_unique_object_representations_v<calling_card>,
+              "padding would be sent unset");
 
 host_facts facts_from(std::span<const calling_card> cards) {
   std::vector<lineage> lineages;

@@ -118,7 +118,7 @@ class collective_call {
   /// returns its routine. A persistent request calls it again for each start, with copies of the
   /// lists, so it must own its other arguments.
   template <class Make, class... Lists>
-  void issue(Make make, Lists... lists) {
+  void issue(const Make& make, Lists... lists) {
     if (form_.shape != call_shape::persistent)
       return run_or_start(make(comm(), std::move(lists)...));
     prepare(
