@@ -1,6 +1,7 @@
 #include "shm/shm_transport.hpp"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "observe/counters.hpp"
 #include "observe/settings.hpp"
