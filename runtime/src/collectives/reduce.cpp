@@ -9,7 +9,7 @@
 #include "collectives/checks.hpp"
 #include "collectives/combiner.hpp"
 #include "collectives/reduce_on_board.hpp"
-#include "collectives/run.hpp"
+#include "collectives/run_reduction.hpp"
 #include "collectives/two_levels.hpp"
 
 namespace onward {
@@ -67,21 +67,6 @@ struct reduce_call {
   reduce_operands operands;
 };
 
-/// Keeps the reduction alive, and the packed form of buffers that have a shape.
-routine reduce_body(communicator comm, const_buffer in, mutable_buffer out, reduction op,
-                    int root) {
-  routine& self = co_await this_routine{};
-  const packed_input operand(in);
-  packed_output result(out);
-  reduce_call what(comm, operand.bytes(), result.bytes(), op, root);
-  collective call(comm, self, what.terms);
-  const combiner guard(self, op, call);
-  what.operands.guard = &guard;
-  if (!call.ready()) co_await call.prepare();
-  if (leftover rest = start_steps(call, what)) co_await *rest;
-  if (!call.spoiled()) result.flush();
-}
-
 /// Returns the buffer that this rank's result goes to, which may be none.
 [[gnu::always_inline]] inline mutable_buffer check_reduce(const communicator& comm,
                                                           const const_buffer& in,
@@ -100,7 +85,7 @@ routine reduce_body(communicator comm, const_buffer in, mutable_buffer out, redu
                                                    const mutable_buffer& out, const reduction& op,
                                                    int root, call_site site) {
   if (in.shape != nullptr || out.shape != nullptr || op.calls_user_code()) [[unlikely]] {
-    return wait_or_throw(reduce_body(comm, in, out, op, root), site);
+    return wait_or_throw(run_reduction<reduce_call>(comm, in, out, op, root), site);
   }
   run_blocking(comm, reduce_call(comm, in, out, op, root), site);
 }
@@ -147,14 +132,15 @@ routine reduce(const communicator& comm, const_buffer in, mutable_buffer out, co
                int root, call_site site) {
   if (comm.is_inter()) return detail::between_groups::reduce(comm, in, out, op, root, site);
   out = detail::check_reduce(comm, in, out, op, root);
-  return detail::named(site, detail::reduce_body(comm, in, out, op, root));
+  return detail::named(site, detail::run_reduction<detail::reduce_call>(comm, in, out, op, root));
 }
 
 routine allreduce(const communicator& comm, const_buffer in, mutable_buffer out,
                   const reduction& op, call_site site) {
   if (comm.is_inter()) return detail::between_groups::allreduce(comm, in, out, op, site);
   detail::check_reduce(comm, in, out, op, std::nullopt);
-  return detail::named(site, detail::reduce_body(comm, in, out, op, detail::no_root));
+  return detail::named(
+      site, detail::run_reduction<detail::reduce_call>(comm, in, out, op, detail::no_root));
 }
 
 void blocking::reduce(const communicator& comm, const const_buffer& in, const mutable_buffer& out,

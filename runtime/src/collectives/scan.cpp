@@ -4,7 +4,7 @@
 
 #include "collectives/checks.hpp"
 #include "collectives/reduce_on_board.hpp"
-#include "collectives/run.hpp"
+#include "collectives/run_reduction.hpp"
 
 namespace onward {
 namespace detail {
@@ -88,8 +88,8 @@ routine scan_by_messages(const communicator& comm, const collective& call, const
 
 /// It refers to `op`, and its buffers have no shape.
 struct scan_call {
-  scan_call(const communicator& comm, collective_kind kind, const const_buffer& in,
-            const mutable_buffer& out, const reduction& op) noexcept
+  scan_call(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
+            const reduction& op, collective_kind kind) noexcept
       : terms{.kind = kind,
               .size = in.size,
               .suits_board = scan_plan::suits(comm.size(), in.size),
@@ -109,20 +109,6 @@ struct scan_call {
   reduce_operands operands;
 };
 
-routine scan_body(communicator comm, collective_kind kind, const_buffer in, mutable_buffer out,
-                  reduction op) {
-  routine& self = co_await this_routine{};
-  const packed_input operand(in);
-  packed_output result(out);
-  scan_call what(comm, kind, operand.bytes(), result.bytes(), op);
-  collective call(comm, self, what.terms);
-  const combiner guard(self, op, call);
-  what.operands.guard = &guard;
-  if (!call.ready()) co_await call.prepare();
-  if (leftover rest = start_steps(call, what)) co_await *rest;
-  if (!call.spoiled()) result.flush();
-}
-
 /// Returns the buffer that this rank's result goes to, which may be none.
 [[gnu::always_inline]] inline mutable_buffer check_scan(collective_kind kind,
                                                         const communicator& comm,
@@ -138,7 +124,8 @@ routine scan_body(communicator comm, collective_kind kind, const_buffer in, muta
 
 routine start_scan(collective_kind kind, const communicator& comm, const const_buffer& in,
                    const mutable_buffer& out, const reduction& op, call_site site) {
-  return named(site, scan_body(comm, kind, in, check_scan(kind, comm, in, out, op), op));
+  return named(site,
+               run_reduction<scan_call>(comm, in, check_scan(kind, comm, in, out, op), op, kind));
 }
 
 void run_scan(collective_kind kind, const communicator& comm, const const_buffer& in,
@@ -146,7 +133,7 @@ void run_scan(collective_kind kind, const communicator& comm, const const_buffer
   if (in.shape != nullptr || out.shape != nullptr || op.calls_user_code()) [[unlikely]] {
     return wait_or_throw(start_scan(kind, comm, in, out, op, site), site);
   }
-  run_blocking(comm, scan_call(comm, kind, in, check_scan(kind, comm, in, out, op), op), site);
+  run_blocking(comm, scan_call(comm, in, check_scan(kind, comm, in, out, op), op, kind), site);
 }
 
 }  // namespace
