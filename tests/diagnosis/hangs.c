@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "scenario.h"
 
 #define WORLD MPI_COMM_WORLD
 
@@ -227,12 +228,7 @@ static void oversleeps(void) {
   MPI_Barrier(WORLD); /* [barrier] */
 }
 
-#define SCENARIO(function) \
-  { #function, function }
-static const struct {
-  const char* name;
-  void (*run)(void);
-} scenarios[] = {
+static const struct scenario scenarios[] = {
     SCENARIO(receive_from_next),
     SCENARIO(named_communicator),
     SCENARIO(named_window),
@@ -257,13 +253,10 @@ static const struct {
 
 int main(int argc, char** argv) {
   program = argv[0];
-  for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof scenarios[0]; ++i) {
-    if (strcmp(argv[1], scenarios[i].name) != 0) continue;
-    if (strstr(argv[1], "handler")) signal(SIGSEGV, leave_quietly);
-    test_begin_at_level(strstr(argv[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
-    scenarios[i].run();
-    return test_end();
-  }
-  fprintf(stderr, "usage: %s SCENARIO\n", argv[0]);
-  return 2;
+  const struct scenario* chosen =
+      chosen_scenario(scenarios, sizeof scenarios / sizeof scenarios[0], argc, argv);
+  if (strstr(argv[1], "handler")) signal(SIGSEGV, leave_quietly);
+  test_begin_at_level(strstr(argv[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+  chosen->run();
+  return test_end();
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "scenario.h"
 
 #define WORLD MPI_COMM_WORLD
 
@@ -278,12 +279,7 @@ static void late_for_a_barrier(void) {
   MPI_Barrier(WORLD);
 }
 
-#define SCENARIO(function) \
-  { #function, function }
-static const struct {
-  const char* name;
-  void (*run)(void);
-} scenarios[] = {
+static const struct scenario scenarios[] = {
     SCENARIO(ring),
     SCENARIO(near_miss),
     SCENARIO(different_calls),
@@ -319,12 +315,9 @@ static const struct {
 };
 
 int main(int argc, char** argv) {
-  for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof scenarios[0]; ++i) {
-    if (strcmp(argv[1], scenarios[i].name) != 0) continue;
-    test_begin_at_level(strstr(argv[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
-    scenarios[i].run();
-    return test_end();
-  }
-  fprintf(stderr, "usage: %s SCENARIO\n", argv[0]);
-  return 2;
+  const struct scenario* chosen =
+      chosen_scenario(scenarios, sizeof scenarios / sizeof scenarios[0], argc, argv);
+  test_begin_at_level(strstr(argv[1], "threads") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+  chosen->run();
+  return test_end();
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "check.h"
+#include "scenario.h"
 
 #define WORLD MPI_COMM_WORLD
 
@@ -127,12 +128,7 @@ static void endless(void) {
   for (;;) late_rank();
 }
 
-#define SCENARIO(function) \
-  { #function, function }
-static const struct {
-  const char* name;
-  void (*run)(void);
-} scenarios[] = {
+static const struct scenario scenarios[] = {
     SCENARIO(late_rank),         SCENARIO(late_for_naps),   SCENARIO(exits),
     SCENARIO(survives_a_signal), SCENARIO(late_in_a_chain), SCENARIO(late_for_tests),
     SCENARIO(serial_section),    SCENARIO(flood),           SCENARIO(every_kind),
@@ -141,14 +137,11 @@ static const struct {
 };
 
 int main(int argc, char** argv) {
-  for (size_t i = 0; argc == 2 && i < sizeof scenarios / sizeof scenarios[0]; ++i) {
-    if (strcmp(argv[1], scenarios[i].name) != 0) continue;
-    test_begin();
-    scenarios[i].run();
-    printf("clock %f\n", in_call);
-    fflush(stdout);
-    return test_end();
-  }
-  fprintf(stderr, "usage: %s SCENARIO\n", argv[0]);
-  return 2;
+  const struct scenario* chosen =
+      chosen_scenario(scenarios, sizeof scenarios / sizeof scenarios[0], argc, argv);
+  test_begin();
+  chosen->run();
+  printf("clock %f\n", in_call);
+  fflush(stdout);
+  return test_end();
 }
