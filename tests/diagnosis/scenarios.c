@@ -107,6 +107,13 @@ static void skipped_nonblocking(void) {
   MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static void different_forms(void) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  if (world_rank == 0) MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, WORLD, &request);
+  if (world_rank != 0) MPI_Barrier(WORLD);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static void skipped_file_write(void) {
   MPI_File file;
   CHECK_EQ(MPI_File_open(WORLD, "/dev/null", MPI_MODE_WRONLY, MPI_INFO_NULL, &file), MPI_SUCCESS);
@@ -309,6 +316,7 @@ static const struct scenario scenarios[] = {
     SCENARIO(skipped_file_write),
     SCENARIO(skipped_neighbours),
     SCENARIO(skipped_nonblocking),
+    SCENARIO(different_forms),
     SCENARIO(fence_meets_free),
     SCENARIO(window_lock),
     SCENARIO(window_lock_released),

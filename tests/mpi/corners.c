@@ -83,6 +83,32 @@ static void what_mpich_allows(void) {
   MPI_Comm_free(&comm);
 }
 
+/* Often enough that both orders move from messages to shared memory. */
+static void orders_apart(MPI_Comm comm) {
+  for (int repeat = 0; repeat < 24; ++repeat) {
+    const int barrier_first = world_rank == repeat % world_size;
+    int own = repeat + world_rank, largest = -1, remote = 0;
+    MPI_Comm copy;
+    MPI_Request requests[2];
+    if (barrier_first) MPI_Barrier(comm);
+    MPI_Iallreduce(&own, &largest, 1, MPI_INT, MPI_MAX, comm, &requests[0]);
+    MPI_Comm_idup(comm, &copy, &requests[1]);
+    if (!barrier_first) MPI_Barrier(comm);
+    CHECK_ERROR(MPI_Waitall(2, requests, MPI_STATUSES_IGNORE), MPI_SUCCESS);
+    MPI_Comm_test_inter(copy, &remote);
+    CHECK_EQ(largest, repeat + (remote ? 1 - world_rank : 1));
+    MPI_Comm_free(&copy);
+  }
+}
+
+static void mpich_orders_nonblocking_collectives_apart(void) {
+  MPI_Comm between;
+  MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, 1 - world_rank, 0, &between);
+  orders_apart(MPI_COMM_WORLD);
+  orders_apart(between);
+  MPI_Comm_free(&between);
+}
+
 /* Frees `info`. Null stands for no value. */
 static void check_hint(MPI_Info info, const char* key, const char* expected) {
   char value[64];
@@ -223,6 +249,7 @@ int main(void) {
   if (world_rank == 0) deep_datatypes();
   if (world_rank == 1) balanced_dimensions();
   what_mpich_allows();
+  if (LIKE_MPICH) mpich_orders_nonblocking_collectives_apart();
   hints_in_use();
   null_handles_have_names();
   adjacent_regions();

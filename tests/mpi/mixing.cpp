@@ -42,6 +42,17 @@ int main() {
   }
   CHECK_EQ(value, world_size + 99);
 
+  // A native collective matches the nonblocking form too.
+  if (comm.rank() % 2 == 0) {
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Ibcast(&value, 1, MPI_INT, 1, reversed, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  } else {
+    ++value;
+    onward::broadcast(comm, onward::mutable_buffer{&value, sizeof value}, 1).wait();
+  }
+  CHECK_EQ(value, world_size + 100);
+
   MPI_Comm_free(&reversed);
   onward::barrier(comm).wait();
   test_end();

@@ -26,6 +26,18 @@ static void revocation_ends_a_persistent_collective(int early) {
   MPI_Comm_free(&comm);
 }
 
+static void revocation_ends_a_nonblocking_collective(void) {
+  MPI_Comm comm;
+  MPI_Request request;
+  int flag = 0;
+  MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+  if (world_rank != 0) MPI_Ibarrier(comm, &request);
+  MPIX_Comm_agree(comm, &flag);
+  if (world_rank == 0) MPIX_Comm_revoke(comm);
+  if (world_rank != 0) CHECK_ERROR(MPI_Wait(&request, MPI_STATUS_IGNORE), MPIX_ERR_REVOKED);
+  MPI_Comm_free(&comm);
+}
+
 static void lost_buffered_send_touches_no_other(int victim) {
   MPI_Comm survivors;
   void* buffer = NULL;
@@ -46,6 +58,7 @@ int main(void) {
   test_return_errors();
   revocation_ends_a_persistent_collective(0);
   revocation_ends_a_persistent_collective(1);
+  revocation_ends_a_nonblocking_collective();
 
   const int victim = world_size - 1;
   MPI_Comm comm;

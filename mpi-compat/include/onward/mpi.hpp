@@ -20,4 +20,11 @@ ONWARD_API communicator native_communicator(MPI_Comm comm);
 /// The job that MPI_Init joined. MPI_Finalize ends it.
 ONWARD_API job& native_job();
 
+/// Not for programs. As one is loaded, this tells MPI_Init that a native collective may have to
+/// match either form of MPI's, so that the two forms must share one order.
+ONWARD_API bool native_calls_expected() noexcept;
+#ifndef ONWARD_INSIDE_MPI_LIBRARY
+inline const bool native_header_included = native_calls_expected();
+#endif
+
 }  // namespace onward::mpi

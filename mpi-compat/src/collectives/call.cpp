@@ -74,9 +74,9 @@ void collective_call::run_or_start(routine work) {
 }
 
 void collective_call::prepare(std::function<routine(const communicator&)> make) {
-  *form_.request = persistent_request(
-      comm_, std::make_unique<persistent_collective>(comm(), std::move(make), std::move(held_),
-                                                     calls_user_code_, form_.site));
+  *form_.request = persistent_request(comm_, std::make_unique<persistent_collective>(
+                                                 ordered_for(form_, comm_), std::move(make),
+                                                 std::move(held_), calls_user_code_, form_.site));
 }
 
 }  // namespace onward::mpi

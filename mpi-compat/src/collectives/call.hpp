@@ -61,6 +61,13 @@ inline bool is_root_here(const communicator& comm, int root) noexcept {
   return root == (comm.is_inter() ? this_root : comm.rank());
 }
 
+/// The communicator in whose order a collective takes its place. MPICH counts blocking ones apart
+/// from the rest, and programs rely on that: one rank may start an MPI_Iallreduce before a barrier,
+/// and another after it. The job follows MPICH if all its ranks have that ABI and no native calls.
+inline const communicator& ordered_for(const call_form& form, const comm_object& comm) {
+  return form.blocking() ? comm.native : detail::second_order_of(comm.native);
+}
+
 /// Turns a call's arguments into buffers, and holds the datatypes that these point to.
 class collective_call {
  public:
@@ -120,7 +127,7 @@ class collective_call {
   template <class Make, class... Lists>
   void issue(const Make& make, Lists... lists) {
     if (form_.shape != call_shape::persistent)
-      return run_or_start(make(comm(), std::move(lists)...));
+      return run_or_start(make(ordered_for(form_, comm_), std::move(lists)...));
     prepare(
         [make, ... kept = std::move(lists)](const communicator& c) { return make(c, kept...); });
   }

@@ -5,8 +5,10 @@
 
 #include <onward/collectives.hpp>
 #include <onward/detail/check.hpp>
+#define ONWARD_INSIDE_MPI_LIBRARY
 #include <onward/mpi.hpp>
 
+#include "collectives/call.hpp"
 #include "core/entry.hpp"
 #include "core/errors.hpp"
 #include "core/request.hpp"
@@ -36,7 +38,7 @@ ref<comm_object> local_duplicate(comm_object& parent, info_entries hints) {
 void duplicate_with(const call_form& form, comm_object& parent, info_entries hints,
                     MPI_Comm& result) {
   auto made = std::make_unique<communicator>();
-  routine work = duplicate(parent.native, *made);
+  routine work = duplicate(ordered_for(form, parent), *made);
   // The collective comes first, so that a callback that fails here leaves no peer waiting.
   if (form.blocking()) run(work, form.site);
   const ref<comm_object> child = local_duplicate(parent, std::move(hints));
@@ -135,6 +137,8 @@ communicator native_communicator(MPI_Comm comm) try {
 } catch (const failure& what) {
   throw error(errc::invalid_argument, "native_communicator", error::no_peer, what.what());
 }
+
+bool native_calls_expected() noexcept { return mixes_native_calls = true; }
 
 job& native_job() try { return the_job(); } catch (const failure& what) {
   throw error(errc::invalid_argument, "native_job", error::no_peer, what.what());

@@ -20,6 +20,9 @@ void leave_session(call_site site);
 /// Whether the job goes on after a rank has failed.
 inline constinit bool outlives_ranks = false;
 
+/// Whether the program includes <onward/mpi.hpp>.
+inline constinit bool mixes_native_calls = false;
+
 // What MPI_Init and MPI_Finalize ask of the other parts.
 void define_predefined_communicators(const job& joined);
 void define_predefined_errhandlers();

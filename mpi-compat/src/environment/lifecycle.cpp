@@ -44,7 +44,8 @@ void start_job_once(bool with_threads) {
          "this process has left its job; to use sessions after MPI_Finalize, open one before it");
   }
   concurrent = with_threads;
-  running_job = new (job_storage.data()) job(job_options{.concurrent_threads = concurrent});
+  running_job = new (job_storage.data()) job(job_options{
+      .concurrent_threads = concurrent, .second_order = abi::like_mpich && !mixes_native_calls});
   rank_in_job = running_job->world().rank();
   outlives_ranks = running_job->outlives_ranks();
 

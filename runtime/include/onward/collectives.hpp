@@ -149,4 +149,13 @@ ONWARD_API void exclusive_scan(const communicator& comm, const const_buffer& in,
 
 }  // namespace blocking
 
+namespace detail {
+
+/// A communicator of the same ranks, whose collectives have an order of their own. It costs no
+/// message, and reports and revocation treat it as a part of `comm`. Unless the whole job has asked
+/// for it, and `comm` lies within the job, this is `comm` itself.
+ONWARD_API const communicator& second_order_of(const communicator& comm);
+
+}  // namespace detail
+
 }  // namespace onward

@@ -14,6 +14,8 @@ namespace onward {
 struct job_options {
   /// Several threads may be inside Onward at once. Only then does a call take a real lock.
   bool concurrent_threads = false;
+  /// For the MPI layer: this rank's vote for detail::second_order_of(), which takes every rank's.
+  bool second_order = false;
 };
 
 /// One program of a job that is to be spawned. What is left empty, the launcher chooses.

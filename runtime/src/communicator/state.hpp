@@ -25,6 +25,8 @@ struct communicator_state : communicator_view {
   /// Only an intercommunicator has these two. `local_half` is a communicator of `group` alone.
   process_group remote;
   communicator local_half;
+  /// Null until second_order_of() has made it.
+  communicator second_order;
   /// While it only serves a call on another communicator: that one's context. A rank that revokes
   /// that one may never join this one, so it is revoked too.
   std::optional<std::uint64_t> revoked_with;

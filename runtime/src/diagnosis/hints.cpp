@@ -133,8 +133,7 @@ std::string explain_disagreement(const std::vector<participant>& present) {
     if (text.empty()) return {};
     return "Different collectives: on " + name_communicator(*rank, first->context) + ", " + text;
   }
-  const std::string which = "as collective " + std::to_string(first->sequence + 1) + " on " +
-                            name_communicator(*rank, first->context) + ", ";
+  const std::string which = "as " + name_place(*rank, *first) + ", ";
 
   const auto name = [](call c) { return c.name; };
   if (const std::string text = contrast(present, name, name_call); !text.empty()) {
@@ -171,6 +170,7 @@ std::string absentees(const survey& still, const hindrances& waits) {
   const collective_call* first = nullptr;
   const snapshot* first_rank = nullptr;
   std::set<int> absent;
+  std::vector<participant> in_either_order;
   for (const auto& [rank, op] : waits) {
     const collective_call* call = collective_of(rank, op);
     const auto peer = still.find(op.message.peer);
@@ -178,8 +178,16 @@ std::string absentees(const survey& still, const hindrances& waits) {
     if (has_reached(peer->second, *call)) continue;
     if (first == nullptr) std::tie(first, first_rank) = std::pair(call, &rank);
     if (id_of(*call) == id_of(*first)) absent.insert(peer->first);
+    if (communicator_context(call->context) == communicator_context(first->context)) {
+      in_either_order.push_back({&rank, call});
+    }
   }
   if (first == nullptr) return {};
+  const auto order = [](const collective_call& call) { return call.context; };
+  if (const std::string text = contrast(in_either_order, order, name_call); !text.empty()) {
+    return "Different collectives: on " + name_communicator(*first_rank, first->context) + ", " +
+           text + " A nonblocking collective does not match a blocking one.";
+  }
   return "A collective that not all have joined: " + name_call(*first) + " on " +
          name_communicator(*first_rank, first->context) + " waits for " + name_set(absent) +
          ", which did not call it.";

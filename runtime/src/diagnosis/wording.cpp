@@ -22,8 +22,7 @@ std::string describe_collective(const snapshot& rank, const collective_call& cal
   std::string text = call.name;
   if (call.root >= 0) text += ", root " + to_string(call.root);
   if (call.size != 0) text += ", " + counted(call.size, "byte");
-  text += ", collective " + to_string(call.sequence + 1) + " on ";
-  return text + name_communicator(rank, call.context);
+  return text + ", " + name_place(rank, call);
 }
 
 /// Tags within a collective mean nothing to the user.
@@ -126,6 +125,11 @@ std::string name_communicator(const snapshot& rank, std::uint64_t context) {
   if (!known) return text;
   return text + " (" + counted(facts->second.size, "rank") + ", led by " +
          name_peer(rank, facts->second.first_member) + ')';
+}
+
+std::string name_place(const snapshot& rank, const collective_call& call) {
+  return ((call.context & second_order_bit) != 0 ? "nonblocking collective " : "collective ") +
+         to_string(call.sequence + 1) + " on " + name_communicator(rank, call.context);
 }
 
 std::vector<const pending_operation*> obstacles(const snapshot& rank,

@@ -24,6 +24,8 @@ std::string counted(std::uint64_t count, const char* noun);
 std::string name_duration(std::uint64_t milliseconds);
 /// Also names a window or a file, by the context of its traffic.
 std::string name_communicator(const snapshot& rank, std::uint64_t context);
+/// "collective 3 on the world communicator".
+std::string name_place(const snapshot& rank, const collective_call& call);
 /// Whether the tags on this context are the runtime's own, which mean nothing to the user.
 bool has_internal_tags(std::uint64_t context) noexcept;
 /// Whether it carries one-sided access and epochs, and not a window's collectives.

@@ -80,7 +80,7 @@ job::state::state(job_options options) : process_(::getpid()) {
     peers_.emplace(detail::address_book{std::bind_front(&detail::launcher::put, launcher_.get()),
                                         std::bind_front(&detail::launcher::get, launcher_.get())});
     transports_.emplace(*peers_, launcher_->rank());
-    detail::publish_place(*launcher_);
+    detail::publish_place(*launcher_, options.second_order);
     fence();
     peers_->set_job(detail::survey_job(*launcher_, fence));
     control_.emplace(*peers_);  // join() has the fence that it needs.

@@ -97,15 +97,17 @@ struct kernel_load {
 };
 
 /// The hosts as lines: first the host of each rank, then for each host its shortage of cores
-/// and its name. Hosts that share a kernel share its cores, as containers do.
+/// and its name, and last the vote. Hosts that share a kernel share its cores, as containers do.
 std::string gather_hosts(launcher& link) {
   std::map<std::string, std::size_t> numbers;
   std::map<std::string, kernel_load> kernels;
   std::vector<std::pair<const kernel_load*, std::string>> hosts;
   std::string text;
+  bool second_order = true;
   for (int rank = 0; rank != link.size(); ++rank) {
     std::vector<std::string> place = split_fields(link.get(rank, "place"), '\n');
-    place.resize(5);
+    place.resize(6);
+    second_order &= place[5] == "1";
     kernel_load& kernel = kernels[place[0]];
     kernel.add_rank(place[3], number_in(place[4]));
     const auto [host, fresh] = numbers.emplace(place[0] + place[1] + ' ' + place[2], hosts.size());
@@ -113,18 +115,19 @@ std::string gather_hosts(launcher& link) {
     text += std::to_string(host->second) + ' ';
   }
   for (const auto& [kernel, name] : hosts) text += std::string{'\n', kernel->shortage()} + name;
-  return text;
+  return text + (second_order ? "\n1" : "\n0");
 }
 
 }  // namespace
 
-void publish_place(launcher& link) {
+void publish_place(launcher& link, bool second_order) {
   struct stat network_namespace {};
   ::stat("/proc/self/ns/net", &network_namespace);
   const std::string kernel = first_lines("/proc/sys/kernel/random/boot_id").substr(0, 36);
   link.put("place", (kernel.empty() ? host_name() : kernel) + '\n' +
                         std::to_string(network_namespace.st_ino) + '\n' + host_name() + '\n' +
-                        allowed_cores() + '\n' + std::to_string(quota_in_cores()));
+                        allowed_cores() + '\n' + std::to_string(quota_in_cores()) +
+                        (second_order ? "\n1" : "\n0"));
   if (link.rank() != 0) return;
   std::string secret(sizeof(job_secret), '\0');
   if (::getrandom(secret.data(), secret.size(), 0) != std::ssize(secret)) {
@@ -148,7 +151,9 @@ job_map survey_job(launcher& link, const std::function<void()>& fence) {
   map.size = link.size();
   const std::string secret = link.get(0, "secret");
   std::memcpy(map.secret.data(), secret.data(), std::min(secret.size(), map.secret.size()));
-  const std::vector<std::string> lines = split_fields(hosts, '\n');
+  std::vector<std::string> lines = split_fields(hosts, '\n');
+  map.second_order = lines.at(lines.size() - 1) == "1";
+  lines.pop_back();
   std::vector<int> host_of;
   for (const std::string& host : split_fields(lines.at(0), ' ')) host_of.push_back(number_in(host));
   map.host_of = std::move(host_of);

@@ -20,8 +20,9 @@ struct job_map {
   // The ranks of one process, as in the simulator, share these two.
   shared_list<int> host_of = {};  // For each rank. Hosts are in the order of their first ranks.
   shared_list<std::string> host_names = {};
-  bool crowded = false;   // This host's ranks outnumber the cores that they may use.
-  bool rationed = false;  // What limits those is a quota of processor time.
+  bool crowded = false;       // This host's ranks outnumber the cores that they may use.
+  bool rationed = false;      // What limits those is a quota of processor time.
+  bool second_order = false;  // Every rank has set job_options::second_order.
 };
 
 }  // namespace onward::detail

@@ -2,11 +2,11 @@
 
 // A context is the 64 bits that keep one communicator's messages from every other's:
 //
-//   63  62   61     60          4   3      2    1       0
-//   owner  | drawn |    number    | partition | half | collective
+//   63  62   61     60          5     4     3      2    1       0
+//   owner  | drawn |    number    | second | partition | half | collective
 //
 // A communicator within one job has a counted number, which holds its first member's rank, so no
-// two of that job are alike. One that spans jobs has a drawn number, 57 bits of a hash. So a
+// two of that job are alike. One that spans jobs has a drawn number, 56 bits of a hash. So a
 // message of another job never carries a counted context, and a rank refuses a drawn one that it
 // has in use.
 
@@ -24,7 +24,9 @@ inline constexpr std::uint64_t local_half_bit = 2;
 /// The two kinds of message of a partitioned transfer.
 inline constexpr std::uint64_t partition_offer_bit = 4;
 inline constexpr std::uint64_t partition_data_bit = 8;
-inline constexpr unsigned context_number_shift = 4;
+/// Set for the communicator that second_order_of() gives.
+inline constexpr std::uint64_t second_order_bit = 16;
+inline constexpr unsigned context_number_shift = 5;
 inline constexpr std::uint64_t drawn_bit = std::uint64_t{1} << 61U;
 inline constexpr unsigned context_owner_shift = 62;
 
@@ -40,7 +42,7 @@ constexpr std::uint64_t collective_context(std::uint64_t context) noexcept {
 }
 /// The context of the communicator that a message belongs to.
 constexpr std::uint64_t communicator_context(std::uint64_t context) noexcept {
-  return context & ~(collective_bit | partition_offer_bit | partition_data_bit);
+  return context & ~(collective_bit | partition_offer_bit | partition_data_bit | second_order_bit);
 }
 constexpr bool is_collective(std::uint64_t context) noexcept {
   return (context & collective_bit) != 0;
