@@ -1,7 +1,8 @@
 #include "twins.h"
 
 /* After a mistake of order, nothing more is compared on that communicator. Nor is any rank kept
- * waiting here: these collectives move no data, or are never waited for by the rank that differs.
+ * waiting here: these collectives move no data, are never waited for by the rank that differs,
+ * or meet a partner later.
  */
 static void run_cases(void) {
   int out = 1, in;
@@ -15,14 +16,15 @@ static void run_cases(void) {
 
   MPI_Comm two;
   MPI_Comm_split(WORLD, world_rank ? 0 : MPI_UNDEFINED, 0, &two);
-  if (odd_one) {
+  if (world_rank != 0) {
     MPI_Request request;
-    MPI_Iscan(&out, &in, 1, MPI_INT, MPI_SUM, two, &request); /* <c> */
+    int later;
+    if (odd_one) MPI_Iscan(&out, &later, 1, MPI_INT, MPI_SUM, two, &request); /* <c> */
+    MPI_Scan(&out, &in, 1, MPI_INT, MPI_SUM, two);                            /* <c> */
+    if (!odd_one) MPI_Iscan(&out, &later, 1, MPI_INT, MPI_SUM, two, &request);
     MPI_Wait(&request, IGNORE);
-  } else if (world_rank != 0) {
-    MPI_Scan(&out, &in, 1, MPI_INT, MPI_SUM, two); /* <c> */
+    MPI_Comm_free(&two);
   }
-  if (world_rank != 0) MPI_Comm_free(&two);
 
   if (!odd_one) MPI_Bcast(&out, 1, MPI_INT, 0, comms[1]); /* <d> */
 
