@@ -19,7 +19,7 @@ static void overlaps(void) {
   MPI_Sendrecv(in, 2, MPI_INT, next, 0, beside, 2, MPI_INT, previous, 0, WORLD, IGNORE); /* <b> */
   MPI_Sendrecv(in, 2, MPI_INT, MPI_PROC_NULL, 0, in, 2, MPI_INT, MPI_PROC_NULL, 0, WORLD, IGNORE);
   MPI_Sendrecv_replace(in, 2, MPI_INT, next, 0, previous, 0, WORLD, IGNORE);
-  const void* own = wrong ? in + next : MPI_IN_PLACE;
+  const void* own = wrong ? in + world_rank : MPI_IN_PLACE;
   MPI_Allgather(own, 1, MPI_INT, in, 1, MPI_INT, WORLD); /* <c> */
 }
 

@@ -56,33 +56,6 @@ static void test_empty_blocks_of_a_null_buffer(MPI_Comm comm) {
               MPI_SUCCESS);
 }
 
-/* MPICH refuses them. Open MPI mostly does not, and there they work like MPI_IN_PLACE. */
-static void test_aliased_buffers(MPI_Comm comm) {
-  const int aliased = LIKE_MPICH ? MPI_ERR_BUFFER : MPI_SUCCESS;
-  int all[64] = {1}, ones[64], places[64];
-  for (int r = 0; r < world_size; ++r) {
-    ones[r] = 1;
-    places[r] = r;
-  }
-  CHECK_ERROR(MPI_Allreduce(all, all, 1, MPI_INT, MPI_SUM, comm), aliased);
-  CHECK_EQ(all[0], LIKE_MPICH ? 1 : world_size);
-  CHECK_ERROR(MPI_Scan(all, all, 1, MPI_INT, MPI_SUM, comm), aliased);
-  CHECK_ERROR(MPI_Exscan(all, all, 1, MPI_INT, MPI_SUM, comm), aliased);
-  CHECK_ERROR(MPI_Reduce_scatter(all, all, ones, MPI_INT, MPI_SUM, comm), aliased);
-  CHECK_ERROR(MPI_Allgather(all + world_rank, 1, MPI_INT, all, 1, MPI_INT, comm), aliased);
-  CHECK_ERROR(MPI_Alltoallv(all, ones, places, MPI_INT, all, ones, places, MPI_INT, comm), aliased);
-  CHECK_ERROR(MPI_Reduce(all, all, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_SELF), aliased);
-  CHECK_ERROR(MPI_Scatter(all, 1, MPI_INT, all, 1, MPI_INT, 0, MPI_COMM_SELF), aliased);
-  CHECK_ERROR(MPI_Reduce_local(all, all, 1, MPI_INT, MPI_SUM), aliased);
-
-  /* Only the root has a receive buffer, and these blocks lie apart. */
-  CHECK_ERROR(MPI_Reduce(world_rank == 0 ? MPI_IN_PLACE : all, all, 1, MPI_INT, MPI_SUM, 0, comm),
-              MPI_SUCCESS);
-  CHECK_ERROR(
-      MPI_Alltoallv(all, ones, places, MPI_INT, all, ones, places + 1, MPI_INT, MPI_COMM_SELF),
-      MPI_SUCCESS);
-}
-
 int main(void) {
   test_begin();
   test_return_errors();
@@ -91,7 +64,6 @@ int main(void) {
   for (int repeat = 0; repeat < 12; ++repeat) {
     int sum = 0;
     test_bad_arguments(MPI_COMM_WORLD);
-    test_aliased_buffers(MPI_COMM_WORLD);
     test_empty_blocks_of_a_null_buffer(MPI_COMM_WORLD);
     test_sizes_that_disagree(MPI_COMM_WORLD, 3, MPI_ERR_TRUNCATE);
     test_sizes_that_disagree(MPI_COMM_WORLD, repeat % 2, MPI_ERR_ARG);

@@ -83,19 +83,6 @@ static void what_mpich_allows(void) {
   MPI_Comm_free(&comm);
 }
 
-static void swapping_reals(void) {
-  MPI_Win win;
-  double exposed = 1, before = 0;
-  MPI_Win_create(&exposed, sizeof exposed, 1, MPI_INFO_NULL, MPI_COMM_SELF, &win);
-  MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
-  MPI_Win_lock_all(0, win);
-  CHECK_ERROR(MPI_Compare_and_swap(&(double){2}, &(double){1}, &before, MPI_DOUBLE, 0, 0, win),
-              LIKE_MPICH ? MPI_ERR_TYPE : MPI_SUCCESS);
-  MPI_Win_unlock_all(win);
-  MPI_Win_free(&win);
-  CHECK(exposed == (LIKE_MPICH ? 1 : 2));
-}
-
 /* Often enough that both orders move from messages to shared memory. */
 static void orders_apart(MPI_Comm comm) {
   for (int repeat = 0; repeat < 24; ++repeat) {
@@ -263,7 +250,6 @@ int main(void) {
   if (world_rank == 1) balanced_dimensions();
   what_mpich_allows();
   if (LIKE_MPICH) mpich_orders_nonblocking_collectives_apart();
-  swapping_reals();
   hints_in_use();
   null_handles_have_names();
   adjacent_regions();

@@ -68,11 +68,6 @@ int unusual_root(const communicator& comm, int root) {
        comm.is_inter() ? "remote group" : "communicator", comm.peer_count() - 1);
 }
 
-void refuse_aliases(const communicator& comm) {
-  if (comm.is_inter()) return;  // MPI_IN_PLACE is no cure there.
-  fail(MPI_ERR_BUFFER, "the send and receive buffers are the same; use MPI_IN_PLACE for that");
-}
-
 void collective_call::run_or_start(routine work) {
   if (form_.blocking()) return run(work, form_.site);
   *form_.request = start_request(comm_, std::move(work), form_.site, keep(std::move(held_)));

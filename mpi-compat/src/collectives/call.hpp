@@ -13,7 +13,6 @@
 #include "core/entry.hpp"
 #include "core/request.hpp"
 #include "data/datatype.hpp"
-#include "traits.hpp"
 
 namespace onward::mpi {
 
@@ -31,8 +30,6 @@ struct equal_blocks {
   const void* base;
   MPI_Count count;
   MPI_Datatype type;
-
-  bool operator==(const equal_blocks&) const = default;
 };
 
 /// Displacements count elements.
@@ -41,8 +38,6 @@ struct uneven_blocks {
   integer_array counts;
   integer_array displacements;
   MPI_Datatype type;
-
-  bool operator==(const uneven_blocks&) const = default;
 };
 
 /// Displacements count bytes.
@@ -51,8 +46,6 @@ struct typed_blocks {
   integer_array counts;
   integer_array displacements;
   const MPI_Datatype* types;
-
-  bool operator==(const typed_blocks&) const = default;
 };
 
 /// A root that is no rank: valid only on an intercommunicator.
@@ -66,16 +59,6 @@ inline int checked_root(const communicator& comm, int root) {
 /// `root` has been checked.
 inline bool is_root_here(const communicator& comm, int root) noexcept {
   return root == (comm.is_inter() ? this_root : comm.rank());
-}
-
-[[gnu::cold]] void refuse_aliases(const communicator& comm);
-
-/// For a call that describes one buffer as both its input and its output. The result would be
-/// right, and Open MPI mostly allows it, so it is refused only where the ABI's own library does.
-inline void check_not_aliased(const communicator& comm, bool aliased) {
-  if (abi::like_mpich && aliased) [[unlikely]] {
-    refuse_aliases(comm);
-  }
 }
 
 /// The communicator in whose order a collective takes its place. MPICH counts blocking ones apart

@@ -22,8 +22,6 @@ mutable_buffer own_block(collective_call& call, const same_block& mine, const Bl
   if (mine.base == MPI_IN_PLACE) return among_all;
   const mutable_buffer own = call.buffer(mine);
   check_own_block(sent ? own : among_all, sent ? among_all : own);
-  check_not_aliased(call.comm(),
-                    own.data == among_all.data && mine.type == all.type && own.size != 0);
   return own;
 }
 
@@ -72,9 +70,7 @@ void alltoall_blocks(const call_form& form, comm_object& comm, const Blocks& sen
   const bool inter = call.comm().is_inter();
   const Blocks& source = send.base == MPI_IN_PLACE && !inter ? receive : send;
   if (const int rank = call.comm().rank(); !inter) {
-    const mutable_buffer own = call.block(receive, rank);
-    check_own_block(call.block(source, rank), own);
-    check_not_aliased(call.comm(), send == receive && own.size != 0);
+    check_own_block(call.block(source, rank), call.block(receive, rank));
   }
   auto in = call.all<const_buffer>(source);
   auto out = call.all<mutable_buffer>(receive);

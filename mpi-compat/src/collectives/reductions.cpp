@@ -57,7 +57,6 @@ void reduce_and_scatter(collective_call call, const void* send, void* receive,
   const reduction op = checked_reduction(handle, type).get();
   const const_buffer all = buffer_of(send == MPI_IN_PLACE ? receive : send, total, type);
   const mutable_buffer mine = buffer_of(receive, counts[call.comm().rank()], type);
-  check_not_aliased(call.comm(), send == receive && all.size != 0);
   call.hold(type, op);
   call.issue([=](const communicator& c,
                  auto each) { return reduce_scatter(c, all, std::move(each), mine, op); },
@@ -73,7 +72,6 @@ void reduce_and_scatter(collective_call call, const void* send, void* receive,
   root = checked_root(ranks, root);
   if (root < 0) return reduce_from_remote_group({form, comm}, {receive, count, type}, root);
   const reduce_input x(send, receive, count, type, op, is_root_here(ranks, root));
-  check_not_aliased(ranks, send == receive && x.out.size != 0);
   if (form.blocking()) return blocking::reduce(ranks, x.in, x.out, x.op.get(), root, form.site);
   x.issue({form, comm}, [root](const auto&... given) { return reduce(given..., root); });
 }
@@ -83,7 +81,6 @@ void reduce_and_scatter(collective_call call, const void* send, void* receive,
                                                  MPI_Op op, comm_object& comm) {
   if (send == MPI_IN_PLACE) check_in_place(comm.native);
   const reduce_input x(send, receive, count, type, op, true);
-  check_not_aliased(comm.native, send == receive && x.out.size != 0);
   if (form.blocking()) return blocking::allreduce(comm.native, x.in, x.out, x.op.get(), form.site);
   x.issue({form, comm}, [](const auto&... given) { return allreduce(given...); });
 }
@@ -103,7 +100,6 @@ void mpi_scan(const call_form& form, const void* send, void* receive, MPI_Count 
               MPI_Datatype type, MPI_Op op, comm_object& comm) {
   one_group_of(comm);
   const reduce_input x(send, receive, count, type, op, true);
-  check_not_aliased(comm.native, send == receive && x.in.size != 0);
   if (form.blocking())
     return blocking::inclusive_scan(comm.native, x.in, x.out, x.op.get(), form.site);
   x.issue({form, comm}, [](const auto&... given) { return inclusive_scan(given...); });
@@ -113,7 +109,6 @@ void mpi_exscan(const call_form& form, const void* send, void* receive, MPI_Coun
                 MPI_Datatype type, MPI_Op op, comm_object& comm) {
   const bool receives = one_group_of(comm).rank() != 0 || send == MPI_IN_PLACE;
   const reduce_input x(send, receive, count, type, op, receives);
-  check_not_aliased(comm.native, send == receive && x.in.size != 0);
   if (form.blocking())
     return blocking::exclusive_scan(comm.native, x.in, x.out, x.op.get(), form.site);
   x.issue({form, comm}, [](const auto&... given) { return exclusive_scan(given...); });

@@ -37,9 +37,6 @@ class integer_array {
     return values;
   }
 
-  /// Whether both are the same array.
-  bool operator==(const integer_array&) const = default;
-
  private:
   const void* first_;
   bool wide_;

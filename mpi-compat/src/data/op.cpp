@@ -235,9 +235,6 @@ void mpi_reduce_local(const void* in, void* inout, MPI_Count count, MPI_Datatype
   const datatype_object& t = committed_type(type);
   const const_buffer left = buffer_of(in, count, t);
   const mutable_buffer right = buffer_of(inout, count, t);
-  if (abi::like_mpich && in == inout && left.size != 0) {
-    fail(MPI_ERR_BUFFER, "inbuf and inoutbuf are the same; copy one of them first");
-  }
   if (!op_of(op).from_user()) return reduce_packed(checked_reduction(op, t).get(), left, right);
   bind_to_type(op_of(op), t).call(const_cast<void*>(in), inout, count);
 }

@@ -5,17 +5,10 @@
 #include "core/request.hpp"
 #include "data/datatype.hpp"
 #include "data/op.hpp"
-#include "traits.hpp"
 #include "windows/window.hpp"
 
 namespace onward::mpi {
 namespace {
-
-/// Of predefined numbers, only integers have bitwise operations.
-bool is_inexact(const datatype_object& type) noexcept {
-  return type.reductions != nullptr && type.scalar != scalar_type::boolean &&
-         !(*type.reductions)[static_cast<std::size_t>(reduce_op::bit_and)];
-}
 
 struct local_side {
   const void* address;
@@ -151,8 +144,7 @@ void mpi_compare_and_swap(call_site site, const void* origin, const void* compar
   std::array<std::byte, 2 * detail::max_swap_size> values{};
   issue_access({call_shape::blocking, {site.text}}, w, rank, [&] {
     const datatype_object& t = committed_type(type);
-    if (!t.permanent() || !t.shape.contiguous() || t.shape.size() > detail::max_swap_size ||
-        (abi::like_mpich && is_inexact(t))) {
+    if (!t.permanent() || !t.shape.contiguous() || t.shape.size() > detail::max_swap_size) {
       fail(MPI_ERR_TYPE, "the datatype must be a predefined integer, logical or byte type");
     }
     const remote_buffer target = target_side{rank, disp, 1, type}.checked(w, t.shape.size());

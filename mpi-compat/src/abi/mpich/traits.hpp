@@ -10,7 +10,7 @@
 namespace onward::mpi::abi {
 
 inline constexpr const char* name = "MPICH";
-/// Whether it follows MPICH where MPI libraries differ in what they allow and refuse.
+/// Whether programs may rely on what MPICH allows beyond the standard.
 inline constexpr bool like_mpich = true;
 
 inline void store(MPI_Status& status, std::size_t bytes, bool cancelled) noexcept {

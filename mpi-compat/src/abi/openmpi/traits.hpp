@@ -13,7 +13,7 @@
 namespace onward::mpi::abi {
 
 inline constexpr const char* name = "Open MPI";
-/// Whether it follows MPICH where MPI libraries differ in what they allow and refuse.
+/// Whether programs may rely on what MPICH allows beyond the standard.
 inline constexpr bool like_mpich = false;
 
 inline void store(MPI_Status& status, std::size_t bytes, bool cancelled) noexcept {
