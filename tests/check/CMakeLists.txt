@@ -40,7 +40,8 @@ endforeach()
 
 set(hydra ${ONWARD_MPI_PEERS}/mpich/bin/mpiexec.hydra)
 if(EXISTS ${hydra})
-  add_twins_test(types ${first_abi} hydra env ONWARD_CHECK=1 ${hydra})
+  add_twins_test(types ${first_abi} hydra ${here}/../launcher/cluster --loopback 1
+                 env ONWARD_CHECK=1 ${hydra})
   set_tests_properties(check.types.hydra PROPERTIES LABELS outside)
 endif()
 add_twins_test(types ${first_abi} hosts ${here}/../launcher/cluster 3 ${checked_launch}

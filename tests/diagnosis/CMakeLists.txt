@@ -48,10 +48,7 @@ if(NOT ONWARD_SANITIZE)
 endif()
 add_diagnosis_test(status COMMAND ${here}/status)
 add_diagnosis_test(doctor COMMAND ${here}/doctor)
-if(EXISTS ${hydra})
-  add_diagnosis_test(hosts COMMAND ${here}/../launcher/cluster 3 ${here}/hosts ${hydra}
-                     LABELS outside)
-endif()
+add_diagnosis_test(hosts COMMAND ${here}/../launcher/cluster 3 ${here}/hosts LABELS outside)
 
 # The control plane's thread reads what the application's threads write.
 set_tests_properties(diagnosis.live.shm PROPERTIES LABELS threads)

@@ -85,13 +85,21 @@ finishes_with() {
   [[ $status =~ ^($1)$ ]] || fail "status $status, not $1"
 }
 
-# on_cluster HOSTS [WRAPPER]: the rest of the case runs on node1 of a pretend cluster.
-on_cluster() {
+# Runs the case again, under `cluster` with these arguments.
+enter_cluster() {
   [ -z "${ON_CLUSTER:-}" ] || return 0
   local status=0
-  ON_CLUSTER=1 "$tests/cluster" "$1" ${2:+"$tests/$2"} "$tests/${0##*/}" "$build" "$name" ||
-    status=$?
+  ON_CLUSTER=1 "$tests/cluster" "$@" "$tests/${0##*/}" "$build" "$name" || status=$?
   exit "$status"
+}
+
+# on_cluster HOSTS [WRAPPER]: the rest of the case runs on node1 of a pretend cluster.
+on_cluster() { enter_cluster "$1" ${2:+"$tests/$2"}; }
+
+# on_loopback HOSTS: the same with no network but loopback, for a case that runs another MPI.
+on_loopback() {
+  enter_cluster --loopback "$1"
+  [ "$(ip -o link | cut -d ' ' -f 2)" = lo: ] || fail "there is more than loopback"
 }
 
 run_case() {
