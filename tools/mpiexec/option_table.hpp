@@ -28,7 +28,7 @@ struct option_use {
 };
 
 /// As read_users_file(), but each only once.
-const std::string& contents_of(options& job, const std::string& path, const std::string& kind);
+const std::string& contents_of(options& job, const std::string& path, const char* kind);
 
 /// Does what has to wait until all options are known.
 void settle(options& job, const words& environment);

@@ -49,7 +49,7 @@ std::string read_users_file(const std::string& path, const std::string& kind) {
   throw failure("cannot read the " + kind + ' ' + quote(path) + ": " + std::strerror(errno));
 }
 
-const std::string& contents_of(options& job, const std::string& path, const std::string& kind) {
+const std::string& contents_of(options& job, const std::string& path, const char* kind) {
   std::map<std::string, std::string>& files = job.known.files;
   if (!files.contains(path)) files.emplace(path, read_users_file(path, kind));
   return files.at(path);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "observe/settings.hpp"
 #include "ofi/ofi.hpp"

@@ -9,7 +9,6 @@
 #include "collectives/checks.hpp"
 
 namespace onward::detail::between_groups {
-namespace {
 
 /// Every rank takes a place in both orders at once, even if it has no part in one, so the two never
 /// drift apart. They have one owner, so a failed step in either spoils both.
@@ -27,6 +26,9 @@ struct inter_call {
   collective across;
   collective within;
 };
+
+// Not for inter_call: in a unity build, GCC 16 crashes on run_between if that type is file-local.
+namespace {
 
 /// The groups may differ in their roots and sizes, so the terms hold neither.
 template <class Steps, class... Arguments>

@@ -17,6 +17,7 @@
 #include <vector>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "engine/condition.hpp"
 #include "instance/descriptor_watch.hpp"
