@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "describe.hpp"
 #include "failure.hpp"
 #include "messages.hpp"
 #include "placement.hpp"

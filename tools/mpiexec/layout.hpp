@@ -26,7 +26,7 @@ struct ranking {
   enum class way : std::uint8_t { slot, node, fill, span, object };
 
   way by = way::slot;
-  level object = level::host;
+  level object = level::host;  // If one is named, it must be the mapping's.
 };
 
 struct binding {

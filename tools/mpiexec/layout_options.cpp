@@ -134,7 +134,9 @@ void set_mapping(const option_use& use) {
 void set_ranking(const option_use& use) {
   using enum ranking::way;
   const words parts = split(lower(use.value()), ":");
-  const std::string word = parts.empty() ? "" : parts.back();
+  const std::string qualifier = parts.size() == 2 ? parts[1] : "";
+  const bool well_formed = parts.size() == 1 || is_one_of(qualifier, "span fill");
+  const std::string word = well_formed ? parts[0] : "";
   const auto depth = level_named(word);
   if (word == "slot" || word == "node") {
     use.shape.rank = {word == "slot" ? slot : node};
@@ -143,7 +145,7 @@ void set_ranking(const option_use& use) {
   } else if (word == "fill" || (depth && *depth <= level::core)) {
     use.shape.rank = {fill};
   } else if (depth) {
-    use.shape.rank = {object, *depth};
+    use.shape.rank = {qualifier.empty() ? object : qualifier == "span" ? span : fill, *depth};
   } else {
     use.reject("slot, node, fill, span, or the object of --map-by");
   }

@@ -8,6 +8,7 @@
 #include "allocation.hpp"
 #include "binding.hpp"
 #include "command.hpp"
+#include "describe.hpp"
 #include "engines.hpp"
 #include "failure.hpp"
 #include "observe/settings.hpp"

@@ -65,7 +65,7 @@ constexpr option_row option_rows[] = {
      [](in_use u) { add_hosts(u.part.hosts, u.value()); }},
     {obeyed, "-hosts -hostlist", "A,B:4", "Run the job on these hosts",
      [](in_use u) { add_hosts(u.job.hosts, u.value()); note_dialect(u); }},
-    {obeyed, "-ppn -npernode -N -perhost -grr I_MPI_PERHOST", "N", "Give each host N slots",
+    {obeyed, "-ppn -npernode -N -perhost -grr I_MPI_PERHOST HYDRA_PPN", "N", "Give each host N slots",
      [](in_use u) { set_ranks_per_host(u); note_dialect(u); }},
     {obeyed, "-pernode", "", "Give each host one slot", [](in_use u) { u.job.ranks_per_host = 1; }},
     {obeyed, "orte_set_default_slots prte_set_default_slots", "N",
@@ -92,7 +92,8 @@ constexpr option_row option_rows[] = {
      [](in_use u) { if (lower(u.value()) != "system") u.job.universe_size = u.count(); }},
 
     // Mapping, ranking and binding
-    {obeyed, "-map-by -mapby rmaps_base_mapping_policy rmaps_default_mapping_policy HYDRA_MAPPING",
+    {obeyed, "-map-by -mapby rmaps_base_mapping_policy rmaps_default_mapping_policy "
+     "prte_rmaps_default_mapping_policy HYDRA_MAPPING",
      "HOW", "slot, node, seq, cycle, an object or ppr:N:OBJECT; then :PE=N, :span and so on", set_mapping},
     {obeyed, "-bynode -rr", "", "Deal ranks out to the hosts",
      [](in_use u) { u.shape.map = {map_way::node}; }},
@@ -108,7 +109,7 @@ constexpr option_row option_rows[] = {
     {obeyed, "-rank-by -rankby rmaps_base_ranking_policy rmaps_default_ranking_policy", "HOW",
      "Number the ranks by slot, node, fill or span", set_ranking},
     {obeyed, "-bind-to -bindto -binding hwloc_base_binding_policy hwloc_default_binding_policy "
-     "HYDRA_BINDING", "OBJECT",
+     "prte_hwloc_default_binding_policy HYDRA_BINDING", "OBJECT",
      "none, hwthread, core, l1cache to l3cache, numa or socket; by default, a share", set_binding},
     {obeyed, "-bind-to-core hwloc_base_bind_to_core mpi_paffinity_alone", "", "Bind to a core",
      [](in_use u) { u.shape.bind = {bind_way::objects, level::core}; }},
@@ -142,7 +143,7 @@ constexpr option_row option_rows[] = {
     {obeyed, "-x", "NAME[=VALUE]", "Set a variable for this program; before the first -n, for all",
      export_variable},
     {obeyed, "-genv", "NAME VALUE", "Set a variable for the job", assign_for_job},
-    {obeyed, "-env", "NAME VALUE", "Set a variable for this program", assign_for_program},
+    {obeyed, "-env -set-env", "NAME VALUE", "Set a variable for this program", assign_for_program},
     {obeyed, "mca_base_env_list", "A=1;B", "Set variables for the job", export_list},
     {obeyed, "mca_base_env_list_delimiter", "CHARACTER", "Part that list by this",
      [](in_use u) { u.job.known.list_delimiter = u.value(); }},
@@ -169,8 +170,10 @@ constexpr option_row option_rows[] = {
     {obeyed, "I_MPI_FABRICS", "A:B", "Choose the transports", set_fabrics},
     {obeyed, "-iface HYDRA_IFACE I_MPI_HYDRA_IFACE", "NAME", "Use this network interface",
      [](in_use u) { u.job.interface = u.value(); u.set("ONWARD_TCP_INTERFACES", u.value()); }},
-    {obeyed, "btl_tcp_if_include I_MPI_TCP_NETMASK", "LIST", "Send data on these interfaces",
-     set_interfaces},
+    {obeyed, "btl_tcp_if_include MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE", "LIST",
+     "Send data on these interfaces", set_interfaces},
+    {obeyed, "I_MPI_TCP_NETMASK I_MPI_NETMASK", "A:B", "The same; ib and eth mean all of their kind",
+     set_netmask},
     {obeyed, "btl_tcp_if_exclude", "LIST", "Send no data on these", set_interfaces},
     {obeyed, "oob_tcp_if_include prte_if_include if_include", "LIST", "Start up on these interfaces",
      [](in_use u) { u.job.interface = u.value(); }},
@@ -193,10 +196,14 @@ constexpr option_row option_rows[] = {
      [](in_use u) { u.set("ONWARD_SHM_ATTACH", u.value() == "none" ? "never" : "auto"); }},
     {obeyed, "btl_openib_gid_index", "N", "Use this GID",
      [](in_use u) { u.set("ONWARD_VERBS_GID", u.value()); }},
+    {obeyed, "btl_openib_pkey btl_openib_ib_pkey_val", "KEY", "Use this partition", set_partition},
+    {obeyed, "btl_openib_ib_service_level", "N", "Use this service level",
+     [](in_use u) { u.set("ONWARD_VERBS_SERVICE_LEVEL", u.value()); }},
     {obeyed, "mpi_leave_pinned opal_leave_pinned", "SWITCH", "Keep memory registered",
      [](in_use u) { if (u.value() != "-1") u.set("ONWARD_VERBS_CACHE", u.is_on(u.value()) ? "1" : "0"); }},
     {obeyed, "oob_tcp_dynamic_ipv4_ports oob_tcp_static_ipv4_ports prte_dynamic_ipv4_ports "
-     "MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE MPICH_PORT_RANGE MPICH_PORTRANGE I_MPI_PORT_RANGE",
+     "MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE MPICH_PORT_RANGE MPICH_PORTRANGE I_MPI_PORT_RANGE "
+     "MPICH_CH3_PORT_RANGE MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPIR_CVAR_PORTRANGE",
      "LOW:HIGH", "Listen on these TCP ports", add_port_range},
     {obeyed, "btl_tcp_port_min_v4", "PORT", "Listen on TCP ports from this one",
      [](in_use u) { u.job.first_port = u.count(); }},
@@ -277,7 +284,7 @@ constexpr option_row option_rows[] = {
      [](in_use u) { u.job.wanted = options::action::help_all; }},
 
     {granted, "-allow-run-as-root -q -quiet -disable-x -novm -do-not-resolve -line-buffer "
-     "-no-transfer -abort-on-failure -ordered-output -fwd-mpirun-port "
+     "-no-transfer -abort-on-failure -ordered-output -fwd-mpirun-port -hetero-nodes "
      "orte_keep_fqdn_hostnames prte_keep_fqdn_hostnames plm_*_no_tree_spawn plm_*_num_concurrent "
      "orte_allow_run_as_root I_MPI_HYDRA_BRANCH_COUNT", "", ""},
     // These are for compilers and build systems.
@@ -293,9 +300,12 @@ constexpr option_row option_rows[] = {
      "hwloc_*_mem_bind_failure_action ras_base_launch_orted_on_hn", "", ""},
     {noted, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "", "; -ppn always outranks the allocation"},
     {noted, "-rmk HYDRA_RMK I_MPI_HYDRA_RMK", "NAME", "; the batch system is known by its variables"},
+    {noted, "UCX_NET_DEVICES UCX_TLS pml_ucx_devices pml_ucx_tls I_MPI_DEVICE I_MPI_FABRICS_LIST", "LIST",
+     "; set ONWARD_TRANSPORTS, ONWARD_TCP_INTERFACES or ONWARD_VERBS_DEVICE"},
+    {noted, "FI_TCP_IFACE", "NAME", ", except in libfabric; set ONWARD_TCP_INTERFACES"},
     {noted, "btl_tcp_disable_family", "N", "; choose addresses with ONWARD_TCP_INTERFACES"},
     {noted, "-localhost -demux -topolib -personality -report-uri -report-events -tmpdir "
-     "-memory-alloc-kinds -stream-buffering", "VALUE", ""},
+     "-memory-alloc-kinds -stream-buffering -pmix-prefix -app-pmix-prefix -gpu-support", "VALUE", ""},
 
     {refused, "-preload-binary -preload-files -transfer -hybrid-hosts", "",
      "copy the files to the same path on every host first"},
@@ -316,11 +326,14 @@ constexpr option_row option_rows[] = {
      "choose each rank's GPUs in a script around the program, by MPI_LOCALRANKID"},
     {refused, "-initial-errhandler -pset", "", "set that up in the program, through MPI"},
     {refused, "-genvexcl -envexcl", "", "unset those variables, or list the others with -genvlist"},
+    {refused, "-unset-env -append-env -prepend-env", "",
+     "give the whole value with -x, or start the program with env -u NAME"},
     {refused, "HYDRA_CONFIG_FILE", "", "name the file with -configfile"},
     {refused, "-rankmap -order-nodes -hosts-group -ppr -cf -cartofile -soft -arch rmaps_* ras_* "
-     "-add-host -add-hostfile I_MPI_HYDRA_HOSTS_GROUP", "",
+     "-add-host -add-hostfile *_default_dash_host I_MPI_HYDRA_HOSTS_GROUP", "",
      "place the ranks with a host file, --map-by or --rankfile"},
-    {refused, "hwloc_* I_MPI_PIN_* I_MPI_BIND_*", "", "bind with --bind-to, --cpu-set or --rankfile"},
+    {refused, "-slot-list hwloc_* I_MPI_PIN_* I_MPI_BIND_*", "",
+     "bind with --bind-to, --cpu-set or --rankfile"},
     {refused, "*_if_include *_if_exclude *_ipaddr_* *_port_min_* *_port_range_* *_ports", "",
      "set ONWARD_TCP_INTERFACES, ONWARD_TCP_PORTS or ONWARD_VERBS_DEVICE"},
     {refused, "-spawn-timeout orte_startup_timeout MPIEXEC_TIMEOUT_* I_MPI_JOB_*TIMEOUT* "

@@ -82,6 +82,8 @@ void read_rank_file(const option_use& use);
 // run_options.cpp
 void set_pml(const option_use& use);
 void set_interfaces(const option_use& use);
+void set_netmask(const option_use& use);
+void set_partition(const option_use& use);
 void set_btl(const option_use& use);
 void set_fabrics(const option_use& use);
 void add_port_range(const option_use& use);

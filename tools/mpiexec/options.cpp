@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 
+#include <array>
 #include <filesystem>
 
 #include "failure.hpp"
@@ -69,10 +70,11 @@ void apply_variable(options& job, layout& shape, const std::string& assignment) 
   if (equals == std::string::npos) return;
   const std::string name = assignment.substr(0, equals);
   const std::string value = assignment.substr(equals + 1);
-  if (name.starts_with("OMPI_MCA_") || name.starts_with("PRTE_MCA_")) {
+  const auto begins = [&](const char* prefix) { return name.starts_with(prefix); };
+  constexpr std::array families{"HYDRA_", "I_MPI_", "MPIEXEC_", "MPICH_", "MPIR_", "UCX_", "FI_"};
+  if (begins("OMPI_MCA_") || begins("PRTE_MCA_")) {
     apply_setting(job, shape, lower(name.substr(9)), name, value);
-  } else if (name.starts_with("HYDRA_") || name.starts_with("I_MPI_") ||
-             name.starts_with("MPIEXEC_") || name.starts_with("MPICH_PORT")) {
+  } else if (std::ranges::any_of(families, begins)) {
     apply_setting(job, shape, name, name, value);
   }
 }

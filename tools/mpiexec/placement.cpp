@@ -153,6 +153,7 @@ class placer {
     for (std::size_t i = 0; i < job_.programs.size(); ++i) {
       bind_and_rank(layout_of(job_, job_.programs[i]), starts[i], starts[i + 1]);
     }
+    plan.notes = notes_;
     for (host_binder& binder : binders_) binder.finish(plan.notes);
     if (differs_from_hydra()) {
       plan.notes.emplace_back(
@@ -204,7 +205,16 @@ class placer {
         host.slots = std::min<int>(host.slots, std::ssize(*shape.cpu_set));
       }
     }
-    const int count = count_for(part, free_slots(hosts, loads_));
+    const int room = free_slots(hosts, loads_);
+    const int count = count_for(part, room);
+    // Hydra goes round the hosts again, where Open MPI refuses.
+    const bool is_limit =
+        map.by == mapping::way::pattern || (job_.ranks_per_host && !job_.hydra_hosts);
+    if (is_limit && count > room) {
+      notes_.push_back(fmt::format(
+          "the count for each host or object places {} of {} ranks; the rest are spread evenly",
+          room, count));
+    }
     if (map.by == mapping::way::cycle) return go_round_lines(part, number, count);
     for (const std::size_t i : choose_hosts(hosts, strides, count, job_, loads_)) {
       ranks_.push_back({number, hosts[i].name, static_cast<int>(i)});
@@ -323,6 +333,7 @@ class placer {
   const host_list& default_hosts_;
   const surveyor& survey_;
   host_loads loads_;
+  words notes_;
   std::vector<mapped_rank> ranks_;
   std::deque<host_binder> binders_;
   std::map<std::string, host_binder*> binder_of_;
@@ -353,7 +364,7 @@ layout layout_of(const options& job, const program_request& part) {
     shape.bind->count = counts.empty() ? 0 : to_count(counts[0]).value_or(0);
     if (shape.bind->count == 0) shape.bind = binding{};
   }
-  if (shape.rank && shape.rank->by == ranking::way::object) {
+  if (shape.rank && shape.rank->object != level::host) {
     if (!shape.map) shape.map = {mapping::way::slot, shape.rank->object};
     if (shape.map->object != shape.rank->object) {
       throw failure(
@@ -387,31 +398,6 @@ job_plan place_ranks(const options& job, const host_list& default_hosts, const s
                               plan.settings.stdin_rank, plan.seats.size() - 1));
   }
   return plan;
-}
-
-std::string describe(const job_plan& plan, bool with_cpus) {
-  std::string text;
-  for (std::size_t first = 0, last = 0; first < plan.seats.size(); first = ++last) {
-    const seat& where = plan.seats[first];
-    const auto is_alike = [&](const seat& next) {
-      return next.program == where.program && next.host == where.host &&
-             (!with_cpus || next.cpus == where.cpus);
-    };
-    while (last + 1 < plan.seats.size() && is_alike(plan.seats[last + 1])) ++last;
-    const program& what = plan.programs[where.program];
-    text += first == last ? "rank " : "ranks " + std::to_string(first) + '-';
-    text += std::to_string(last) + " on " + plan.hosts[where.host] + ": ";
-    for (const std::string& variable : what.variables) text += variable + ' ';
-    text += join(what.arguments, " ");
-    text += with_cpus && !where.cpus.empty() ? " (CPUs " + describe_cpus(where.cpus) + ")\n" : "\n";
-  }
-  return text;
-}
-
-std::string describe(const host_list& hosts) {
-  std::string text;
-  for (const host_entry& host : hosts) text += fmt::format("{} slots={}\n", host.name, host.slots);
-  return text;
 }
 
 }  // namespace onward::mpiexec

@@ -30,8 +30,4 @@ host_list usable_hosts(const options& job, const host_list& default_hosts);
 job_plan place_ranks(const options& job, const host_list& default_hosts, const surveyor& survey,
                      host_loads loads = {});
 
-/// The placement as --dry-run and --display-map print it.
-std::string describe(const job_plan& plan, bool with_cpus = false);
-std::string describe(const host_list& hosts);
-
 }  // namespace onward::mpiexec

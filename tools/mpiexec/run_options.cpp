@@ -87,6 +87,19 @@ void set_interfaces(const option_use& use) {
   use.set(setting, exclude ? '^' + use.value() : use.value());
 }
 
+void set_netmask(const option_use& use) {
+  words list = split(use.value(), ":");
+  for (std::string& each : list) each += is_one_of(each, "ib eth") ? "*" : "";
+  use.set("ONWARD_TCP_INTERFACES", join(list, ","));
+}
+
+// Open MPI's key is decimal unless it says otherwise, and 0 leaves the choice open.
+void set_partition(const option_use& use) {
+  const auto decimal = to_int(use.value());
+  if (decimal == 0) return;
+  use.set("ONWARD_VERBS_PKEY", decimal ? fmt::format("{:#x}", *decimal) : use.value());
+}
+
 void set_btl(const option_use& use) {
   if (!use.job.known.pml.empty()) {
     return use.ignore(", which does not choose the network under pml " + use.job.known.pml);

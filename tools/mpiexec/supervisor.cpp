@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "describe.hpp"
 #include "failure.hpp"
 
 namespace onward::mpiexec {
