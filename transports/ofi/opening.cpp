@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <fmt/std.h>
 
 #include "observe/settings.hpp"
 #include "ofi/ofi.hpp"

@@ -18,6 +18,7 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <fmt/std.h>
 
 #include "engine/condition.hpp"
 #include "instance/descriptor_watch.hpp"
