@@ -2,10 +2,12 @@
 // Instructions are counted by single-stepping (on x86-64), leaving out the device's own.
 
 #include <dlfcn.h>
+#include <link.h>
 #include <ucontext.h>
 
 #include <csignal>
 #include <cstdio>
+#include <span>
 
 #include "rig.hpp"
 
@@ -31,14 +33,25 @@ volatile bool stepping = false;
 greg_t device_frame = 0;  // The stack pointer on entry to the device, while inside it.
 
 bool in_device(greg_t address) {
-  static const void* const device = [] {
-    Dl_info where{};
-    ::dladdr(::dlsym(RTLD_DEFAULT, "ibv_create_qp"), &where);
-    return where.dli_fbase;
+  // It starts as one of the device's functions, and grows to the segment that holds them all.
+  struct range {
+    Elf64_Addr start;
+    Elf64_Xword size = 0;
+  };
+  static const range code = [] {
+    range found{reinterpret_cast<Elf64_Addr>(::dlsym(RTLD_DEFAULT, "ibv_create_qp"))};
+    const auto widen = [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
+      range& wanted = *static_cast<range*>(data);
+      for (const Elf64_Phdr& part : std::span(library->dlpi_phdr, library->dlpi_phnum)) {
+        const range each{library->dlpi_addr + part.p_vaddr, part.p_memsz};
+        if (part.p_type == PT_LOAD && wanted.start - each.start < each.size) wanted = each;
+      }
+      return 0;
+    };
+    ::dl_iterate_phdr(widen, &found);
+    return found;
   }();
-  dl_find_object found{};
-  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0 &&
-         found.dlfo_map_start == device;
+  return address - code.start < code.size;
 }
 
 void on_step(int /*signal*/, siginfo_t* /*info*/, void* context) {
