@@ -16,6 +16,8 @@ set(CMAKE_INSTALL_LIBDIR lib)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_INSTALL_RPATH "$ORIGIN/../lib")
+# Not every linker's default. Without it, LD_LIBRARY_PATH could not choose libibverbs or libfabric.
+add_link_options(LINKER:--enable-new-dtags)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wpedantic $<$<BOOL:${ONWARD_WERROR}>:-Werror>)
 if(ONWARD_SANITIZE)
