@@ -2,7 +2,8 @@
 #
 # Onward goes in $CONDA_PREFIX/opt/onward, so that it can share an environment with the MPI that
 # other packages depend on. Source its share/onward/env.sh to run those packages on it.
-# With libpmix-devel among the host requirements, PMIx launchers can start its programs too.
+# With libpmix-devel among the host requirements, PMIx launchers can start its programs too, and
+# with libfabric-devel it has the ofi transport.
 package:
   name: onward
   version: 0.2.0
@@ -14,8 +15,7 @@ build:
   number: 0
   skip: not linux
   script:
-    - cmake -B build/conda -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX/opt/onward
-      -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF
+    - cmake --preset release -B build/conda $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX/opt/onward
     - cmake --build build/conda --parallel $CPU_COUNT
     - cmake --install build/conda
 
