@@ -46,3 +46,5 @@ class Onward(CMakePackage):
     def setup_dependent_package(self, module: object, dependent_spec: object) -> None:
         self.spec.mpicc = self.prefix.bin.mpicc
         self.spec.mpicxx = self.prefix.bin.mpicxx
+        self.spec.mpifc = self.prefix.bin.mpifort
+        self.spec.mpif77 = self.prefix.bin.mpif77
