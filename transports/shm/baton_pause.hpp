@@ -28,7 +28,7 @@ class baton_pause {
       if (pauses_ != threshold::most_baton_pauses) ++pauses_;
     } else if (++passes_ == passes_to_shrink) {
       passes_ = 0;
-      if (pauses_ != threshold::fewest_baton_pauses) --pauses_;
+      if (pauses_ != 0) --pauses_;
     }
     return pauses_;
   }
@@ -37,7 +37,7 @@ class baton_pause {
   unsigned vain_polls_ = 0;
   unsigned misses_ = 0;  // In a row.
   unsigned passes_ = 0;
-  int pauses_ = threshold::fewest_baton_pauses;
+  int pauses_ = threshold::usual_baton_pauses;
 };
 
 }  // namespace onward::detail::shm

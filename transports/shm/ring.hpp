@@ -3,7 +3,7 @@
 // A ring of frames from one process to one other. docs/shared-memory.md has a diagram.
 //
 // A frame takes one slot, so a small message is a single line crossing between cores. That is the
-// pair's baton if the writer holds it, and otherwise the next of the ring. Longer bodies lie in the
+// pair's baton if that is ready, and otherwise the next of the ring. Longer bodies lie in the
 // pair's shuttle if the writer holds enough of it, and otherwise in a second ring of plain bytes,
 // at places that both sides work out alike.
 //
@@ -141,7 +141,7 @@ class ring_writer : public ring_view {
                                         Copier copy_body) noexcept {
     assert(head.size() <= max_head_size && head.size() % 8 == 0);
     assert(body_size <= max_body(data_size_));
-    const bool by_baton = pair_->head.held();
+    const bool by_baton = pair_->head.ready();
     if (!by_baton && !has_slot()) return false;
     slot& to = by_baton ? pair_->head.line() : next_slot();
     const auto size = static_cast<std::uint32_t>(body_size);
@@ -179,7 +179,7 @@ class ring_writer : public ring_view {
       return tally(counter::baton_frames);
     }
     assert(at_.frames - seen_.frames < ring_memory::slot_count);
-    next_slot().flag.store(flag.word(), std::memory_order_release);
+    next_slot().flag.store(flag.word() | pair_->head.stand_by(), std::memory_order_release);
     at_.frames = flag.number;
     // In a stream, stores would otherwise queue up behind each slot's wait for its line.
     prefetch_to_write(&slot_after(2));
@@ -244,7 +244,8 @@ class ring_reader : public ring_view {
   template <class Taker>
   void read(const slot& from, Taker take) noexcept {
     const bool in_ring = !pair_->head.is(from);
-    const auto flag = frame_flag::from(from.flag.load(std::memory_order_relaxed));
+    const std::uint64_t word = from.flag.load(std::memory_order_relaxed);
+    const auto flag = frame_flag::from(word);
     assert(flag.number == at_.frames + 1);
     const bytes head(from.payload.data(), flag.head_size);
     if (slot::holds(flag.head_size, flag.body_size)) [[likely]] {
@@ -267,6 +268,7 @@ class ring_reader : public ring_view {
     }
     if (in_ring) [[likely]] {
       at_.frames = flag.number;
+      pair_->head.note_ring_frame(word);
     } else {
       pair_->head.keep();
     }

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "observe/thresholds.hpp"
 #include "shm/shuttle.hpp"
 #include "support/ordering.hpp"
 #include "transport/transport.hpp"
@@ -31,8 +32,9 @@ struct frame_flag {
   shuttle::place place = shuttle::nowhere;
 
   static constexpr std::uint32_t max_body_size = (1U << 18U) - 1;
-  /// In the baton: its lower side wrote this. The bit lies above every place.
-  static constexpr std::uint32_t lower_mark = 0x80;
+  /// In the baton: its lower side wrote this. In a ring: its writer holds the baton. The bit lies
+  /// above every place.
+  static constexpr std::uint32_t mark = 0x80;
 
   [[nodiscard]] constexpr std::uint64_t word() const noexcept {
     return std::uint64_t{number} << 32U | body_size << 14U | head_size << 8U | place;
@@ -40,7 +42,7 @@ struct frame_flag {
   static constexpr frame_flag from(std::uint64_t word) noexcept {
     const auto low = static_cast<std::uint32_t>(word);
     return {static_cast<std::uint32_t>(word >> 32U), low >> 8U & 0x3fU, low >> 14U,
-            static_cast<shuttle::place>(low % lower_mark)};
+            static_cast<shuttle::place>(low % mark)};
   }
 };
 static_assert(max_head_size <= 0x3fU);
@@ -58,7 +60,9 @@ static_assert(sizeof(slot::payload) >= max_head_size);
 
 /// One slot that goes back and forth between two processes: whoever read it last may write it.
 ///
-/// An answer then goes in the line that brought the question, which its core already has.
+/// An answer then goes in the line that brought the question, which its core already has. But where
+/// both sides send at once, their looks at two places only disturb each other. So a side whose
+/// frame has crossed one of its peer's rests the baton for a while, when it next holds it.
 ///
 /// - At most one side holds the baton, and only that side writes the line. While a frame is in it,
 ///   neither holds it.
@@ -72,23 +76,35 @@ class baton {
   /// `line` begins as zeros. The lower side holds it first.
   baton(slot& line, bool lower) noexcept
       : line_(&line),
-        own_mark_(lower ? frame_flag::lower_mark : 0),
+        own_mark_(lower ? frame_flag::mark : 0),
         at_(lower ? holder::self : holder::peer) {}
 
   [[nodiscard]] bool held() const noexcept { return at_ == holder::self; }
+  /// Whether the next frame goes here.
+  [[nodiscard]] bool ready() const noexcept { return held() && rest_ == 0; }
   [[nodiscard]] bool is(const slot& other) const noexcept { return &other == line_; }
   [[nodiscard]] slot& line() const noexcept { return *line_; }
 
   /// Publishes the frame, and so gives the line away.
   void pass(frame_flag flag) noexcept {
-    assert(held());
+    assert(ready());
     at_ = holder::peer;
     line_->flag.store(flag.word() | own_mark_, std::memory_order_release);
   }
   [[nodiscard]] bool has_frame(std::uint32_t number) const noexcept {
     if (at_ != holder::peer) return false;
     const std::uint64_t word = line_->flag.load(std::memory_order_acquire);
-    return (word & frame_flag::lower_mark) != own_mark_ && frame_flag::from(word).number == number;
+    return (word & frame_flag::mark) != own_mark_ && frame_flag::from(word).number == number;
+  }
+  /// For a frame that goes in the ring instead: returns the mark for its flag.
+  std::uint64_t stand_by() noexcept {
+    if (!held()) return 0;
+    --rest_;
+    return frame_flag::mark;
+  }
+  /// Takes the flag of such a frame from the peer.
+  void note_ring_frame(std::uint64_t word) noexcept {
+    if (at_ == holder::peer && (word & frame_flag::mark) == 0) rest_ = threshold::baton_rest;
   }
   /// Once its frame has been read.
   void keep() noexcept {
@@ -102,6 +118,7 @@ class baton {
   slot* line_ = nullptr;
   std::uint64_t own_mark_ = 0;
   holder at_ = holder::nobody;
+  std::uint8_t rest_ = 0;
 };
 
 }  // namespace onward::detail::shm

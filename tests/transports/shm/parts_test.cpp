@@ -3,6 +3,7 @@
 #include <chrono>
 #include <deque>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -79,6 +80,33 @@ TEST(baton, carries_a_conversation_and_leaves_a_stream_to_the_ring) {
   EXPECT_TRUE(goes_by_baton(0));
 }
 
+TEST(baton, rests_while_frames_cross_and_comes_back_for_a_conversation) {
+  both_directions pair;
+  int by_baton = 0;
+  const auto write = [&](int from) {
+    EXPECT_TRUE(pair.ways.at(from).writer.try_write_short({}, nullptr, 0));
+  };
+  const auto read = [&](int from) {
+    ring_reader& reader = pair.ways.at(from).reader;
+    const slot* frame = reader.next_frame();
+    ASSERT_NE(frame, nullptr);
+    by_baton += pair.lower.head.is(*frame) ? 1 : 0;
+    reader.read(*frame, [](bytes /*head*/, bytes /*body*/) {});
+    reader.release();
+  };
+  constexpr int turns = 10 * threshold::baton_rest;
+  for (int turn = 0; turn != turns; ++turn) {
+    for (const int from : {0, 1}) write(from);
+    for (const int from : {0, 1}) read(from);
+  }
+  EXPECT_LE(std::exchange(by_baton, 0), 12);
+  for (int turn = 0; turn != turns; ++turn) {
+    write(turn % 2);
+    read(turn % 2);
+  }
+  EXPECT_GE(by_baton, turns - 4 * threshold::baton_rest - 2);
+}
+
 TEST(ring, frames_come_whole_and_in_order_in_both_directions) {
   both_directions pair;
   std::mt19937 dice(1);
@@ -124,7 +152,7 @@ TEST(baton_pause, settles_on_the_quickest_answers_and_ignores_late_ones) {
   baton_pause pause;
   EXPECT_NEAR(pause_after(pause, {9}), 9, 1);
   EXPECT_NEAR(pause_after(pause, {5, 11}), 5, 1);
-  EXPECT_EQ(pause_after(pause, {1000}), threshold::fewest_baton_pauses);
+  EXPECT_EQ(pause_after(pause, {1000}), 0);
 }
 
 /// A host on which each way takes a set time for a transfer.
