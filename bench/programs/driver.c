@@ -161,7 +161,7 @@ static struct recipe find_recipe(const char* name, size_t size) {
       {"request-memory", bytes_each, api->reverse, single_shot, items, 0, NULL, NULL},
       {"communicator-memory", bytes_each, api->communicators, everyone | single_shot, 0, 0, NULL,
        NULL},
-      {"bare-memory", mean_time, bounce_memory, pair, size, 2, NULL, NULL},
+      {"bare-memory", least_time, bounce_memory, pair, size, 2, NULL, NULL},
       {"bare-socket", mean_time, bounce_socket, pair, size, 2, NULL, NULL},
   };
   struct recipe found;

@@ -19,6 +19,8 @@ static atomic_uint* line;
 static int pair_socket = -1;
 
 static unsigned crossings;
+/// Idle turns after each write. A look before the peer has answered takes the line away from it.
+static int delay;
 
 void share_line(const struct interface* api) {
   uint32_t nonce = 0;
@@ -55,6 +57,7 @@ static void spin(unsigned* spins) {
 static void cross_once(int sends) {
   ++crossings;
   if (sends) atomic_store_explicit(line, crossings, memory_order_release);
+  for (int i = 0; sends && i < delay; ++i) atomic_signal_fence(memory_order_seq_cst);
   unsigned spins = 0;
   while (!sends && atomic_load_explicit(line, memory_order_acquire) != crossings) spin(&spins);
 }
@@ -96,6 +99,18 @@ void bounce_memory(struct trial* t, long repeats) {
     memcpy(t->in, t->out, t->size / 2);
     check(t->in, t->size, t->serial);
   }
+}
+
+double least_time(const struct recipe* r, struct trial* t, long repeats) {
+  static const int delays[] = {16, 64, 128, 256, 512, 0};
+  enum { tries = sizeof delays / sizeof *delays };
+  double least = 0;
+  for (int i = 0; i < tries; ++i) {
+    delay = delays[i];
+    const double each = mean_time(r, t, repeats / tries + 1);
+    if (i == 0 || each < least) least = each;
+  }
+  return least;
 }
 
 void connect_pair(const struct interface* api) {

@@ -16,5 +16,7 @@ void connect_pair(const struct interface* api);
 
 kernel bounce_memory;
 kernel bounce_socket;
+/// For bounce_memory: the time with the best of several delays before the look for an answer.
+meter least_time;
 
 #endif
