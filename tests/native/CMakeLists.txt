@@ -23,6 +23,12 @@ add_native_test(tcp 2 ONWARD_TRANSPORTS=tcp --gtest_filter=-*million*)
 add_native_test(no_helper 2 ONWARD_BACKGROUND_PROGRESS=0 --gtest_filter=-*million*)
 set_tests_properties(native.shm PROPERTIES LABELS threads)
 
+add_executable(native_waiting waiting.cpp)
+target_link_libraries(native_waiting PRIVATE onward)
+add_test(NAME native.quota COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/quota ${run_ranks} 2
+                                   $<TARGET_FILE:native_waiting>)
+set_tests_properties(native.quota PROPERTIES SKIP_RETURN_CODE 77)
+
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples examples)
 get_directory_property(examples DIRECTORY ${PROJECT_SOURCE_DIR}/examples BUILDSYSTEM_TARGETS)
 foreach(name IN LISTS examples)

@@ -11,10 +11,14 @@
 namespace onward::detail {
 namespace {
 
+using namespace std::chrono_literals;
+
 // Each look takes the core from the application for a few microseconds.
-constexpr timespec usual_interval{0, 5'000'000};
-constexpr timespec hurried_interval{0, 500'000};
-constexpr timespec sleepy_interval{0, 20'000'000};
+constexpr auto usual_interval = 5000us;
+constexpr auto hurried_interval = 500us;
+constexpr auto sleepy_interval = 20000us;
+/// The looks of more would add up to the whole core, so theirs are further apart.
+constexpr int most_ranks_per_core = 32;
 constexpr int looks_after_a_burst = 200;
 
 constexpr std::size_t own_descriptors = 2;
@@ -91,13 +95,15 @@ void progress_thread::serve() noexcept {
 
 /// Returns whether a source has something to do.
 bool progress_thread::rest() noexcept {
-  const timespec* interval = waiter_.has_sleepers() ? &sleepy_interval : &usual_interval;
+  auto interval = waiter_.has_sleepers() ? sleepy_interval : usual_interval;
   if (hurried_looks_.load() > 0) {
     hurried_looks_.fetch_sub(1);
-    interval = &hurried_interval;
+    interval = hurried_interval;
   }
-  if (!options_.makes_progress) interval = nullptr;
-  int ready = ::ppoll(watched_.data(), watched_.size(), interval, nullptr);
+  interval *= 1 + options_.ranks_per_core / most_ranks_per_core;
+  const timespec limit{interval / 1s, interval % 1s / 1ns};
+  int ready = ::ppoll(watched_.data(), watched_.size(), options_.makes_progress ? &limit : nullptr,
+                      nullptr);
   if (ready <= 0) return false;
   if (watched_[0].revents != 0) {
     eventfd_t rings = 0;

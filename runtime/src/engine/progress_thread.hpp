@@ -24,6 +24,7 @@ class progress_thread {
  public:
   struct options {
     bool makes_progress;
+    int ranks_per_core;
     int lifeline;  // Or -1.
     std::function<void()> on_launcher_lost;
   };

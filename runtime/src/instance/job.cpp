@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -109,16 +110,19 @@ void job::state::start_engine(job_options options) {
     detail::note("the other ranks count this one as failed, so it ends. They say: " + cause);
     std::_Exit(1);
   };
-  waiter_.emplace(*engine_, engine_->messages().known_peers().job().rationed);
+  const detail::job_map& map = peers_->job();
+  waiter_.emplace(*engine_, map.rationed);
   detail::set_current_engine(&*engine_);
 
   const auto on_launcher_lost = [] {
     detail::note("the launcher has gone, so this rank ends too");
     ::raise(SIGKILL);
   };
+  const auto ranks_here = std::ranges::count(map.host_of, map.host_of[map.rank]);
   progress_.emplace(
       *engine_, *waiter_,
       detail::progress_thread::options{detail::setting_flag("ONWARD_BACKGROUND_PROGRESS"),
+                                       static_cast<int>(ranks_here) / ::get_nprocs(),
                                        launcher_->lifeline(), on_launcher_lost});
   outlives_ranks_ = detail::setting_flag("ONWARD_RECOVERY");
   if (detail::setting_flag("ONWARD_CHECK")) checker_.emplace(*control_, outlives_ranks_);
