@@ -3,6 +3,7 @@
 add_executable(memory_model_tests
   explorer.cpp allocator_test.cpp board_test.cpp desk_test.cpp lock_test.cpp mailbox_test.cpp
   ring_test.cpp sleep_test.cpp
+  ${PROJECT_SOURCE_DIR}/runtime/src/collectives/board_tree.cpp
   ${PROJECT_SOURCE_DIR}/runtime/src/engine/core_share.cpp
   ${PROJECT_SOURCE_DIR}/runtime/src/engine/ownership.cpp
   ${PROJECT_SOURCE_DIR}/runtime/src/process/process_group.cpp

@@ -79,6 +79,7 @@ struct parts_plan : whole_plan {
 
 /// As in a small allreduce among many ranks.
 struct tree_plan : whole_plan {
+  static bool any_order() noexcept { return false; }
   void combine(std::span<const std::byte* const> operands, std::byte* out) const {
     for (int from = 0; from != std::ssize(operands); ++from) check(0, from, operands[from]);
     writes(out, what.size);
@@ -103,7 +104,7 @@ class on_a_board final : detail::host_memory {
       for (std::optional<board>& one : boards_) one.reset();
       // The stamps, and the count of ranks that have left, lie in the first pages.
       std::fill_n(memory_.begin(), members_.size() + 1, page{});
-      std::fill_n(memory_.rbegin(), 2, page{});  // The tree.
+      std::fill_n(memory_.rbegin(), 4, page{});  // The trees.
       for (int rank = 0; rank != members_.size(); ++rank) {
         boards_.at(rank).emplace(static_cast<host_memory&>(*this), 0, map(0, 0), members_, rank);
       }
@@ -180,6 +181,15 @@ TEST(board, a_writer_that_runs_ahead_overwrites_nothing_unread) {
   EXPECT_EQ(lap({0, everyone, 1, in_slot}, 32), verdict::sound);
 }
 
+TEST(board, two_ranks_may_write_their_shared_payloads_in_any_turns) {
+  const shape there{0, everyone, 1, in_bulk};
+  const shape back{everyone, 0, 1, in_bulk};
+  const shape far_back{1, everyone, 5, in_bulk};
+  EXPECT_EQ(on_a_board(2, {there, back, there}).run(), verdict::sound);
+  EXPECT_EQ(on_a_board(2, {there, far_back}).run(), verdict::sound);
+  EXPECT_EQ(on_a_board(2, {there, back}).run({"has_posted", access::load}), verdict::data_race);
+}
+
 TEST(board, traded_cells_are_never_shared) {
   EXPECT_EQ(on_a_board(2, {{everyone, everyone, 3, in_bulk}}).run(), verdict::sound);
   // The fence only settles who wakes the others, and would multiply the runs.
@@ -214,8 +224,8 @@ TEST(board, a_node_of_the_tree_is_read_only_between_its_writes) {
   EXPECT_EQ(on_a_board(3, {meeting}).run(), verdict::sound);
   on_a_board twice(2, {meeting, meeting});
   EXPECT_EQ(twice.run(), verdict::sound);
-  EXPECT_NE(twice.run({"arrive", access::update}), verdict::sound);
-  EXPECT_EQ(twice.run({"arrive", access::store}), verdict::data_race);
+  EXPECT_NE(twice.run({"climb", access::update}), verdict::sound);
+  EXPECT_EQ(twice.run({"climb", access::store}), verdict::data_race);
   EXPECT_EQ(twice.run({"top_is_posted", access::load}), verdict::data_race);
 }
 

@@ -1,6 +1,5 @@
-# Only the headers of rdma-core and hwloc are used: their libraries are loaded when a job needs them.
+# Only the headers of rdma-core are used: its libraries are loaded when a job needs them.
 find_path(ONWARD_RDMA_INCLUDE_DIR infiniband/verbs.h REQUIRED)
-find_path(ONWARD_HWLOC_INCLUDE_DIR hwloc.h REQUIRED)
 
 add_library(onward_verbs OBJECT
   access_queue.cpp adapter.cpp address.cpp buffer_pool.cpp bulk.cpp connection.cpp
@@ -9,5 +8,4 @@ add_library(onward_verbs OBJECT
   reads.cpp send_queue.cpp verbs.cpp)
 target_include_directories(onward_verbs PUBLIC ..)
 target_include_directories(onward_verbs SYSTEM PUBLIC ${ONWARD_RDMA_INCLUDE_DIR})
-target_include_directories(onward_verbs SYSTEM PRIVATE ${ONWARD_HWLOC_INCLUDE_DIR})
 onward_add_part(onward_verbs)

@@ -68,8 +68,7 @@ int unusual_root(const communicator& comm, int root) {
        comm.is_inter() ? "remote group" : "communicator", comm.peer_count() - 1);
 }
 
-void collective_call::run_or_start(routine work) {
-  if (form_.blocking()) return run(work, form_.site);
+void collective_call::start(routine&& work) {
   *form_.request = start_request(comm_, std::move(work), form_.site, keep(std::move(held_)));
 }
 

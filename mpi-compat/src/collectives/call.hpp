@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include <onward/collectives.hpp>
+#include <onward/detail/uneven.hpp>
 
 #include "core/comm.hpp"
 #include "core/entry.hpp"
@@ -82,11 +82,11 @@ class collective_call {
   }
 
   mutable_buffer block(const same_block& all, int /*index*/) { return buffer(all); }
-  mutable_buffer block(const equal_blocks& all, int index) {
+  [[gnu::always_inline]] mutable_buffer block(const equal_blocks& all, int index) {
     const datatype_object& type = committed_type(all.type, all.count);
     return buffer_at(all.base, bytes_in(all.count, index) * type.shape.extent(), all.count, type);
   }
-  mutable_buffer block(const uneven_blocks& all, int index) {
+  [[gnu::always_inline]] mutable_buffer block(const uneven_blocks& all, int index) {
     const MPI_Count count = all.counts.at(index, "counts");
     const datatype_object& type = committed_type(all.type, count);
     return buffer_at(all.base, type.shape.extent() * all.displacements.at(index, "displacements"),
@@ -108,8 +108,8 @@ class collective_call {
     return buffer_at(blocks.base, 0, count, committed_type(blocks.type, count));
   }
   template <class Buffer, class Blocks>
-  std::vector<Buffer> all(const Blocks& blocks) {
-    std::vector<Buffer> list(comm().peer_count());
+  detail::pooled_list<Buffer> all(const Blocks& blocks) {
+    detail::pooled_list<Buffer> list(comm().peer_count());
     for (int rank = 0; rank < comm().peer_count(); ++rank) list[rank] = block(blocks, rank);
     return list;
   }
@@ -122,26 +122,30 @@ class collective_call {
   }
 
   /// Runs, starts or prepares the collective, as the call's shape says. `make(comm, lists...)`
-  /// returns its routine. A persistent request calls it again for each start, with copies of the
-  /// lists, so it must own its other arguments.
+  /// returns its routine, and takes over the lists. A persistent request calls it again for each
+  /// start, with copies of the lists, so it must own its other arguments.
   template <class Make, class... Lists>
-  void issue(const Make& make, Lists... lists) {
+  void issue(const Make& make, Lists&... lists) {
     if (form_.shape != call_shape::persistent)
       return run_or_start(make(ordered_for(form_, comm_), std::move(lists)...));
-    prepare(
-        [make, ... kept = std::move(lists)](const communicator& c) { return make(c, kept...); });
+    prepare([make, ... kept = std::move(lists)](const communicator& c) {
+      return make(c, Lists(kept)...);
+    });
   }
 
  private:
-  void run_or_start(routine work);
+  void run_or_start(routine&& work) {
+    form_.blocking() ? run(work, form_.site) : start(std::move(work));
+  }
+  void start(routine&& work);
   void prepare(std::function<routine(const communicator&)> make);
 
   void hold(const datatype_object& type) {
     if (type.predefined()) return;
     if (held_.empty() || held_.back().get() != &type) held_.emplace_back(type);
   }
-  mutable_buffer buffer_at(const void* base, std::ptrdiff_t offset, MPI_Count count,
-                           const datatype_object& type) {
+  [[gnu::always_inline]] mutable_buffer buffer_at(const void* base, std::ptrdiff_t offset,
+                                                  MPI_Count count, const datatype_object& type) {
     // MPI_IN_PLACE is for buffer_of to reject. An offset must not hide it, or turn null into it.
     if (base == MPI_IN_PLACE || count == 0) offset = 0;
     const mutable_buffer result = buffer_of(detail::displace(base, offset), count, type);

@@ -33,8 +33,9 @@ void gather_blocks(collective_call call, const same_block& send, const Blocks& r
   if (root >= 0) mine = is_root ? own_block(call, send, receive, true) : call.buffer(send);
   decltype(call.all<mutable_buffer>(receive)) all{};
   if (is_root) all = call.all<mutable_buffer>(receive);
-  call.issue([=](const communicator& c, auto to) { return gather(c, mine, std::move(to), root); },
-             std::move(all));
+  call.issue([=](const communicator& c,
+                 decltype(all)&& to) { return gather(c, mine, std::move(to), root); },
+             all);
 }
 
 template <class Blocks>
@@ -45,9 +46,9 @@ void scatter_blocks(collective_call call, const Blocks& send, const same_block& 
   if (root >= 0) mine = is_root ? own_block(call, receive, send, false) : call.buffer(receive);
   decltype(call.all<const_buffer>(send)) all{};
   if (is_root) all = call.all<const_buffer>(send);
-  call.issue(
-      [=](const communicator& c, auto from) { return scatter(c, std::move(from), mine, root); },
-      std::move(all));
+  call.issue([=](const communicator& c,
+                 decltype(all)&& from) { return scatter(c, std::move(from), mine, root); },
+             all);
 }
 
 template <class Blocks>
@@ -59,8 +60,9 @@ void allgather_blocks(const call_form& form, comm_object& comm, const same_block
   if constexpr (std::is_same_v<Blocks, equal_blocks>) {
     if (form.blocking()) return blocking::allgather(call.comm(), mine, all, form.site);
   }
-  call.issue([=](const communicator& c, auto to) { return allgather(c, mine, std::move(to)); },
-             std::move(all));
+  call.issue(
+      [=](const communicator& c, decltype(all)&& to) { return allgather(c, mine, std::move(to)); },
+      all);
 }
 
 template <class Blocks>
@@ -69,16 +71,18 @@ void alltoall_blocks(const call_form& form, comm_object& comm, const Blocks& sen
   collective_call call(form, comm);
   const bool inter = call.comm().is_inter();
   const Blocks& source = send.base == MPI_IN_PLACE && !inter ? receive : send;
-  if (const int rank = call.comm().rank(); !inter) {
-    check_own_block(call.block(source, rank), call.block(receive, rank));
-  }
   auto in = call.all<const_buffer>(source);
   auto out = call.all<mutable_buffer>(receive);
   if constexpr (std::is_same_v<Blocks, equal_blocks>) {
+    if (!inter && in.size != out.size)
+      check_own_block(call.block(source, 0), call.block(receive, 0));
     if (form.blocking()) return blocking::alltoall(call.comm(), in, out, form.site);
+  } else if (!inter) {
+    check_own_block(in[call.comm().rank()], out[call.comm().rank()]);
   }
-  call.issue([](const communicator& c, auto... lists) { return alltoall(c, std::move(lists)...); },
-             std::move(in), std::move(out));
+  call.issue([](const communicator& c, decltype(in)&& from,
+                decltype(out)&& to) { return alltoall(c, std::move(from), std::move(to)); },
+             in, out);
 }
 
 }  // namespace

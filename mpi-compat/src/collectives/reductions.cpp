@@ -19,7 +19,7 @@ struct reduce_input {
   template <class Make>
   void issue(collective_call call, Make make) const {
     call.hold(type, op.get());
-    call.issue([make, from = in, to = out, how = op.get()](const communicator& c) {
+    call.issue([make, from = in, to = out, how = op.owned()](const communicator& c) {
       return make(c, from, to, how);
     });
   }
@@ -42,25 +42,28 @@ void reduce_from_remote_group(collective_call call, const same_block& receive, i
   });
 }
 
-void reduce_and_scatter(collective_call call, const void* send, void* receive,
-                        std::span<const MPI_Count> counts, MPI_Datatype datatype, MPI_Op handle) {
+template <class CountOf>
+void reduce_and_scatter(collective_call call, const void* send, void* receive, CountOf count_of,
+                        MPI_Datatype datatype, MPI_Op handle) {
   if (send == MPI_IN_PLACE) check_in_place(call.comm());
   const datatype_object& type = committed_type(datatype);
-  std::vector<std::size_t> sizes;
-  sizes.reserve(counts.size());
+  detail::pooled_list<std::size_t> sizes(call.comm().size());
   MPI_Count total = 0;
-  for (const MPI_Count count : counts) {
-    sizes.push_back(bytes_in(count, type.shape.size()));
+  for (int rank = 0; rank != call.comm().size(); ++rank) {
+    const MPI_Count count = count_of(rank);
+    sizes[rank] = bytes_in(count, type.shape.size());
     if (__builtin_add_overflow(total, count, &total))
       fail(MPI_ERR_COUNT, "the sum of the counts does not fit in 63 bits");
   }
-  const reduction op = checked_reduction(handle, type).get();
+  const reduction op = checked_reduction(handle, type).owned();
   const const_buffer all = buffer_of(send == MPI_IN_PLACE ? receive : send, total, type);
-  const mutable_buffer mine = buffer_of(receive, counts[call.comm().rank()], type);
+  const mutable_buffer mine = buffer_of(receive, count_of(call.comm().rank()), type);
   call.hold(type, op);
-  call.issue([=](const communicator& c,
-                 auto each) { return reduce_scatter(c, all, std::move(each), mine, op); },
-             std::move(sizes));
+  call.issue(
+      [=](const communicator& c, detail::pooled_list<std::size_t>&& each) {
+        return reduce_scatter(c, all, std::move(each), mine, op);
+      },
+      sizes);
 }
 
 }  // namespace
@@ -87,13 +90,15 @@ void reduce_and_scatter(collective_call call, const void* send, void* receive,
 
 void mpi_reduce_scatter(const call_form& form, const void* send, void* receive,
                         integer_array counts, MPI_Datatype type, MPI_Op op, comm_object& comm) {
-  reduce_and_scatter({form, comm}, send, receive, counts.first(comm.native.size(), "recvcounts"),
-                     type, op);
+  reduce_and_scatter(
+      {form, comm}, send, receive, [&](int rank) { return counts.at(rank, "recvcounts"); }, type,
+      op);
 }
 
 void mpi_reduce_scatter_block(const call_form& form, const void* send, void* receive,
                               MPI_Count count, MPI_Datatype type, MPI_Op op, comm_object& comm) {
-  reduce_and_scatter({form, comm}, send, receive, std::vector(comm.native.size(), count), type, op);
+  reduce_and_scatter(
+      {form, comm}, send, receive, [=](int /*rank*/) { return count; }, type, op);
 }
 
 void mpi_scan(const call_form& form, const void* send, void* receive, MPI_Count count,

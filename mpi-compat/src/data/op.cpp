@@ -1,121 +1,23 @@
 #include "data/op.hpp"
 
 #include <algorithm>
-#include <climits>
-#include <cstring>
+#include <array>
 #include <memory>
 
 #include "core/entry.hpp"
-#include "traits.hpp"
 
 namespace onward::mpi {
 
 namespace {
 
-/// Memory in which `count` elements lie as their layout says, aligned as a program's would be.
-class laid_out_scratch {
- public:
-  laid_out_scratch(const layout& shape, std::size_t count) {
-    constexpr std::size_t alignment = __STDCPP_DEFAULT_NEW_ALIGNMENT__;
-    // A user's function may assign whole structures, padding included.
-    const layout::run data = shape.footprint(count);
-    const std::size_t margin =
-        (std::min<std::size_t>(std::abs(shape.extent()), 4096) + alignment) / alignment * alignment;
-    const std::size_t lead = margin + static_cast<std::size_t>(data.offset) % alignment;
-    memory_ = std::make_unique_for_overwrite<std::byte[]>(lead + data.size + margin);
-    base = detail::displace(memory_.get() + lead, -data.offset);
-  }
-
-  void* base;
-
- private:
-  std::unique_ptr<std::byte[]> memory_;
-};
-
-/// Bridges the runtime's out = left op right on packed elements, and the user's
-/// inout = in op inout on elements that are laid out as the datatype says.
-struct user_operation {
-  MPI_User_function* function;
-  MPI_User_function_c* wide_function;
-  MPI_Datatype type;
-  layout shape;
-  std::size_t alignment;
-  calling_convention convention;
-
-  static void combine(const void* self, const void* left, const void* right, void* out,
-                      std::size_t count) {
-    const auto& op = *static_cast<const user_operation*>(self);
-    if (count == 0 || op.shape.size() == 0) return;
-    if (out != left && op.usable_in_place(left, count) && op.usable_in_place(out, count)) {
-      if (out != right) std::memcpy(out, right, count * op.shape.size());
-      op.call(op.base_of(left), op.base_of(out), count);
-    } else {
-      op.combine_in_scratch(left, right, out, count);
-    }
-  }
-
-  void call(void* in, void* inout, std::size_t count) const {
-    for (std::size_t done = 0; done < count;) {
-      const std::size_t now =
-          wide_function != nullptr ? count : std::min<std::size_t>(count - done, INT_MAX);
-      const std::ptrdiff_t offset = static_cast<std::ptrdiff_t>(done) * shape.extent();
-      call_once(detail::displace(in, offset), detail::displace(inout, offset),
-                static_cast<MPI_Count>(now));
-      done += now;
-    }
-  }
-
-  void call_once(void* in, void* inout, MPI_Count count) const {
-    MPI_Datatype handle = type;
-    auto narrow = static_cast<int>(count);
-    if (is_fortran(convention.written_in)) {
-      int number = abi::to_integer(type);
-      if (wide_function != nullptr) {
-        return call_procedure(erased(wide_function), in, inout, &count, &number);
-      }
-      call_procedure(erased(function), in, inout, &narrow, &number);
-    } else if (convention.written_in == language::cxx) {
-      if (abi::like_mpich)
-        return call_procedure(convention.proxy, in, inout, narrow, type, function);
-      call_procedure(convention.proxy, in, inout, &narrow, &handle, function);
-    } else if (convention.written_in == language::c_with_state) {
-      call_procedure(erased(wide_function), in, inout, count, type, convention.state.get());
-    } else if (wide_function != nullptr) {
-      wide_function(in, inout, &count, &handle);
-    } else {
-      function(in, inout, &narrow, &handle);
-    }
-  }
-
-  [[nodiscard]] void* base_of(const void* packed) const {
-    return detail::displace(packed, -shape.true_lower_bound());
-  }
-
-  [[nodiscard]] bool usable_in_place(const void* packed, std::size_t count) const {
-    return shape.contiguous(std::max<std::size_t>(count, 2)) && to_bits(packed) % alignment == 0;
-  }
-
-  void combine_in_scratch(const void* left, const void* right, void* out, std::size_t count) const {
-    constexpr std::size_t batch_bytes = 32 * 1024;
-    const std::size_t stride = std::max<std::size_t>(std::abs(shape.extent()), shape.size());
-    const std::size_t batch = std::clamp<std::size_t>(batch_bytes / stride, 1, count);
-    const laid_out_scratch in(shape, batch);
-    const laid_out_scratch inout(shape, batch);
-    for (std::size_t done = 0; done < count; done += batch) {
-      const std::size_t now = std::min(batch, count - done);
-      const std::size_t bytes = now * shape.size();
-      const auto offset = static_cast<std::ptrdiff_t>(done * shape.size());
-      unpack(shape.view(in.base, now), 0, detail::displace(left, offset), bytes);
-      unpack(shape.view(inout.base, now), 0, detail::displace(right, offset), bytes);
-      call(in.base, inout.base, now);
-      pack(shape.view(inout.base, now), 0, detail::displace(out, offset), bytes);
-    }
-  }
-};
-
 user_operation bind_to_type(const op_object& op, const datatype_object& type) {
   return {op.function, op.wide_function, handle_of(type),
           type.shape,  type.alignment,   op.convention};
+}
+
+reduction reduction_by(std::shared_ptr<const user_operation> bound, bool commutative) {
+  const std::size_t element_size = std::max<std::size_t>(bound->shape.size(), 1);
+  return {user_operation::combine, std::move(bound), element_size, commutative};
 }
 
 bool only_moves_data(const op_object& op) {
@@ -197,11 +99,20 @@ const reduction_table& reductions_on(scalar_type scalar) {
   return (*tables)[static_cast<std::size_t>(scalar)];
 }
 
-reduction checked_reduction::make(const op_object& op, const datatype_object& type) {
+checked_reduction::made_to_order::made_to_order(const op_object& op, const datatype_object& type) {
   if (only_moves_data(op)) fail(MPI_ERR_OP, "%s is only for one-sided access", op.name);
-  if (!op.from_user()) return predefined_reduction(op, type);
-  return {user_operation::combine, std::make_shared<const user_operation>(bind_to_type(op, type)),
-          std::max<std::size_t>(type.shape.size(), 1), op.commutative};
+  if (op.from_user()) {
+    const user_operation& lent = bound.emplace(bind_to_type(op, type));
+    result = reduction_by({std::shared_ptr<void>(), &lent}, op.commutative);
+  } else {
+    result = predefined_reduction(op, type);
+  }
+}
+
+reduction checked_reduction::owned() const {
+  if (!made_ || !made_->bound) return *chosen_;
+  return reduction_by(std::make_shared<const user_operation>(*made_->bound),
+                      chosen_->commutative());
 }
 
 reduction accumulation_of(MPI_Op op, const datatype_object& type) {

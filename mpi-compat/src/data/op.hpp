@@ -6,6 +6,7 @@
 
 #include "core/object.hpp"
 #include "data/datatype.hpp"
+#include "data/user_operation.hpp"
 
 namespace onward::mpi {
 
@@ -31,8 +32,7 @@ void define_predefined_ops();
 
 inline const op_object& op_of(MPI_Op op) { return lookup<op_object>(op); }
 
-/// An operation on packed elements of a datatype, for a collective. Copies of get() own all that
-/// they need.
+/// An operation on packed elements of a datatype, for a collective.
 class checked_reduction {
  public:
   [[gnu::always_inline]] checked_reduction(MPI_Op handle, const datatype_object& type) {
@@ -41,17 +41,25 @@ class checked_reduction {
       chosen_ = &(*type.reductions)[static_cast<std::size_t>(op.builtin)];
       if (*chosen_) return;
     }
-    chosen_ = &made_.emplace(make(op, type));
+    chosen_ = &made_.emplace(op, type).result;
   }
   checked_reduction(const checked_reduction&) = delete;
 
+  /// It and its copies last only as long as this object.
   [[nodiscard]] const reduction& get() const noexcept { return *chosen_; }
+  /// The same, with all that it needs.
+  [[nodiscard]] reduction owned() const;
 
  private:
-  static reduction make(const op_object& op, const datatype_object& type);
+  struct made_to_order {
+    made_to_order(const op_object& op, const datatype_object& type);
+
+    std::optional<user_operation> bound;
+    reduction result;
+  };
 
   const reduction* chosen_;
-  std::optional<reduction> made_;
+  std::optional<made_to_order> made_;
 };
 
 /// For one-sided access: MPI_REPLACE and MPI_NO_OP are allowed, a user's operation is not.

@@ -14,8 +14,8 @@ void neighbour_exchange(collective_call call, const Sent& send, const Received& 
          "MPI_Dist_graph_create");
   }
   const topology& shape = *call.object().topology;
-  std::vector<outgoing_block> outgoing;
-  std::vector<incoming_block> incoming;
+  detail::pooled_list<outgoing_block> outgoing;
+  detail::pooled_list<incoming_block> incoming;
   outgoing.reserve(shape.destinations.size());
   incoming.reserve(shape.sources.size());
   for (int i = 0; i < std::ssize(shape.destinations); ++i) {
@@ -29,9 +29,11 @@ void neighbour_exchange(collective_call call, const Sent& send, const Received& 
     const int from = shape.sources[block];
     if (from != MPI_PROC_NULL) incoming.push_back({call.block(receive, block), from});
   }
-  call.issue([](const communicator& c,
-                auto... lists) { return exchange_with_neighbours(c, std::move(lists)...); },
-             std::move(outgoing), std::move(incoming));
+  call.issue(
+      [](const communicator& c, decltype(outgoing)&& out, decltype(incoming)&& in) {
+        return exchange_with_neighbours(c, std::move(out), std::move(in));
+      },
+      outgoing, incoming);
 }
 
 }  // namespace

@@ -30,7 +30,7 @@ inline constexpr int this_root = -3;
 
 ONWARD_API routine barrier(const communicator& comm, call_site site = call_site::here());
 
-ONWARD_API routine broadcast(const communicator& comm, mutable_buffer data, int root,
+ONWARD_API routine broadcast(const communicator& comm, const mutable_buffer& data, int root,
                              call_site site = call_site::here());
 
 ONWARD_API routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, int root,
@@ -75,10 +75,12 @@ ONWARD_API routine exchange_with_neighbours(const communicator& comm,
 // them in one way that depends on the number of ranks alone, so a floating-point sum has the same
 // bits on every rank, on every run, and wherever the ranks are placed.
 
-ONWARD_API routine reduce(const communicator& comm, const_buffer in, mutable_buffer out,
-                          const reduction& op, int root, call_site site = call_site::here());
-ONWARD_API routine allreduce(const communicator& comm, const_buffer in, mutable_buffer out,
-                             const reduction& op, call_site site = call_site::here());
+ONWARD_API routine reduce(const communicator& comm, const const_buffer& in,
+                          const mutable_buffer& out, const reduction& op, int root,
+                          call_site site = call_site::here());
+ONWARD_API routine allreduce(const communicator& comm, const const_buffer& in,
+                             const mutable_buffer& out, const reduction& op,
+                             call_site site = call_site::here());
 
 /// Rank i gets block i of the result. `mine` may overlap `all` in any way.
 ONWARD_API routine reduce_scatter(const communicator& comm, const_buffer all, mutable_buffer mine,
@@ -89,11 +91,13 @@ ONWARD_API routine reduce_scatter(const communicator& comm, const_buffer all,
                                   const reduction& op, call_site site = call_site::here());
 
 /// Rank i gets the reduction over ranks 0 to i.
-ONWARD_API routine inclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
-                                  const reduction& op, call_site site = call_site::here());
+ONWARD_API routine inclusive_scan(const communicator& comm, const const_buffer& in,
+                                  const mutable_buffer& out, const reduction& op,
+                                  call_site site = call_site::here());
 /// Rank i gets the reduction over ranks 0 to i - 1. Rank 0's `out` is not used.
-ONWARD_API routine exclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
-                                  const reduction& op, call_site site = call_site::here());
+ONWARD_API routine exclusive_scan(const communicator& comm, const const_buffer& in,
+                                  const mutable_buffer& out, const reduction& op,
+                                  call_site site = call_site::here());
 
 // New communicators. `result` is assigned when the routine is done, and must live until then.
 
@@ -125,7 +129,7 @@ ONWARD_API routine merge(const communicator& comm, bool high, communicator& resu
                          call_site site = call_site::here());
 
 /// These start the collective of the same name, wait for it, and throw if it fails. They match
-/// that form on other ranks, and within a host they save the cost of a coroutine.
+/// that form on other ranks, and within a host they save the cost of a routine.
 namespace blocking {
 
 ONWARD_API void barrier(const communicator& comm, call_site site = call_site::here());

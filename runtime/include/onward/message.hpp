@@ -68,6 +68,7 @@ class ONWARD_API match_operation : public operation {
 
   match_key key_;  // What it waits for; once matched, the message's own key.
   peer_id peer_;
+  bool outlasts_failures_ = false;
   std::uint64_t sequence_ = 0;  // Its place among the posted operations, or 0 if not among them.
   std::size_t message_size_ = 0;
 

@@ -38,6 +38,10 @@ enum class lane : std::uint8_t { background, foreground, application };
 
 using continuation = void (*)(void* context) noexcept;
 
+/// Polls the engine of this operation once. If that has completed any, returns where the last
+/// of them was, which may be gone; or else null.
+ONWARD_API const void* poll_for(const operation& pending) noexcept;
+
 enum class operation_kind : std::uint8_t {
   send,
   receive,
@@ -102,8 +106,9 @@ class ONWARD_API operation : public detail::list_hook {
   }
 
  protected:
-  /// `ready` is complete, with its continuation still queued.
-  enum class phase_t : std::uint8_t { fresh, pending, ready, done };
+  /// `ready` is complete, with its continuation still queued. `interrupted` is pending, but ends a
+  /// wait_any().
+  enum class phase_t : std::uint8_t { fresh, pending, ready, done, interrupted };
 
   operation(detail::engine& engine, detail::operation_kind kind, call_site site) noexcept
       : engine_(&engine), site_(site), kind_(kind) {}

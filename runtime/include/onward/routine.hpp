@@ -5,8 +5,11 @@
 #include <coroutine>
 #include <cstddef>
 #include <exception>
+#include <memory>
+#include <optional>
 #include <utility>
 
+#include <onward/detail/pool.hpp>
 #include <onward/operation.hpp>
 
 namespace onward {
@@ -14,10 +17,6 @@ namespace onward {
 class communicator;
 
 namespace detail {
-
-/// Coroutine frames come from free lists, so a steady program does not allocate for them.
-ONWARD_API void* allocate_frame(std::size_t size);
-ONWARD_API void release_frame(void* frame, std::size_t size) noexcept;
 
 ONWARD_API engine& engine_of(const communicator& comm) noexcept;
 
@@ -37,9 +36,19 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
  public:
   class promise_type;
 
+  /// For the runtime: plain code that begins a routine in place of a coroutine, as short work is
+  /// often done without a wait. It lasts as long as the body would.
+  class opening : public detail::pooled {
+   public:
+    virtual ~opening() = default;
+    /// Returns the rest of the work, if any: a coroutine, which becomes the body of `self`.
+    virtual std::optional<routine> begin(routine& self) = 0;
+  };
+
   // NOLINTBEGIN(bugprone-use-after-move): only the base is moved.
   routine(routine&& other) noexcept
       : operation(std::move(other)),
+        opening_(std::move(other.opening_)),
         body_(std::exchange(other.body_, {})),
         on_application_thread_(other.on_application_thread_) {}
   // NOLINTEND(bugprone-use-after-move)
@@ -73,14 +82,19 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
 
   routine(detail::engine& engine, std::coroutine_handle<> body) noexcept
       : operation(engine, detail::operation_kind::routine, {}), body_(body) {}
+  routine(detail::engine& engine, call_site site, std::unique_ptr<opening> first) noexcept
+      : operation(engine, detail::operation_kind::routine, site), opening_(std::move(first)) {}
 
   void withdraw() noexcept override {}
   void start_awaited() noexcept;
+  bool open() noexcept;
   bool resume_body() noexcept;
+  void finish() noexcept;
   void fail_with_current_exception() noexcept;
   bool suspend_on(operation& step) noexcept;
   static void continue_body(void* self) noexcept;
 
+  std::unique_ptr<opening> opening_;
   std::coroutine_handle<> body_;
   operation* awaited_ = nullptr;  // The step it is suspended on, for reports.
   routine* parent_ = nullptr;     // The routine that is suspended on this one.
@@ -90,16 +104,11 @@ class ONWARD_API [[nodiscard]] routine final : public operation {
   bool starts_awaited_ = false;  // Until its first suspension.
 };
 
-class routine::promise_type {
+class routine::promise_type : public detail::pooled {
  public:
   template <class... Rest>
   explicit promise_type(const communicator& comm, const Rest&... /*rest*/) noexcept
       : engine_(&detail::engine_of(comm)) {}
-
-  static void* operator new(std::size_t size) { return detail::allocate_frame(size); }
-  static void operator delete(void* frame, std::size_t size) noexcept {
-    detail::release_frame(frame, size);
-  }
 
   routine get_return_object() noexcept {
     return {*engine_, std::coroutine_handle<promise_type>::from_promise(*this)};

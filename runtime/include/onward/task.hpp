@@ -65,13 +65,8 @@ class ONWARD_API task_base : public operation {
   std::atomic<bool> cancelled_ = false;
 };
 
-class task_base::promise_base {
+class task_base::promise_base : public pooled {
  public:
-  static void* operator new(std::size_t size) { return allocate_frame(size); }
-  static void operator delete(void* frame, std::size_t size) noexcept {
-    release_frame(frame, size);
-  }
-
   std::suspend_always initial_suspend() noexcept { return {}; }
   auto final_suspend() noexcept {
     struct finisher : std::suspend_always {

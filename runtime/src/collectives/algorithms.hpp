@@ -24,7 +24,7 @@ routine reduce_by_messages(const communicator& comm, const collective& call, con
 
 /// Block i of `all` is the bytes from offsets[i] to offsets[i + 1].
 routine reduce_scatter_by_messages(const communicator& comm, const collective& call,
-                                   const_buffer all, std::span<const std::size_t> offsets,
+                                   const_buffer all, std::vector<std::size_t> offsets,
                                    mutable_buffer mine, const reduction& op);
 
 /// This rank's block is in place already. With `among`, only those ranks take part.

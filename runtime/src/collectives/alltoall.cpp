@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include <onward/detail/uneven.hpp>
+
 #include "collectives/algorithms.hpp"
 #include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
@@ -99,12 +101,12 @@ struct alltoall_call {
     return use(alltoall_plan(comm, in, out));
   }
   routine by_messages(const communicator& comm, const collective& call) const {
-    copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
     if (comm.size() <= threshold::alltoall_hops_ranks ||
         terms.size > threshold::alltoall_hops_block) {
-      return exchange_directly(comm, call, {no_root, no_root, in, out});
+      return exchange_by_messages(comm, call, {no_root, no_root, in, out});
     }
     tally(counter::alltoalls_in_hops);
+    copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
     return alltoall_in_hops(comm, call, in, out);
   }
 
@@ -125,34 +127,51 @@ alltoall_call checked_alltoall(const communicator& comm, const const_buffer& all
           {all_out, comm.size()}};
 }
 
-routine uneven_alltoall_body(communicator comm, blocks<const_buffer> in,
-                             blocks<mutable_buffer> out) {
-  routine& self = co_await this_routine{};
-  const collective_terms terms{.kind = collective_kind::alltoall_uneven, .suits_board = true};
-  collective call(comm, self, terms);
-  if (!call.ready()) co_await call.prepare();
-  const pairwise_blocks all{no_root, no_root, in, out};
-  co_await exchange_directly(comm, call, all);
-  copy_unless_in_place(in[comm.rank()], out[comm.rank()]);
-}
+struct neighbours_call {
+  static constexpr collective_terms terms{collective_kind::neighbours};
 
-routine neighbours_body(communicator comm, std::vector<outgoing_block> outgoing,
-                        std::vector<incoming_block> incoming) {
-  routine& self = co_await this_routine{};
-  const collective_terms terms{collective_kind::neighbours};
-  collective call(comm, self, terms);
-  if (!call.ready()) co_await call.prepare();
-  co_await call.transfer(outgoing, incoming);
-}
+  neighbours_call(pooled_list<outgoing_block>&& out, pooled_list<incoming_block>&& in) noexcept
+      : outgoing(std::move(out)), incoming(std::move(in)) {}
+
+  routine by_messages(const communicator& /*comm*/, const collective& call) const {
+    return call.transfer(outgoing, incoming);
+  }
+
+  pooled_list<outgoing_block> outgoing;
+  pooled_list<incoming_block> incoming;
+};
 
 }  // namespace
+
+routine alltoall(const communicator& comm, pooled_list<const_buffer>&& all_in,
+                 pooled_list<mutable_buffer>&& all_out, call_site site) {
+  if (comm.is_inter()) return between_groups::alltoall(comm, all_in, all_out, site);
+  constexpr collective_terms terms{.kind = collective_kind::alltoall_uneven, .suits_board = true};
+  check_block_count(terms.kind, comm.size(), all_in.size());
+  check_block_count(terms.kind, comm.size(), all_out.size());
+  check_same_size(terms.kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
+  return routine_for<pairwise_call>(
+      comm, site,
+      pairwise_call{terms, no_root, no_root, blocks(std::move(all_in)),
+                    blocks(std::move(all_out))});
+}
+
+routine exchange_with_neighbours(const communicator& comm, pooled_list<outgoing_block>&& outgoing,
+                                 pooled_list<incoming_block>&& incoming, call_site site) {
+  constexpr auto kind = collective_kind::neighbours;
+  check_one_group(kind, comm);
+  for (const outgoing_block& block : outgoing) check_rank(kind, comm, block.to, "destination");
+  for (const incoming_block& block : incoming) check_rank(kind, comm, block.from, "source");
+  return routine_for<neighbours_call>(comm, site, std::move(outgoing), std::move(incoming));
+}
+
 }  // namespace detail
 
 routine alltoall(const communicator& comm, const_buffer all_in, mutable_buffer all_out,
                  call_site site) {
   if (comm.is_inter()) return detail::between_groups::alltoall(comm, all_in, all_out, site);
-  return detail::named(
-      site, detail::run_as_routine(comm, detail::checked_alltoall(comm, all_in, all_out)));
+  return detail::routine_for<detail::alltoall_call>(
+      comm, site, detail::checked_alltoall(comm, all_in, all_out));
 }
 
 void blocking::alltoall(const communicator& comm, const const_buffer& all_in,
@@ -165,23 +184,13 @@ void blocking::alltoall(const communicator& comm, const const_buffer& all_in,
 
 routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
                  std::vector<mutable_buffer> all_out, call_site site) {
-  if (comm.is_inter()) return detail::between_groups::alltoall(comm, all_in, all_out, site);
-  constexpr auto kind = detail::collective_kind::alltoall_uneven;
-  check_block_count(kind, comm.size(), all_in.size());
-  check_block_count(kind, comm.size(), all_out.size());
-  check_same_size(kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
-  return detail::named(site, detail::uneven_alltoall_body(comm, detail::blocks(std::move(all_in)),
-                                                          detail::blocks(std::move(all_out))));
+  return detail::alltoall(comm, detail::in_pool(all_in), detail::in_pool(all_out), site);
 }
 
 routine exchange_with_neighbours(const communicator& comm, std::vector<outgoing_block> outgoing,
                                  std::vector<incoming_block> incoming, call_site site) {
-  constexpr auto kind = detail::collective_kind::neighbours;
-  check_one_group(kind, comm);
-  for (const outgoing_block& block : outgoing) check_rank(kind, comm, block.to, "destination");
-  for (const incoming_block& block : incoming) check_rank(kind, comm, block.from, "source");
-  return detail::named(site,
-                       detail::neighbours_body(comm, std::move(outgoing), std::move(incoming)));
+  return detail::exchange_with_neighbours(comm, detail::in_pool(outgoing),
+                                          detail::in_pool(incoming), site);
 }
 
 }  // namespace onward

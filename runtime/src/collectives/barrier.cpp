@@ -10,6 +10,7 @@ namespace detail {
 namespace {
 
 struct tree_barrier_plan : signal_plan<everyone, everyone> {
+  static bool any_order() noexcept { return true; }
   static void combine(std::span<const std::byte* const> /*operands*/, std::byte* /*out*/) noexcept {
   }
 };
@@ -60,7 +61,7 @@ routine barrier_among_leaders(const communicator& comm, const collective& call) 
 
 routine barrier(const communicator& comm, call_site site) {
   if (comm.is_inter()) return detail::between_groups::barrier(comm, site);
-  return detail::named(site, detail::run_as_routine(comm, detail::barrier_call{}));
+  return detail::routine_for<detail::barrier_call>(comm, site);
 }
 
 void blocking::barrier(const communicator& comm, call_site site) {

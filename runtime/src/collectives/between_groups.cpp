@@ -201,7 +201,7 @@ void check_root_between(collective_kind kind, const communicator& comm, int root
 
 template <class Block, class Buffer>
 std::vector<Block> remote_blocks(collective_kind kind, const communicator& comm,
-                                 const std::vector<Buffer>& all) {
+                                 const pooled_list<Buffer>& all) {
   check_block_count(kind, comm.peer_count(), all.size());
   std::vector<Block> list;
   list.reserve(all.size());
@@ -276,8 +276,8 @@ routine alltoall(const communicator& comm, const In& all_in, const Out& all_out,
                   remote_blocks<incoming_block>(kind, comm, all_out), site);
 }
 
-using inputs = std::vector<const_buffer>;
-using outputs = std::vector<mutable_buffer>;
+using inputs = pooled_list<const_buffer>;
+using outputs = pooled_list<mutable_buffer>;
 template routine gather(const communicator&, const_buffer, const mutable_buffer&, int, call_site);
 template routine gather(const communicator&, const_buffer, const outputs&, int, call_site);
 template routine scatter(const communicator&, const const_buffer&, mutable_buffer, int, call_site);

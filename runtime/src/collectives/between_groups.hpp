@@ -14,7 +14,7 @@ namespace onward::detail::between_groups {
 routine barrier(const communicator& comm, call_site site);
 routine broadcast(const communicator& comm, mutable_buffer data, int root, call_site site);
 
-// `All` is one buffer of equal blocks, or a vector of blocks.
+// `All` is one buffer of equal blocks, or a pooled_list of blocks.
 
 template <class All>
 routine gather(const communicator& comm, const_buffer mine, const All& all, int root,

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cassert>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include <onward/process_group.hpp>
 
@@ -25,10 +28,12 @@ namespace onward::detail {
 ///
 /// Where all ranks write and each byte has one reader, large payloads are traded instead: each pair
 /// of ranks has two cells, and a rank writes the one that it last read. Those cache lines are with
-/// it already, which makes an exchange a fifth faster.
+/// it already, which makes an exchange a fifth faster. For the same reason two ranks share one set
+/// of bulk payloads, which turns forwards as the lower rank writes, and backwards for the other.
 ///
 /// - A payload is written before its stamp is stored, and read only after that stamp is loaded.
 /// - A slot is written again only when every rank has finished the round that last used it.
+/// - A payload of two ranks comes to its writer again after a whole turn, or from its own reading.
 /// - A traded round needs no such wait, as the last reader of each cell is its next writer.
 class board {
  public:
@@ -44,12 +49,16 @@ class board {
 
   static std::size_t bytes_for(int ranks) noexcept {
     return front_size(ranks) + ranks * max_payload * (bulk_depth + 1) +
-           board_tree::bytes_for(ranks);
+           2 * board_tree::bytes_for(ranks);
+  }
+  /// Each rank may set its own, before any makes its board.
+  static cache_place& place_of(const mapping& memory, int ranks, int rank) noexcept {
+    slot* progress = reinterpret_cast<slot*>(memory.data()) + ranks * slot_depth;
+    return *reinterpret_cast<cache_place*>(progress[rank].payload);
   }
 
   /// `memory` maps `block`, which the last rank to leave gives back.
-  board(host_memory& host, std::uint64_t block, mapping memory, process_group group,
-        int rank) noexcept
+  board(host_memory& host, std::uint64_t block, mapping memory, process_group group, int rank)
       : host_(host),
         block_(block),
         memory_(std::move(memory)),
@@ -59,7 +68,13 @@ class board {
         progress_(slots_ + size() * slot_depth),
         bulk_(memory_.data() + front_size(size())),
         cells_(bulk_ + size() * bulk_depth * max_payload),
-        tree_(cells_ + size() * max_payload, size()) {
+        in_order_(trees(), size(), tree_path::by_bracketing(size(), rank)) {
+    std::vector<cache_place> places(size());
+    for (int each = 0; each != size(); ++each) places[each] = place_of(memory_, size(), each);
+    if (std::ranges::count(places, places.front()) != size()) {
+      by_caches_.emplace(trees() + board_tree::bytes_for(size()), size(),
+                         tree_path::by_caches(places, rank));
+    }
     ++count_;
   }
   ~board() {
@@ -81,13 +96,19 @@ class board {
   [[nodiscard]] peer_id peer_at(int rank) const noexcept { return peer_id{group_.members()[rank]}; }
 
   /// Begins the next round. Stamps carry `signature`, so ranks that disagree never see each other.
-  void open_round(std::size_t payload_size, std::uint32_t signature, bool tradable) noexcept {
+  /// Of two ranks that do not trade only one writes, and `lower_writes` says which.
+  void open_round(std::size_t payload_size, std::uint32_t signature, bool tradable,
+                  bool lower_writes) noexcept {
     assert(payload_size <= max_payload);
     ++round_;
     stamp_ = (round_ << 32U | signature) << 1U;
     in_bulk_ = payload_size > sizeof(slot::payload);
     traded_ = in_bulk_ && tradable;
-    if (traded_) swapped_ = !swapped_;
+    if (traded_) {
+      swapped_ = !swapped_;
+    } else if (in_bulk_) {
+      bulk_index_ = (size() != 2 ? round_ : lower_writes ? turn_++ : --turn_) % bulk_depth;
+    }
   }
   /// `all_met`: every rank wrote and read, so each knows that all have finished the round before.
   /// Then progress goes unannounced: a writer can lack room only after rounds of the other sort.
@@ -120,12 +141,15 @@ class board {
     if (std::exchange(asks_for_room_, false)) askers().fetch_sub(1, std::memory_order_relaxed);
   }
 
+  /// Of two ranks. It saves the next writer a look at the other's progress.
+  void note_peer_has_posted() noexcept { finished_by_all_ = round_ - 1; }
+
   /// Among more than two ranks, a tradable round uses part_of() instead.
   [[nodiscard]] std::byte* payload_of(int rank) const noexcept {
     assert(!traded_ || size() == 2);
     if (!in_bulk_) return slot_of(rank, round_).payload;
     if (traded_) return cells_ + (swapped_ ? rank ^ 1 : rank) * max_payload;
-    return bulk_ + (rank * bulk_depth + round_ % bulk_depth) * max_payload;
+    return bulk_ + ((size() == 2 ? 0 : rank) * bulk_depth + bulk_index_) * max_payload;
   }
   [[nodiscard]] std::size_t part_size() const noexcept { return cell_size_; }
   /// Where `from` puts its `length` bytes for `to`.
@@ -151,18 +175,21 @@ class board {
     return slot_of(rank, round_).stamp.load(std::memory_order_relaxed) != stamp_;
   }
 
-  /// After post(), in a round that meets in the tree.
+  /// After post(), in a round that meets in a tree. That follows the caches, if the result is the
+  /// same in `any_order`.
   template <class Combine>
-  void climb(Combine combine) noexcept {
+  void climb(bool any_order, Combine combine) noexcept {
+    const board_tree& tree = any_order && by_caches_ ? *by_caches_ : in_order_;
+    top_ = tree.top();
     const auto posting_of = [this](int rank) {
       return board_tree::posting{&slot_of(rank, round_).stamp, payload_of(rank)};
     };
-    if (tree_.climb(rank_, stamp_, posting_of, combine)) wake_all();
+    if (tree.climb(stamp_, posting_of, combine)) wake_all();
   }
   [[nodiscard]] bool top_is_posted() const noexcept {
-    return tree_.top().stamp->load(std::memory_order_acquire) == stamp_;
+    return top_.stamp->load(std::memory_order_acquire) == stamp_;
   }
-  [[nodiscard]] const std::byte* top() const noexcept { return tree_.top().payload; }
+  [[nodiscard]] const std::byte* top() const noexcept { return top_.payload; }
 
   void wake(int rank) noexcept { host_.wake(peer_at(rank)); }
   void wake_all() noexcept {
@@ -196,6 +223,7 @@ class board {
     return slots_[rank * slot_depth + (round + rank) * stride % slot_depth];
   }
 
+  [[nodiscard]] std::byte* trees() const noexcept { return cells_ + size() * max_payload; }
   [[nodiscard]] word& askers() const noexcept { return progress_[size()].stamp; }
   /// With the fence in ask_for_room(), either this sees the asker or the asker sees the progress.
   [[nodiscard]] bool room_is_wanted() const noexcept {
@@ -214,16 +242,20 @@ class board {
   slot* progress_;  // One for each rank, and then how many want room and have left.
   std::byte* bulk_;
   std::byte* cells_;
-  board_tree tree_;
   std::size_t cell_size_ = max_part(size());
 
   std::uint64_t round_ = 0;
   std::uint64_t finished_by_all_ = 0;  // As far as this rank knows.
   std::uint64_t stamp_ = 0;
+  std::uint64_t turn_ = 0;
+  std::size_t bulk_index_ = 0;
   bool in_bulk_ = false;
   bool traded_ = false;
   bool swapped_ = false;
   bool asks_for_room_ = false;
+  board_tree::posting top_{};
+  board_tree in_order_;
+  std::optional<board_tree> by_caches_;  // Unless all ranks are in one place.
 };
 
 }  // namespace onward::detail

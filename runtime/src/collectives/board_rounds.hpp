@@ -6,12 +6,14 @@
 //   size_t rounds()                At least one.
 //   size_t payload_size(round)     The most that any rank writes.
 //   void write(round, payload)
-//   void read(round, board)
+//   void read(round, board)        It may throw, if it has only one round.
 //   writes_parts                   Only if it has data for each rank apart, in board::part_of.
 //                                  Its write() then gets the board.
-//   void combine(operands, out)    Only if it meets in the tree, whose top its read() then takes.
+//   void combine(operands, out)    Only if it meets in a tree, whose top its read() then takes.
+//   bool any_order()               Then: whether the operands may be combined in any order.
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 
@@ -59,8 +61,8 @@ class board_rounds {
 
   /// Goes as far as it can. Returns false when done, and true if it must wait for can_go_on().
   template <class Plan>
-  bool blocked(Plan& plan) noexcept {
-    for (; index_ < plan.rounds(); ++index_) {
+  bool blocked(Plan& plan) {
+    while (index_ != plan.rounds()) {
       if (blocked_in_round(plan)) return true;
     }
     return false;
@@ -68,14 +70,15 @@ class board_rounds {
 
   /// The same for the present round alone.
   template <class Plan>
-  [[gnu::always_inline]] bool blocked_in_round(Plan& plan) noexcept {
+  [[gnu::always_inline]] bool blocked_in_round(Plan& plan) {
     const int rank = board_.rank();
     const int writer = plan.writer();
     const int reader = plan.reader();
     const bool all_meet = writer == everyone && reader == everyone;
     if (step_ == step::open) {
+      const bool lower_writes = writer == everyone ? reader != 0 : writer == 0;
       board_.open_round(plan.payload_size(index_), signature_,
-                        all_meet && (in_parts<Plan> || board_.size() == 2));
+                        all_meet && (in_parts<Plan> || board_.size() == 2), lower_writes);
       next_rank_ = 0;
       slowest_ = UINT64_MAX;
       step_ = step::write;
@@ -91,17 +94,27 @@ class board_rounds {
       may_be_last = writes && post(plan, all_meet);
     }
     if (reader < 0 ? writer != rank : reader == rank) {
-      const auto arrived = [this] { return in_tree<Plan> ? has_top() : has_stamps(); };
+      const auto arrived = [this]() __attribute__((always_inline)) {
+        return in_tree<Plan> ? has_top() : has_stamps();
+      };
       if (!arrived()) {
         if (!soon(arrived)) return true;
       } else if (may_be_last) {
         board_.wake_all();
       }
       if (writer != everyone) poisoned_ = board_.is_poisoned(writer);
-      if (!poisoned_) plan.read(index_, board_);
+      try {
+        if (!poisoned_) plan.read(index_, board_);
+      } catch (...) {
+        assert(plan.rounds() == 1);
+        board_.close_round(all_meet);
+        throw;
+      }
+      if (!all_meet && board_.size() == 2 && end_rank_ != 0) board_.note_peer_has_posted();
     }
     board_.close_round(all_meet);
     step_ = step::open;
+    ++index_;
     return false;
   }
 
@@ -144,7 +157,8 @@ class board_rounds {
     }
     board_.post(poisoned_);
     if constexpr (in_tree<Plan>) {
-      board_.climb([&](auto operands, std::byte* out) { plan.combine(operands, out); });
+      board_.climb(plan.any_order(),
+                   [&](auto operands, std::byte* out) { plan.combine(operands, out); });
     } else if (all_meet && board_.size() == 2) {
       board_.wake(board_.rank() ^ 1);
     } else if (all_meet) {

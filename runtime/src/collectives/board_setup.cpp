@@ -1,9 +1,14 @@
 #include "collectives/board_setup.hpp"
 
+#include <sched.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <optional>
 
 #include "collectives/algorithms.hpp"
+#include "observe/thresholds.hpp"
 
 namespace onward::detail {
 namespace {
@@ -15,6 +20,16 @@ bool can_share(const host_memory* host, const process_group& group) {
   return host != nullptr && board::count() < max_boards && group.size() <= board::max_ranks &&
          std::ranges::all_of(group.members(),
                              [&](int peer) { return host->shared_with(peer_id{peer}); });
+}
+
+/// Loading a large host's topology takes time, which only a bound rank in a tree wins back.
+cache_place own_place(int ranks) {
+  cpu_set_t allowed;
+  const bool unbound = ::sched_getaffinity(::getpid(), sizeof allowed, &allowed) == 0 &&
+                       CPU_COUNT(&allowed) == ::get_nprocs();
+  if (ranks <= threshold::board_tree_ranks || unbound) return {};
+  static const cache_place found = surroundings().place();
+  return found;
 }
 
 }  // namespace
@@ -38,6 +53,8 @@ routine set_up_boards(const communicator& comm, const collective& call, collecti
 
   mapping memory;
   if (willing && block != no_block && !call.spoiled()) memory = host->map(block, size);
+  if (memory && hosts.one_host())
+    board::place_of(memory, group.size(), position) = own_place(group.size());
   std::uint8_t ready = alone || memory ? 1 : 0;
   const mutable_buffer ready_bytes{&ready, sizeof ready};
   const reduction all(reduce_op::minimum, scalar_type::uint8);

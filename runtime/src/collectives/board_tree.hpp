@@ -1,15 +1,33 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
-#include "collectives/bracketing.hpp"
 #include "support/ordering.hpp"
+#include "support/surroundings.hpp"
 
 namespace onward::detail {
+
+/// One rank's way up a tree whose leaves are the ranks. Its nodes are numbered after the ranks.
+struct tree_path {
+  static constexpr int most_children = 16;
+
+  struct step {
+    int node;
+    int child_count;
+    std::array<int, most_children> children;
+  };
+
+  /// Its nodes are subtrees of the bracketing, so a reduction gives the usual bits.
+  static tree_path by_bracketing(int ranks, int rank);
+  /// Ranks meet within a cache first, then within a NUMA node, and then within a package.
+  static tree_path by_caches(std::span<const cache_place> places, int rank);
+
+  std::vector<step> steps;  // The last is the top.
+};
 
 /// The part of a board in which many ranks combine small operands. If each read all the others',
 /// cache lines would cross with the square of their number; here they cross in proportion to it.
@@ -20,8 +38,7 @@ namespace onward::detail {
 ///                  \         |       /
 ///                          top                which every rank waits for
 ///
-/// Nobody waits on the way up, so each rank needs its core only once. The nodes are subtrees of the
-/// bracketing, and so hold neighbouring ranks, which launchers place in the same cache.
+/// Nobody waits on the way up, so each rank needs its core only once.
 ///
 /// - A count of arrivals orders the children's posts before the last one's reads.
 /// - A node is combined only from children that bear the present stamp.
@@ -37,71 +54,54 @@ class board_tree {
     const std::byte* payload;
   };
 
-  static std::size_t bytes_for(int ranks) noexcept { return (ranks / 4 + 1) * sizeof(node); }
+  static std::size_t bytes_for(int ranks) noexcept { return (ranks - 1) * sizeof(node); }
 
-  board_tree(std::byte* memory, int ranks) noexcept
-      : nodes_(reinterpret_cast<node*>(memory)), brackets_(ranks), top_(nodes_) {
-    for (int width = nodes_above(brackets_.leaves()); width != 1; width = nodes_above(width)) {
-      top_ += width;
-    }
-  }
+  board_tree(std::byte* memory, int ranks, tree_path path) noexcept
+      : nodes_(reinterpret_cast<node*>(memory)),
+        ranks_(ranks),
+        path_(std::move(path)),
+        top_(posting_of_node(path_.steps.back().node)) {}
 
-  [[nodiscard]] posting top() const noexcept { return {&top_->stamp, top_->payload}; }
+  [[nodiscard]] const posting& top() const noexcept { return top_; }
 
   /// For a rank that has posted under `stamp`. `combine(operands, out)` makes a node's payload.
   /// Returns whether this rank has finished the top.
   template <class PostingOf, class Combine>
-  bool climb(int rank, std::uint64_t stamp, PostingOf posting_of, Combine combine) const noexcept {
-    int width = brackets_.leaves();
-    int index = brackets_.leaf_of(rank) / fan_in;
-    const int first = brackets_.first_rank(index * fan_in);
-    const int end = brackets_.first_rank(std::min(width, (index + 1) * fan_in));
-    const auto rank_below = [&](int child) { return posting_of(first + child); };
-    if (!arrive(nodes_[index], end - first, stamp, rank_below, combine)) return false;
-
-    for (node* row = nodes_; (width = nodes_above(width)) != 1; row += width) {
-      index /= fan_in;
-      const auto node_below = [&](int child) {
-        const node& below = row[index * fan_in + child];
-        return posting{&below.stamp, below.payload};
-      };
-      if (!arrive(row[width + index], std::min(width, fan_in), stamp, node_below, combine)) {
-        return false;
+  bool climb(std::uint64_t stamp, PostingOf posting_of_rank, Combine combine) const noexcept {
+    for (const tree_path::step& step : path_.steps) {
+      node& at = nodes_[step.node - ranks_];
+      const std::uint64_t arrivals = at.arrivals.fetch_add(1, std::memory_order_acq_rel) + 1;
+      if (arrivals % step.child_count != 0) return false;
+      std::array<const std::byte*, tree_path::most_children> operands{};
+      for (int i = 0; i != step.child_count; ++i) {
+        const int child = step.children[i];
+        const posting below = child < ranks_ ? posting_of_rank(child) : posting_of_node(child);
+        // The ranks disagree about this collective. They all wait, and diagnosis says why.
+        if (below.stamp->load(std::memory_order_relaxed) != stamp) return false;
+        operands[i] = below.payload;
       }
+      combine(std::span(operands.data(), step.child_count), at.payload);
+      at.stamp.store(stamp, std::memory_order_release);
     }
     return true;
   }
 
  private:
-  static constexpr int fan_in = 8;
-
   struct node {
     alignas(128) word arrivals;
     alignas(128) word stamp;
     std::byte payload[max_payload];
   };
 
-  static int nodes_above(int width) noexcept { return std::max(1, width / fan_in); }
-
-  template <class Child, class Combine>
-  static bool arrive(node& at, int children, std::uint64_t stamp, Child child,
-                     Combine combine) noexcept {
-    if ((at.arrivals.fetch_add(1, std::memory_order_acq_rel) + 1) % children != 0) return false;
-    std::array<const std::byte*, 2 * fan_in> operands{};  // A leaf may be a pair of ranks.
-    for (int i = 0; i != children; ++i) {
-      const posting below = child(i);
-      // The ranks disagree about this collective. They all wait, and diagnosis says why.
-      if (below.stamp->load(std::memory_order_relaxed) != stamp) return false;
-      operands[i] = below.payload;
-    }
-    combine(std::span(operands.data(), children), at.payload);
-    at.stamp.store(stamp, std::memory_order_release);
-    return true;
+  [[nodiscard]] posting posting_of_node(int number) const noexcept {
+    const node& found = nodes_[number - ranks_];
+    return {&found.stamp, found.payload};
   }
 
-  node* nodes_;  // Row after row, from the bottom.
-  bracketing brackets_;
-  node* top_;
+  node* nodes_;
+  int ranks_;
+  tree_path path_;
+  posting top_;
 };
 
 }  // namespace onward::detail

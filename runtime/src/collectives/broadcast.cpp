@@ -74,10 +74,9 @@ routine broadcast_by_messages(const communicator& comm, const collective& call, 
 
 }  // namespace detail
 
-routine broadcast(const communicator& comm, mutable_buffer data, int root, call_site site) {
+routine broadcast(const communicator& comm, const mutable_buffer& data, int root, call_site site) {
   if (comm.is_inter()) return detail::between_groups::broadcast(comm, data, root, site);
-  return detail::named(site,
-                       detail::run_as_routine(comm, detail::broadcast_call(comm, data, root)));
+  return detail::routine_for<detail::broadcast_call>(comm, site, comm, data, root);
 }
 
 void blocking::broadcast(const communicator& comm, const mutable_buffer& data, int root,

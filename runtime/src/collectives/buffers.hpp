@@ -5,9 +5,9 @@
 #include <cstring>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include <onward/buffer.hpp>
+#include <onward/detail/pool.hpp>
 #include <onward/layout.hpp>
 
 namespace onward::detail {
@@ -38,7 +38,7 @@ class blocks {
  public:
   blocks(Buffer whole, int count) noexcept
       : whole_(whole), block_size_(whole.size / static_cast<std::size_t>(count)) {}
-  explicit blocks(std::vector<Buffer> list) noexcept : list_(std::move(list)) {}
+  explicit blocks(pooled_list<Buffer>&& list) noexcept : list_(std::move(list)) {}
 
   Buffer operator[](int rank) const noexcept {
     return list_.empty() ? slice(whole_, rank * block_size_, block_size_) : list_[rank];
@@ -57,7 +57,7 @@ class blocks {
  private:
   Buffer whole_;
   std::size_t block_size_ = 0;
-  std::vector<Buffer> list_;
+  pooled_list<Buffer> list_;
 };
 
 /// Uninitialised working memory, which lies in the coroutine's frame if it is small.

@@ -14,8 +14,7 @@ void reject_rank(collective_kind kind, const communicator& comm, int rank, const
                    std::to_string(comm.size() - 1));
 }
 
-void check_block_count(collective_kind kind, int ranks, std::size_t count) {
-  if (count == static_cast<std::size_t>(ranks)) return;
+void reject_block_count(collective_kind kind, int ranks, std::size_t count) {
   reject(kind, "got " + std::to_string(count) + " blocks, but needs one for each of " +
                    std::to_string(ranks) + " ranks");
 }

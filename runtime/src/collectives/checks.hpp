@@ -17,6 +17,7 @@ namespace onward::detail {
 [[noreturn]] void reject_rank(collective_kind kind, const communicator& comm, int rank,
                               const char* role);
 [[noreturn]] void reject_sizes(collective_kind kind, std::size_t in, std::size_t out);
+[[noreturn]] void reject_block_count(collective_kind kind, int ranks, std::size_t count);
 [[noreturn]] void reject_elements(collective_kind kind, const reduction& op, std::size_t size);
 
 /// `role` is what the rank is to the call, such as "root".
@@ -36,7 +37,9 @@ inline void check_elements(collective_kind kind, const reduction& op, std::size_
     reject_elements(kind, op, size);
   }
 }
-void check_block_count(collective_kind kind, int ranks, std::size_t count);
+inline void check_block_count(collective_kind kind, int ranks, std::size_t count) {
+  if (count != static_cast<std::size_t>(ranks)) reject_block_count(kind, ranks, count);
+}
 void check_equal_blocks(collective_kind kind, int ranks, const const_buffer& all);
 inline void check_one_group(collective_kind kind, const communicator& comm) {
   if (comm.is_inter()) reject(kind, "it takes no intercommunicator; merge its groups first");

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <utility>
-#include <vector>
 
 #include "collectives/board_setup.hpp"
 #include "collectives/services.hpp"
@@ -31,6 +30,15 @@ routine exchange_body(const communicator& /*comm*/, const collective& call, outg
   reject_short_block(co_await this_routine{}, call, receive, in);
 }
 
+/// Has emplace_back() make an operation in its place, with no move.
+template <class Make>
+struct made_by {
+  explicit made_by(Make how) noexcept : make(how) {}
+  operator std::invoke_result_t<Make>() const noexcept { return make(); }
+
+  Make make;
+};
+
 template <class T>
 std::span<const T> window_at(std::span<const T> all, std::size_t first, std::size_t window) {
   if (first >= all.size()) return {};
@@ -44,19 +52,23 @@ routine transfer_body(const communicator& /*comm*/, const collective& call,
   const std::size_t steps = std::max(outgoing.size(), incoming.size());
   window = std::min(window, steps);
   // Started operations cannot move, so these never grow.
-  std::vector<send_operation> sends;
-  std::vector<receive_operation> receives;
+  pooled_list<send_operation> sends;
+  pooled_list<receive_operation> receives;
   sends.reserve(std::min(window, outgoing.size()));
   receives.reserve(std::min(window, incoming.size()));
 
   for (std::size_t first = 0; first < steps; first += window) {
-    for (const incoming_block& block : window_at(incoming, first, window)) {
-      receives.emplace_back(call.unchecked_receive(block.data, block.from)).start();
-    }
+    // Peers wait for the sends, and nothing arrives before the next poll.
     for (const outgoing_block& block : window_at(outgoing, first, window)) {
-      sends.emplace_back(call.send(block.data, block.to)).start();
+      sends.emplace_back(made_by{[&] { return call.send(block.data, block.to); }}).start();
+      if (sends.back().done() && !sends.back().failed()) sends.pop_back();
     }
-    for (std::size_t i = 0; i < receives.size(); ++i) {
+    for (const incoming_block& block : window_at(incoming, first, window)) {
+      receives.emplace_back(made_by{[&] { return call.unchecked_receive(block.data, block.from); }})
+          .start();
+    }
+    // The last is likely to come last, so this mostly suspends only once.
+    for (std::size_t i = receives.size(); i-- != 0;) {
       co_await receives[i];
       reject_short_block(self, call, receives[i], incoming[first + i]);
     }
@@ -122,20 +134,14 @@ collective_state& state_for_collectives(const communicator& comm,
   return *whole.collectives;
 }
 
-collective_state& collective::intact_state(const communicator& comm, collective_kind kind) {
-  if (state_of(comm).is_broken()) throw state_of(comm).breakage(name_of(kind));
-  collective_state* state = state_of(comm).collectives.get();
-  return state != nullptr ? *state : state_for_collectives(comm);
-}
-
 admission::admission(collective& call) noexcept
     : condition(engine_of(call.comm()), table_of(call.comm()).peers().self()), call_(call) {
   set_site(call.site);
   engine::begin(*this);
 }
 
-// Collectives are admitted in order, and none that suits the board while a board is being set up,
-// so every rank chooses the same way for each.
+// Collectives are admitted in order, and none that suits the board while a board is being set
+// up, so every rank chooses the same way for each.
 bool collective::admit() noexcept {
   if (!state_.batch_is_open(sequence) || (suits_board_ && state_.board_in_use)) return false;
   way_ = way::messages;
@@ -208,12 +214,12 @@ routine collective::receive(mutable_buffer data, int from) const {
 }
 
 routine collective::exchange(const_buffer out, int to, mutable_buffer in, int from) const {
-  return named(site, exchange_body(comm_, *this, {out, to}, {in, from}));
+  return exchange_body(comm_, *this, {out, to}, {in, from});
 }
 
 routine collective::transfer(std::span<const outgoing_block> outgoing,
                              std::span<const incoming_block> incoming, std::size_t window) const {
-  return named(site, transfer_body(comm_, *this, outgoing, incoming, window));
+  return transfer_body(comm_, *this, outgoing, incoming, window);
 }
 
 }  // namespace onward::detail

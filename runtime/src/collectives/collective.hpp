@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -44,14 +45,6 @@ struct collective_state {
 
   [[nodiscard]] bool batch_is_open(std::uint64_t sequence) const noexcept {
     return finished >= sequence - sequence % batch;
-  }
-
-  /// For a collective on the board that was done before anything else could run.
-  void record_at_once(const collective_record& call) noexcept {
-    ++started;
-    ++finished;
-    log->add_finished(call);
-    tally(counter::board_collectives);
   }
 
   engine& owner;
@@ -123,7 +116,7 @@ class collective : public pending_collective {
       : collective(comm, *state_of(comm).collectives, whole, terms, way::board) {
     state_.board_in_use = true;
   }
-  static bool can_take_board(const communicator_state& comm) noexcept {
+  [[gnu::always_inline]] static bool can_take_board(const communicator_state& comm) noexcept {
     const collective_state* state = comm.collectives.get();
     return state != nullptr && state->shared && !state->spans_hosts && !state->board_in_use &&
            state->queue.empty() && state->batch_is_open(state->started) && !comm.is_broken();
@@ -131,7 +124,7 @@ class collective : public pending_collective {
 
   ~collective() {
     unlink();
-    state_.log->add_finished(*this);
+    state_.log->next_finished() = *this;
     tally(way_ == way::board ? counter::board_collectives : counter::message_collectives);
     ++state_.finished;
     leave_board();
@@ -196,7 +189,11 @@ class collective : public pending_collective {
     state.log->pending.push_back(*this);
   }
 
-  static collective_state& intact_state(const communicator& comm, collective_kind kind);
+  static collective_state& intact_state(const communicator& comm, collective_kind kind) {
+    const communicator_state& whole = state_of(comm);
+    if (whole.is_broken()) whole.require_intact(name_of(kind));
+    return whole.collectives ? *whole.collectives : state_for_collectives(comm);
+  }
   [[nodiscard]] int tag() const noexcept;
   bool admit() noexcept;
   void admit_queued() const noexcept;
@@ -211,10 +208,13 @@ class collective : public pending_collective {
   mutable bool left_board_ = false;
 };
 
+/// What is left of some work after its start, if it could not be finished at once.
+using leftover = std::optional<routine>;
+
 /// For the public functions: gives a body its call site.
-inline routine named(call_site site, routine body) noexcept {
+inline routine named(call_site site, routine&& body) noexcept {
   body.set_site(site);
-  return body;
+  return std::move(body);
 }
 
 }  // namespace onward::detail

@@ -2,16 +2,42 @@
 
 #include <cstddef>
 #include <exception>
+#include <string>
 
 #include <onward/reduction.hpp>
 #include <onward/routine.hpp>
 
+#include "collectives/checks.hpp"
 #include "collectives/collective.hpp"
 
 namespace onward::detail {
 
-/// A reduction, as one routine applies it. Every routine that applies one, or that awaits such a
-/// routine, makes a combiner first: that keeps the user's code on the application's threads.
+/// Inside a catch block.
+[[noreturn, gnu::cold]] inline void blame_reduction(collective_kind kind) {
+  std::string cause = "the reduction threw";
+  try {
+    throw;
+  } catch (const std::exception& thrown) {
+    cause.append(": ").append(thrown.what());
+  } catch (...) {
+    cause += " something that is no std::exception";
+  }
+  throw error(errc::internal, name_of(kind), error::no_peer, cause);
+}
+
+/// On `size` bytes. Throws an error if the user's function throws anything.
+[[gnu::always_inline]] inline void apply_reduction(collective_kind kind, const reduction& op,
+                                                   const void* left, const void* right, void* out,
+                                                   std::size_t size) {
+  try {
+    op.combine(left, right, out, elements_in(size, op));
+  } catch (...) {
+    blame_reduction(kind);
+  }
+}
+
+/// A reduction, as a routine applies it between messages. It keeps the user's code on the
+/// application's threads.
 class combiner {
  public:
   combiner(routine& self, const reduction& op, const collective& call) noexcept
@@ -23,11 +49,9 @@ class combiner {
   void operator()(const void* left, const void* right, void* out, std::size_t size) const {
     if (size == 0 || call_.spoiled()) return;
     try {
-      op_.combine(left, right, out, size / op_.element_size());
-    } catch (const std::exception& thrown) {
-      fail(std::string("the reduction threw: ") + thrown.what());
-    } catch (...) {
-      fail("the reduction threw");
+      apply_reduction(call_.kind, op_, left, right, out, size);
+    } catch (const error& failure) {
+      self_.fail(failure);
     }
   }
 
@@ -38,10 +62,6 @@ class combiner {
   }
 
  private:
-  void fail(const std::string& cause) const {
-    self_.fail(error(errc::internal, name_of(call_.kind), error::no_peer, cause));
-  }
-
   routine& self_;
   const reduction& op_;
   const collective& call_;

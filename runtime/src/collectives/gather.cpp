@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <onward/detail/uneven.hpp>
+
 #include "collectives/algorithms.hpp"
 #include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
@@ -18,7 +20,7 @@ namespace {
 /// A tree spares the root from talking to every rank, but copies each block at every level.
 bool worth_a_tree(const collective& call) noexcept {
   const bool equal = call.kind == collective_kind::gather || call.kind == collective_kind::scatter;
-  return equal && !call.on_boards() && call.comm().size() > threshold::gather_tree_ranks &&
+  return equal && call.comm().size() > threshold::gather_tree_ranks &&
          call.size <= threshold::gather_tree_block;
 }
 
@@ -66,7 +68,7 @@ routine gather_up_tree(const communicator& comm, const collective& call, const_b
   co_await call.transfer({}, incoming);
   if (rank != call.root) co_await call.send(tree.subtree_of(rank), tree.links().parent);
   for (int other = 0; rank == call.root && other < comm.size(); ++other) {
-    if (other != rank) copy_unless_in_place(tree.block_of(other), all[other]);
+    copy_unless_in_place(other == rank ? mine : tree.block_of(other), all[other]);
   }
 }
 
@@ -81,37 +83,15 @@ routine scatter_down_tree(const communicator& comm, const collective& call,
   std::vector<outgoing_block> outgoing;
   for (const int child : tree.links().children) outgoing.push_back({tree.subtree_of(child), child});
   co_await call.transfer(outgoing, {});
-  if (rank != call.root) copy_unless_in_place(tree.block_of(rank), mine);
+  copy_unless_in_place(rank == call.root ? all[rank] : tree.block_of(rank), mine);
 }
 
-routine scatter_body(communicator comm, collective_terms terms, blocks<const_buffer> all,
-                     mutable_buffer mine) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, terms);
-  if (!call.ready()) co_await call.prepare();
-  const blocks<mutable_buffer> own(mine, 1);
-  const pairwise_blocks from_root{terms.root, no_root, all, own};
-  routine work = worth_a_tree(call) ? scatter_down_tree(comm, call, all, mine)
-                                    : exchange_directly(comm, call, from_root);
-  co_await work;
-  if (comm.rank() == terms.root) copy_unless_in_place(all[terms.root], mine);
-}
-
-routine gather_to_root(const communicator& comm, const collective& call,
-                       const blocks<const_buffer>& own, const blocks<mutable_buffer>& all) {
-  if (comm.rank() == call.root) copy_unless_in_place(own[0], all[call.root]);
-  return worth_a_tree(call) ? gather_up_tree(comm, call, own[0], all)
-                            : exchange_directly(comm, call, {no_root, call.root, own, all});
-}
-
-routine uneven_gather_body(communicator comm, collective_terms terms, const_buffer mine,
-                           blocks<mutable_buffer> all) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, terms);
-  if (!call.ready()) co_await call.prepare();
-  const blocks<const_buffer> own(mine, 1);
-  co_await gather_to_root(comm, call, own, all);
-}
+struct scatter_call : pairwise_call {
+  routine by_messages(const communicator& comm, const collective& call) const {
+    return worth_a_tree(call) ? scatter_down_tree(comm, call, in, out.whole())
+                              : pairwise_call::by_messages(comm, call);
+  }
+};
 
 /// An allgather is a gather with no root.
 struct gather_call {
@@ -124,7 +104,9 @@ struct gather_call {
     return two_levels::allgather(comm, call, own.whole(), all);
   }
   routine by_messages(const communicator& comm, const collective& call) const {
-    if (terms.root != no_root) return gather_to_root(comm, call, own, all);
+    if (worth_a_tree(call)) return gather_up_tree(comm, call, own.whole(), all);
+    if (terms.root != no_root)
+      return exchange_by_messages(comm, call, {no_root, terms.root, own, all});
     copy_unless_in_place(own.whole(), all[comm.rank()]);
     return allgather_by_messages(comm, call, all);
   }
@@ -195,7 +177,7 @@ blocks<Buffer> checked_blocks(collective_kind kind, const communicator& comm, bo
 
 template <class Buffer>
 blocks<Buffer> checked_blocks(collective_kind kind, const communicator& comm, bool used,
-                              std::vector<Buffer> all, std::size_t mine) {
+                              pooled_list<Buffer>&& all, std::size_t mine) {
   if (!used) return {{}, 1};
   check_block_count(kind, comm.size(), all.size());
   check_same_size(kind, mine, all[comm.rank()].size);
@@ -203,10 +185,10 @@ blocks<Buffer> checked_blocks(collective_kind kind, const communicator& comm, bo
 }
 
 template <class All>
-auto root_blocks(const collective_terms& terms, const communicator& comm, All all,
+auto root_blocks(const collective_terms& terms, const communicator& comm, All&& all,
                  std::size_t mine) {
   check_rank(terms.kind, comm, terms.root, "root");
-  return checked_blocks(terms.kind, comm, comm.rank() == terms.root, std::move(all), mine);
+  return checked_blocks(terms.kind, comm, comm.rank() == terms.root, std::forward<All>(all), mine);
 }
 
 gather_call checked_allgather(const communicator& comm, const const_buffer& mine,
@@ -216,52 +198,80 @@ gather_call checked_allgather(const communicator& comm, const const_buffer& mine
   return {terms, {mine, 1}, checked_blocks(terms.kind, comm, true, all, mine.size), mine.size};
 }
 
+template <class All>
+routine start_scatter(const communicator& comm, const collective_terms& terms, All&& all,
+                      mutable_buffer mine, call_site site) {
+  if (comm.is_inter()) return between_groups::scatter(comm, all, mine, terms.root, site);
+  auto parts = root_blocks(terms, comm, std::forward<All>(all), mine.size);
+  return routine_for<scatter_call>(
+      comm, site, scatter_call{{terms, terms.root, no_root, std::move(parts), {mine, 1}}});
+}
+
 }  // namespace
+
+routine gather(const communicator& comm, const_buffer mine, pooled_list<mutable_buffer>&& all,
+               int root, call_site site) {
+  if (comm.is_inter()) return between_groups::gather(comm, mine, all, root, site);
+  const collective_terms terms{collective_kind::gather_uneven, root, 0, true};
+  auto parts = root_blocks(terms, comm, std::move(all), mine.size);
+  return routine_for<pairwise_call>(
+      comm, site, pairwise_call{terms, no_root, root, {mine, 1}, std::move(parts)});
+}
+
+routine scatter(const communicator& comm, pooled_list<const_buffer>&& all, mutable_buffer mine,
+                int root, call_site site) {
+  return start_scatter(comm, {collective_kind::scatter_uneven, root, 0, true}, std::move(all), mine,
+                       site);
+}
+
+routine allgather(const communicator& comm, const_buffer mine, pooled_list<mutable_buffer>&& all,
+                  call_site site) {
+  if (comm.is_inter()) return between_groups::allgather(comm, mine, all, site);
+  constexpr collective_kind kind = collective_kind::allgather_uneven;
+  auto parts = checked_blocks(kind, comm, true, std::move(all), mine.size);
+  collective_terms terms{kind, no_root, parts.total_size(), true};
+  std::size_t longest = 0;
+  for (int rank = 0; rank < comm.size(); ++rank) {
+    terms.add_block_size(parts.size_of(rank));
+    longest = std::max(longest, parts.size_of(rank));
+  }
+  return routine_for<gather_call>(comm, site,
+                                  gather_call{terms, {mine, 1}, std::move(parts), longest});
+}
+
 }  // namespace detail
 
 using detail::collective_kind;
-using detail::collective_terms;
+using detail::gather_call;
 
 routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, int root,
                call_site site) {
   if (comm.is_inter()) return detail::between_groups::gather(comm, mine, all, root, site);
-  const collective_terms terms{collective_kind::gather, root, mine.size, true};
-  const detail::gather_call what{
-      terms, {mine, 1}, detail::root_blocks(terms, comm, all, mine.size), mine.size};
-  return detail::named(site, detail::run_as_routine(comm, what));
+  const detail::collective_terms terms{collective_kind::gather, root, mine.size, true};
+  auto parts = detail::root_blocks(terms, comm, all, mine.size);
+  return detail::routine_for<gather_call>(
+      comm, site, gather_call{terms, {mine, 1}, std::move(parts), mine.size});
 }
 
 routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                int root, call_site site) {
-  if (comm.is_inter()) return detail::between_groups::gather(comm, mine, all, root, site);
-  const collective_terms terms{collective_kind::gather_uneven, root, 0, true};
-  return detail::named(
-      site, detail::uneven_gather_body(
-                comm, terms, mine, detail::root_blocks(terms, comm, std::move(all), mine.size)));
+  return detail::gather(comm, mine, detail::in_pool(all), root, site);
 }
 
 routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine, int root,
                 call_site site) {
-  if (comm.is_inter()) return detail::between_groups::scatter(comm, all, mine, root, site);
-  const collective_terms terms{collective_kind::scatter, root, mine.size, true};
-  return detail::named(
-      site,
-      detail::scatter_body(comm, terms, detail::root_blocks(terms, comm, all, mine.size), mine));
+  return detail::start_scatter(comm, {collective_kind::scatter, root, mine.size, true}, all, mine,
+                               site);
 }
 
 routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable_buffer mine,
                 int root, call_site site) {
-  if (comm.is_inter()) return detail::between_groups::scatter(comm, all, mine, root, site);
-  const collective_terms terms{collective_kind::scatter_uneven, root, 0, true};
-  return detail::named(
-      site, detail::scatter_body(
-                comm, terms, detail::root_blocks(terms, comm, std::move(all), mine.size), mine));
+  return detail::scatter(comm, detail::in_pool(all), mine, root, site);
 }
 
 routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
   if (comm.is_inter()) return detail::between_groups::allgather(comm, mine, all, site);
-  return detail::named(site,
-                       detail::run_as_routine(comm, detail::checked_allgather(comm, mine, all)));
+  return detail::routine_for<gather_call>(comm, site, detail::checked_allgather(comm, mine, all));
 }
 
 void blocking::allgather(const communicator& comm, const const_buffer& mine,
@@ -274,18 +284,7 @@ void blocking::allgather(const communicator& comm, const const_buffer& mine,
 
 routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                   call_site site) {
-  if (comm.is_inter()) return detail::between_groups::allgather(comm, mine, all, site);
-  constexpr collective_kind kind = collective_kind::allgather_uneven;
-  auto parts = detail::checked_blocks(kind, comm, true, std::move(all), mine.size);
-  collective_terms terms{kind, detail::no_root, parts.total_size(), true};
-  std::size_t longest = 0;
-  for (int rank = 0; rank < comm.size(); ++rank) {
-    terms.add_block_size(parts.size_of(rank));
-    longest = std::max(longest, parts.size_of(rank));
-  }
-  return detail::named(site,
-                       detail::run_as_routine(
-                           comm, detail::gather_call{terms, {mine, 1}, std::move(parts), longest}));
+  return detail::allgather(comm, mine, detail::in_pool(all), site);
 }
 
 }  // namespace onward

@@ -48,19 +48,31 @@ class broadcast_plan {
   int root_;
 };
 
-class gather_plan {
+/// Every rank writes the same pieces, for `root` or for everyone to read.
+class gathering_plan {
  public:
-  /// No block is longer than `longest`.
-  gather_plan(const_buffer mine, const blocks<mutable_buffer>& all, std::size_t longest,
-              int root) noexcept
-      : mine_(mine), all_(all), pieces_{longest, board::max_payload}, root_(root) {}
-
   static int writer() noexcept { return everyone; }
   [[nodiscard]] int reader() const noexcept { return root_; }
   [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
   [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
     return pieces_.length(round);
   }
+
+ protected:
+  gathering_plan(std::size_t size, int root) noexcept
+      : pieces_{size, board::max_payload}, root_(root) {}
+
+  pieces pieces_;
+  int root_;
+};
+
+class gather_plan : public gathering_plan {
+ public:
+  /// No block is longer than `longest`.
+  gather_plan(const_buffer mine, const blocks<mutable_buffer>& all, std::size_t longest,
+              int root) noexcept
+      : gathering_plan(longest, root), mine_(mine), all_(all) {}
+
   void write(std::size_t round, std::byte* payload) const noexcept {
     pack(mine_, pieces_.offset(round), payload, length(round, mine_.size));
   }
@@ -80,8 +92,6 @@ class gather_plan {
 
   const_buffer mine_;
   const blocks<mutable_buffer>& all_;
-  pieces pieces_;
-  int root_;
 };
 
 }  // namespace onward::detail

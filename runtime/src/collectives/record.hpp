@@ -68,8 +68,8 @@ struct collective_log {
   std::array<collective_record, 8> finished;
   std::uint64_t finished_count = 0;
 
-  void add_finished(const collective_record& call) noexcept {
-    finished[finished_count++ % finished.size()] = call;
+  collective_record& next_finished() noexcept {
+    return finished[finished_count++ % finished.size()];
   }
 };
 

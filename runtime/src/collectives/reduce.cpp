@@ -1,13 +1,10 @@
-// reduce, allreduce and reduce_scatter.
+// reduce and allreduce.
 
-#include <functional>
-#include <numeric>
 #include <optional>
 
 #include "collectives/algorithms.hpp"
 #include "collectives/between_groups.hpp"
 #include "collectives/checks.hpp"
-#include "collectives/combiner.hpp"
 #include "collectives/reduce_on_board.hpp"
 #include "collectives/run_reduction.hpp"
 #include "collectives/two_levels.hpp"
@@ -31,7 +28,7 @@ struct reduce_call {
                                      int root) noexcept
       : terms{root == no_root ? collective_kind::allreduce : collective_kind::reduce, root,
               in.size},
-        operands(in, out, op) {
+        operands(terms.kind, in, out, op) {
     terms.calls_user_code = op.calls_user_code();
     const bool predefined = in.size != 0 && !op.calls_user_code();
     terms.suits_board =
@@ -84,63 +81,33 @@ struct reduce_call {
 [[gnu::always_inline]] inline void reduce_blocking(const communicator& comm, const const_buffer& in,
                                                    const mutable_buffer& out, const reduction& op,
                                                    int root, call_site site) {
-  if (in.shape != nullptr || out.shape != nullptr || op.calls_user_code()) [[unlikely]] {
-    return wait_or_throw(run_reduction<reduce_call>(comm, in, out, op, root), site);
+  if (have_shapes(in, out)) [[unlikely]] {
+    return wait_or_throw(run_staged<reduce_call>(comm, in, out, op, root), site);
   }
   run_blocking(comm, reduce_call(comm, in, out, op, root), site);
 }
 
-/// Where each block begins, and then where the last ends.
-std::vector<std::size_t> offsets_of(std::vector<std::size_t> sizes) {
-  sizes.insert(sizes.begin(), 0);
-  std::partial_sum(sizes.begin(), sizes.end(), sizes.begin());
-  return sizes;
-}
-
-/// Of buffers without a shape.
-bool overlap(const const_buffer& a, const const_buffer& b) noexcept {
-  const std::less<const void*> before;
-  return before(a.data, displace(b.data, static_cast<std::ptrdiff_t>(b.size))) &&
-         before(b.data, displace(a.data, static_cast<std::ptrdiff_t>(a.size)));
-}
-
-routine reduce_scatter_body(communicator comm, collective_terms terms, const_buffer all,
-                            std::vector<std::size_t> sizes, mutable_buffer mine, reduction op) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, terms);
-  const combiner guard(self, op, call);
-  if (!call.ready()) co_await call.prepare();
-  if (!call.on_boards()) {
-    const std::vector<std::size_t> offsets = offsets_of(std::move(sizes));
-    co_await reduce_scatter_by_messages(comm, call, all, offsets, mine, op);
-    co_return;
-  }
-  const packed_input operand(all);
-  const bool direct = mine.shape == nullptr && !overlap(operand.bytes(), mine);
-  scratch spare(direct ? 0 : mine.size);
-  const mutable_buffer result = direct ? mine : spare.all();
-  const std::size_t offset = std::reduce(sizes.begin(), sizes.begin() + comm.rank());
-  const reduce_scatter_plan plan{{}, {operand.bytes(), result, op, &guard}, offset, mine.size};
-  if (leftover rest = start_on_board(call, plan)) co_await *rest;
-  if (!call.spoiled()) copy_unless_in_place(result, mine);
+[[gnu::always_inline]] inline routine start_reduce(const communicator& comm, const const_buffer& in,
+                                                   const mutable_buffer& out, const reduction& op,
+                                                   int root, call_site site) {
+  return start_reduction<reduce_call>(comm, site, have_shapes(in, out), in, out, op, root);
 }
 
 }  // namespace
 }  // namespace detail
 
-routine reduce(const communicator& comm, const_buffer in, mutable_buffer out, const reduction& op,
-               int root, call_site site) {
+routine reduce(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
+               const reduction& op, int root, call_site site) {
   if (comm.is_inter()) return detail::between_groups::reduce(comm, in, out, op, root, site);
-  out = detail::check_reduce(comm, in, out, op, root);
-  return detail::named(site, detail::run_reduction<detail::reduce_call>(comm, in, out, op, root));
+  return detail::start_reduce(comm, in, detail::check_reduce(comm, in, out, op, root), op, root,
+                              site);
 }
 
-routine allreduce(const communicator& comm, const_buffer in, mutable_buffer out,
+routine allreduce(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
                   const reduction& op, call_site site) {
   if (comm.is_inter()) return detail::between_groups::allreduce(comm, in, out, op, site);
   detail::check_reduce(comm, in, out, op, std::nullopt);
-  return detail::named(
-      site, detail::run_reduction<detail::reduce_call>(comm, in, out, op, detail::no_root));
+  return detail::start_reduce(comm, in, out, op, detail::no_root, site);
 }
 
 void blocking::reduce(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
@@ -158,37 +125,6 @@ void blocking::allreduce(const communicator& comm, const const_buffer& in,
   }
   detail::check_reduce(comm, in, out, op, std::nullopt);
   detail::reduce_blocking(comm, in, out, op, detail::no_root, site);
-}
-
-routine reduce_scatter(const communicator& comm, const_buffer all, mutable_buffer mine,
-                       const reduction& op, call_site site) {
-  return reduce_scatter(comm, all, std::vector<std::size_t>(comm.size(), mine.size), mine, op,
-                        site);
-}
-
-routine reduce_scatter(const communicator& comm, const_buffer all, std::vector<std::size_t> sizes,
-                       mutable_buffer mine, const reduction& op, call_site site) {
-  detail::collective_terms terms{detail::collective_kind::reduce_scatter, detail::no_root,
-                                 all.size};
-  check_block_count(terms.kind, comm.size(), sizes.size());
-  check_same_size(terms.kind, sizes[comm.rank()], mine.size);
-  for (const std::size_t size : sizes) {
-    check_elements(terms.kind, op, size);
-    terms.add_block_size(size);
-  }
-  if (const std::size_t total = std::reduce(sizes.begin(), sizes.end()); total != all.size) {
-    reject(terms.kind, "the blocks add up to " + std::to_string(total) +
-                           " bytes, but the input has " + std::to_string(all.size));
-  }
-  if (comm.is_inter()) {
-    return detail::between_groups::reduce_scatter(comm, all, detail::offsets_of(std::move(sizes)),
-                                                  mine, op, site);
-  }
-  terms.calls_user_code = op.calls_user_code();
-  terms.suits_board = all.size != 0 && all.size <= detail::board::max_payload &&
-                      op.element_size() <= detail::reduce_operands::strip;
-  return detail::named(site,
-                       detail::reduce_scatter_body(comm, terms, all, std::move(sizes), mine, op));
 }
 
 }  // namespace onward

@@ -173,7 +173,7 @@ routine reduce_by_messages(const communicator& comm, const collective& call, con
 }
 
 routine reduce_scatter_by_messages(const communicator& comm, const collective& call,
-                                   const_buffer all, std::span<const std::size_t> offsets,
+                                   const_buffer all, std::vector<std::size_t> offsets,
                                    mutable_buffer mine, const reduction& op) {
   const combiner stay_on_thread(co_await this_routine{}, op, call);
   const bracketing brackets(comm.size());

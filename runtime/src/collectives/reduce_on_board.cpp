@@ -18,7 +18,7 @@ std::size_t share_size(const reduce_operands& operands, int ranks) noexcept {
 }  // namespace
 
 void reduce_operands::combine_all(std::span<const std::byte* const> all, std::byte* result,
-                                  std::size_t total) const noexcept {
+                                  std::size_t total) const {
   constexpr std::size_t levels = std::bit_width(unsigned{board::max_ranks});
   alignas(64) std::array<std::byte, strip * levels> spare;
   const bracketing brackets(static_cast<int>(all.size()));
@@ -51,7 +51,7 @@ void reduce_operands::combine_all(std::span<const std::byte* const> all, std::by
 
 void reduce_operands::combine_many_posted(const board& shared, std::size_t offset,
                                           const std::byte* mine, std::byte* result,
-                                          std::size_t total) const noexcept {
+                                          std::size_t total) const {
   std::array<const std::byte*, board::max_ranks> all;
   for (int rank = 0; rank != shared.size(); ++rank) {
     all[rank] = rank == shared.rank() ? mine : shared.payload_of(rank) + offset;

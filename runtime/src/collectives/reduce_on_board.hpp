@@ -10,7 +10,6 @@
 #include <onward/reduction.hpp>
 
 #include "collectives/buffers.hpp"
-#include "collectives/checks.hpp"
 #include "collectives/combiner.hpp"
 #include "collectives/plans.hpp"
 #include "observe/thresholds.hpp"
@@ -22,27 +21,27 @@ struct reduce_operands {
   /// element may be longer.
   static constexpr std::size_t strip = 2048;
 
-  /// The buffers have no shape. The user's reduction needs a `guard`.
-  reduce_operands(const const_buffer& from, const mutable_buffer& to, const reduction& how,
-                  const combiner* guard_or_null = nullptr) noexcept
+  /// The buffers have no shape.
+  reduce_operands(collective_kind in_call, const const_buffer& from, const mutable_buffer& to,
+                  const reduction& how) noexcept
       : in(static_cast<const std::byte*>(from.data)),
         out(static_cast<std::byte*>(to.data)),
         size(from.size),
         op(&how),
-        guard(guard_or_null) {}
+        kind(in_call) {}
 
+  /// These throw if the user's function does.
   [[gnu::always_inline]] void combine(const void* left, const void* right, void* result,
-                                      std::size_t total) const noexcept {
-    if (op->calls_user_code()) return (*guard)(left, right, result, total);
-    op->combine(left, right, result, elements_in(total, *op));
+                                      std::size_t total) const {
+    apply_reduction(kind, *op, left, right, result, total);
   }
   /// Combines two or more by the bracketing. `result` may be one of them.
   void combine_all(std::span<const std::byte* const> all, std::byte* result,
-                   std::size_t total) const noexcept;
+                   std::size_t total) const;
   /// The same for all ranks. The others' operands are at `offset` in their payloads.
   [[gnu::always_inline]] void combine_posted(const board& shared, std::size_t offset,
                                              const std::byte* mine, std::byte* result,
-                                             std::size_t total) const noexcept {
+                                             std::size_t total) const {
     if (shared.size() > 2) return combine_many_posted(shared, offset, mine, result, total);
     const bool lower = shared.rank() == 0;
     const std::byte* theirs = shared.payload_of(lower ? 1 : 0) + offset;
@@ -53,11 +52,11 @@ struct reduce_operands {
   std::byte* out;
   std::size_t size;
   const reduction* op;
-  const combiner* guard;
+  collective_kind kind;
 
  private:
   void combine_many_posted(const board& shared, std::size_t offset, const std::byte* mine,
-                           std::byte* result, std::size_t total) const noexcept;
+                           std::byte* result, std::size_t total) const;
 };
 
 /// A small allreduce among many ranks, by a predefined reduction.
@@ -73,6 +72,10 @@ struct reduce_tree_plan : signal_plan<everyone, everyone> {
   void write(std::size_t /*round*/, std::byte* payload) const noexcept {
     std::memcpy(payload, operands.in, operands.size);
   }
+  /// Integers neither round nor have two zeros.
+  [[nodiscard]] bool any_order() const noexcept {
+    return operands.op->type() <= scalar_type::boolean && operands.op->commutative();
+  }
   void combine(std::span<const std::byte* const> below, std::byte* out) const noexcept {
     operands.combine_all(below, out, operands.size);
   }
@@ -83,32 +86,11 @@ struct reduce_tree_plan : signal_plan<everyone, everyone> {
   reduce_operands operands;
 };
 
-/// In one round, every rank posts the others' blocks and combines its own, which starts at
-/// `offset`.
-struct reduce_scatter_plan : signal_plan<everyone, everyone> {
-  [[nodiscard]] std::size_t payload_size(std::size_t /*round*/) const noexcept {
-    return operands.size;
-  }
-  void write(std::size_t /*round*/, std::byte* payload) const noexcept {
-    const std::size_t end = offset + length;
-    std::memcpy(payload, operands.in, offset);
-    std::memcpy(payload + end, operands.in + end, operands.size - end);
-  }
-  void read(std::size_t /*round*/, const board& shared) const noexcept {
-    if (length != 0)
-      operands.combine_posted(shared, offset, operands.in + offset, operands.out, length);
-  }
-
-  reduce_operands operands;
-  std::size_t offset;
-  std::size_t length;
-};
-
 /// Every rank that wants the result combines all the operands itself.
-class reduce_whole_plan {
+class reduce_whole_plan : public gathering_plan {
  public:
   reduce_whole_plan(const reduce_operands& operands, int root) noexcept
-      : operands_(operands), pieces_{operands.size, board::max_payload}, root_(root) {
+      : gathering_plan(operands.size, root), operands_(operands) {
     if (pieces_.size > pieces_.piece) pieces_.piece -= pieces_.piece % operands.op->element_size();
   }
 
@@ -117,16 +99,10 @@ class reduce_whole_plan {
     return ranks == 2 || size * ranks <= threshold::reduce_whole_on_board;
   }
 
-  static int writer() noexcept { return everyone; }
-  [[nodiscard]] int reader() const noexcept { return root_; }
-  [[nodiscard]] std::size_t rounds() const noexcept { return pieces_.count(); }
-  [[nodiscard]] std::size_t payload_size(std::size_t round) const noexcept {
-    return pieces_.length(round);
-  }
   void write(std::size_t round, std::byte* payload) const noexcept {
     std::memcpy(payload, operands_.in + pieces_.offset(round), pieces_.length(round));
   }
-  [[gnu::always_inline]] void read(std::size_t round, const board& shared) const noexcept {
+  [[gnu::always_inline]] void read(std::size_t round, const board& shared) const {
     const std::size_t offset = pieces_.offset(round);
     operands_.combine_posted(shared, 0, operands_.in + offset, operands_.out + offset,
                              pieces_.length(round));
@@ -134,8 +110,6 @@ class reduce_whole_plan {
 
  private:
   reduce_operands operands_;
-  pieces pieces_;
-  int root_;
 };
 
 /// Every rank combines one share of each piece. In each round it hands out the other shares of the

@@ -1,146 +1,148 @@
 #pragma once
 
-// Carries out a collective that may use a board, as a routine or as a blocking call. Both take the
-// same description, so ranks that use different forms cannot choose different algorithms:
+// Carries out a collective, as a routine or as a blocking call. Both take the same description, so
+// ranks that use different forms cannot choose different algorithms:
 //
 //   collective_terms terms
-//   auto on_board(comm, use)            Chooses a plan, and returns use(plan).
-//   routine in_two_levels(comm, call)   Only if its terms may ask for that.
 //   routine by_messages(comm, call)
+//   auto on_board(comm, use)            Chooses a plan, and returns use(plan).
+//   routine in_two_levels(comm, call)   These two only if its terms may ask for them.
 
+#include <memory>
 #include <optional>
 
-#include "collectives/board_rounds.hpp"
+#include "collectives/board_wait.hpp"
 #include "collectives/collective.hpp"
-#include "engine/waiter.hpp"
 
 namespace onward::detail {
 
-/// Waits until the rounds can go on, or the communicator breaks. Its board is then never touched
-/// again, as the ranks no longer agree on the round.
-class board_wait final : public condition {
- public:
-  board_wait(const communicator& comm, board_rounds& rounds, call_site site) noexcept
-      : condition(engine_of(comm), peer_id::any), comm_(state_of(comm)), rounds_(rounds) {
-    set_site(site);
-  }
-  ~board_wait() { settle(); }
-
-  bool test() noexcept override { return rounds_.can_go_on() || comm_.is_broken(); }
-  [[nodiscard]] peer_id peer() const noexcept override { return rounds_.laggard(); }
-
-  /// For a caller that holds the engine.
-  void block_outside_engine() noexcept {
-    engine_->lock().leave();
-    wait();
-    engine_->lock().enter();
-  }
-  /// After each wait: throws unless the rounds can go on, and makes this ready for another.
-  void require_success(collective_kind kind) {
-    if (!rounds_.can_go_on()) throw comm_.breakage(name_of(kind));
-    continuation_ = nullptr;
-    phase_.store(phase_t::fresh, std::memory_order_relaxed);
-  }
-
- private:
-  const communicator_state& comm_;
-  board_rounds& rounds_;
+template <class Description>
+concept has_plans = requires(const Description& what, const communicator& comm) {
+  what.on_board(comm, [](auto /*plan*/) {});
 };
-
-/// For a thread that has nothing to do but wait for this collective.
-[[gnu::always_inline]] inline board_patience patience_of(engine& owner) noexcept {
-  // A peer that has a core answers sooner than the engine can go round its sources.
-  constexpr int looks_with_a_core = 128;
-  // One that shares this core mostly answers within a turn or two. Each turn starts with a cold
-  // TLB, so a visit to the engine's pages would cost half as much again.
-  constexpr int yields_in_a_crowd = 3;
-  if (!owner.crowded()) return {looks_with_a_core};
-  if (!owner.lock().biased() || owner.blocker() == nullptr) return {};
-  return {1, yields_in_a_crowd, &owner.blocker()->core()};
-}
-
-/// A rank that never has to wait must still advance its other operations.
-inline constexpr std::uint64_t collectives_between_polls = 64;
-
-/// What is left of some work after its start, if it could not be finished at once.
-using leftover = std::optional<routine>;
-
-inline void require_no_poison(const board_rounds& rounds, const collective& call) {
-  if (!rounds.poisoned()) [[likely]] {
-    return;
-  }
-  throw error(errc::internal, name_of(call.kind), error::no_peer,
-              "it failed on the rank that acts for this host");
-}
-
-template <class Plan>
-routine continue_on_board(const communicator& comm, const collective& call, board_rounds rounds,
-                          Plan plan) {
-  routine& self = co_await this_routine{};
-  if (call.calls_user_code()) self.keep_on_application_thread();
-  rounds.lose_patience();
-  board_wait wait(comm, rounds, call.site);
-  do {
-    co_await wait;
-    wait.require_success(call.kind);
-  } while (rounds.blocked(plan));
-  require_no_poison(rounds, call);
-}
-
-/// Out of line, so that a collective that is done at once copies no plan.
-template <class Plan>
-[[gnu::noinline]] leftover leave_for_later(const collective& call, const board_rounds& rounds,
-                                           Plan& plan) {
-  return continue_on_board(call.comm(), call, rounds, std::move(plan));
-}
-
-/// One step of a routine's collective. A rank that is alone on its host has nothing to do.
-template <class Plan>
-[[gnu::always_inline]] inline leftover start_on_board(const collective& call, Plan&& plan) {
-  const communicator_state& whole = state_of(call.comm());
-  if (whole.is_broken()) whole.require_intact(name_of(call.kind));
-  if (call.shared() == nullptr) return {};
-  engine& owner = *whole.owner;
-  const bool at_leisure = access::is_awaited(static_cast<const routine&>(*call.owner)) &&
-                          !owner.continuations_ready() &&
-                          call.sequence % collectives_between_polls != 0;
-  board_rounds rounds(*call.shared(), call.signature(),
-                      at_leisure ? patience_of(owner) : board_patience{}, call.spoiled());
-  if (plan.rounds() == 1 ? rounds.blocked_in_round(plan) : rounds.blocked(plan)) {
-    return leave_for_later(call, rounds, plan);
-  }
-  require_no_poison(rounds, call);
-  return {};
-}
 
 /// For a collective that is ready(). `what` must outlive the leftover.
 template <class Description>
-[[gnu::always_inline]] inline leftover start_steps(const collective& call,
-                                                   const Description& what) {
-  if (!call.on_boards()) return what.by_messages(call.comm(), call);
+leftover start_steps(const collective& call, const Description& what) {
   if constexpr (requires { &Description::in_two_levels; }) {
-    if (call.spans_hosts()) return what.in_two_levels(call.comm(), call);
+    if (call.on_boards() && call.spans_hosts()) return what.in_two_levels(call.comm(), call);
   }
-  return what.on_board(
-      call.comm(), [&](auto&& plan)
-                       __attribute__((always_inline)) { return start_on_board(call, plan); });
+  if constexpr (has_plans<Description>) {
+    const auto start = [&](auto plan) { return start_on_board(call, std::move(plan)); };
+    if (call.on_boards()) return what.on_board(call.comm(), start);
+  }
+  return what.by_messages(call.comm(), call);
 }
 
+/// The usual collective on a free board is over after one round, without a wait. Nothing else runs
+/// meanwhile, so it needs no record of its own. For any other this returns go_on(rounds, plan).
+/// Requires the engine, and collective::can_take_board().
+template <class Result, class Description, class GoOn>
+[[gnu::always_inline]] inline Result try_at_once(const communicator& comm, const Description& what,
+                                                 call_site site, board_patience patience,
+                                                 GoOn go_on) {
+  const collective_terms& terms = what.terms;
+  const communicator_state& whole = state_of(comm);
+  collective_state& state = *whole.collectives;
+  const std::uint64_t sequence = state.started;
+  const auto record = [&]() __attribute__((always_inline)) {
+    // Member by member: the copy of a record that has just been made would stall.
+    collective_record& call = state.log->next_finished();
+    call.context = whole.context;
+    call.sequence = state.started++;
+    call.size = terms.size;
+    call.site.text = site.text;
+    call.site.line = site.line;
+    call.root = terms.root;
+    call.kind = terms.kind;
+    ++state.finished;
+    tally(counter::board_collectives);
+    return Result();
+  };
+  return what.on_board(
+      comm, [&](auto plan) __attribute__((always_inline)) {
+        board_rounds rounds(*state.shared, signature_of(terms.kind, sequence, terms.digest()),
+                            patience);
+        if (plan.rounds() == 1) {
+          try {
+            if (!rounds.blocked_in_round(plan) && !has_sequel(plan)) return record();
+          } catch (...) {
+            record();
+            throw;
+          }
+          rounds.lose_patience();
+        }
+        return go_on(rounds, std::move(plan));
+      });
+}
+
+/// What the routine of any collective holds. It needs a coroutine only for what has to wait.
+class collective_opening : public routine::opening {
+ protected:
+  explicit collective_opening(const communicator& comm) noexcept : comm_(comm) {}
+
+  /// Takes the collective's place in the order, and then has it start().
+  leftover enter(routine& self, const collective_terms& terms);
+  virtual leftover start(const collective& call) = 0;
+
+  template <class Plan>
+  [[gnu::noinline]] leftover take_over(routine& self, collective_terms terms, board_rounds rounds,
+                                       Plan plan) {
+    return go_on(call_.emplace(comm_, self, terms, collective::take_board{}), rounds, plan);
+  }
+
+  communicator comm_;
+
+ private:
+  static routine start_later(const communicator& comm, collective_opening& self, collective& call);
+
+  std::optional<collective> call_;
+};
+
 template <class Description>
-routine run_as_routine(communicator comm, Description what) {
-  routine& self = co_await this_routine{};
-  collective call(comm, self, what.terms);
-  if (!call.ready()) co_await call.prepare();
-  if (leftover rest = start_steps(call, what)) co_await *rest;
+class opening_of final : public collective_opening {
+ public:
+  template <class... Arguments>
+  explicit opening_of(const communicator& comm, Arguments&&... arguments)
+      : collective_opening(comm), what_(std::forward<Arguments>(arguments)...) {}
+
+ private:
+  leftover begin(routine& self) override {
+    if constexpr (has_plans<Description>) {
+      const communicator_state& whole = state_of(comm_);
+      if (what_.terms.suits_board && collective::can_take_board(whole)) [[likely]] {
+        return try_at_once<leftover>(
+            comm_, what_, self.site(), patience_of(self, whole.collectives->started),
+            [&](board_rounds rounds, auto plan) __attribute__((always_inline)) {
+              return take_over(self, what_.terms, rounds, std::move(plan));
+            });
+      }
+    }
+    return enter(self, what_.terms);
+  }
+  leftover start(const collective& call) override { return start_steps(call, what_); }
+
+  Description what_;
+};
+
+/// The routine for a description, which is made from `arguments`.
+template <class Description, class... Arguments>
+[[gnu::always_inline]] inline routine routine_for(const communicator& comm, call_site site,
+                                                  Arguments&&... arguments) {
+  return access::open_with(
+      *state_of(comm).owner, site,
+      std::make_unique<opening_of<Description>>(comm, std::forward<Arguments>(arguments)...));
 }
 
 /// The rest of a blocking collective, with a record for diagnosis. The caller holds the engine.
 template <class Plan>
 [[gnu::noinline]] void finish_on_board(const communicator& comm, collective_terms terms,
-                                       call_site site, board_rounds rounds, bool stuck, Plan plan) {
+                                       call_site site, board_rounds rounds, Plan plan) {
+  static_assert(
+      !requires { plan.has_sequel(); }, "a sequel needs a routine");
   board_wait wait(comm, rounds, site);
   const collective call(comm, wait, terms, collective::take_board{});
-  for (; stuck || rounds.blocked(plan); stuck = false) {
+  while (rounds.blocked(plan)) {
     wait.block_outside_engine();
     wait.require_success(terms.kind);
   }
@@ -155,33 +157,25 @@ inline void wait_or_throw(routine whole, call_site site) {
 template <class Description>
 [[gnu::noinline]] void run_and_wait(const communicator& comm, const Description& what,
                                     call_site site) {
-  wait_or_throw(run_as_routine(comm, what), site);
+  wait_or_throw(routine_for<Description>(comm, site, what), site);
 }
 
-/// While the board is free this needs no coroutine. Throws if the collective fails. It must not
-/// call the user's code.
+/// While the board is free this needs no routine. Throws if the collective fails.
 template <class Description>
 [[gnu::always_inline]] inline void run_blocking(const communicator& comm, const Description& what,
                                                 call_site site) {
-  const collective_terms& terms = what.terms;
   const communicator_state& whole = state_of(comm);
   engine& owner = *whole.owner;
   bool done = false;
   {
     const engine::guard hold(owner);
-    if (terms.suits_board && collective::can_take_board(whole)) [[likely]] {
-      collective_state& state = *whole.collectives;
-      const std::uint64_t sequence = state.started;
-      const auto run = [&](auto plan) __attribute__((always_inline)) {
-        board_rounds rounds(*state.shared, signature_of(terms.kind, sequence, terms.digest()),
-                            patience_of(owner));
-        const bool single = plan.rounds() == 1;
-        if (!single || rounds.blocked_in_round(plan)) {
-          return finish_on_board(comm, terms, site, rounds, single, std::move(plan));
-        }
-        state.record_at_once({whole.context, sequence, terms.size, site, terms.root, terms.kind});
-      };
-      what.on_board(comm, run);
+    if (what.terms.suits_board && collective::can_take_board(whole)) [[likely]] {
+      const std::uint64_t sequence = whole.collectives->started;
+      try_at_once<void>(
+          comm, what, site,
+          patience_of(owner), [&](board_rounds rounds, auto plan) __attribute__((always_inline)) {
+            finish_on_board(comm, what.terms, site, rounds, std::move(plan));
+          });
       if (sequence % collectives_between_polls != 0) return;
       done = true;
     }

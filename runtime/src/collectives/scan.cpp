@@ -29,7 +29,7 @@ class scan_plan {
   void write(std::size_t /*round*/, std::byte* payload) const noexcept {
     std::memcpy(payload, operands_.in, operands_.size);
   }
-  void read(std::size_t /*round*/, const board& shared) const noexcept {
+  void read(std::size_t /*round*/, const board& shared) const {
     const int rank = shared.rank();
     if (exclusive_ && rank == 0) return;
     alignas(64) std::array<std::byte, levels * longest> spare;
@@ -47,8 +47,7 @@ class scan_plan {
   static constexpr std::size_t levels = std::bit_width(unsigned{threshold::scan_on_board_ranks});
 
   /// The result for `last` and the ranks before it, `width` in all if there are so many.
-  const std::byte* run_up_to(const board& shared, int last, int width,
-                             std::byte* spare) const noexcept {
+  const std::byte* run_up_to(const board& shared, int last, int width, std::byte* spare) const {
     while (width != 1 && last < width / 2) width /= 2;
     if (width == 1) return shared.payload_of(last);
     const std::byte* left = run_up_to(shared, last - width / 2, width / 2, spare);
@@ -94,7 +93,7 @@ struct scan_call {
               .size = in.size,
               .suits_board = scan_plan::suits(comm.size(), in.size),
               .calls_user_code = op.calls_user_code()},
-        operands(in, out, op) {}
+        operands(kind, in, out, op) {}
 
   template <class Use>
   [[gnu::always_inline]] auto on_board(const communicator& /*comm*/, Use use) const {
@@ -124,13 +123,13 @@ struct scan_call {
 
 routine start_scan(collective_kind kind, const communicator& comm, const const_buffer& in,
                    const mutable_buffer& out, const reduction& op, call_site site) {
-  return named(site,
-               run_reduction<scan_call>(comm, in, check_scan(kind, comm, in, out, op), op, kind));
+  const mutable_buffer result = check_scan(kind, comm, in, out, op);
+  return start_reduction<scan_call>(comm, site, have_shapes(in, result), in, result, op, kind);
 }
 
 void run_scan(collective_kind kind, const communicator& comm, const const_buffer& in,
               const mutable_buffer& out, const reduction& op, call_site site) {
-  if (in.shape != nullptr || out.shape != nullptr || op.calls_user_code()) [[unlikely]] {
+  if (have_shapes(in, out)) [[unlikely]] {
     return wait_or_throw(start_scan(kind, comm, in, out, op, site), site);
   }
   run_blocking(comm, scan_call(comm, in, check_scan(kind, comm, in, out, op), op, kind), site);
@@ -139,12 +138,12 @@ void run_scan(collective_kind kind, const communicator& comm, const const_buffer
 }  // namespace
 }  // namespace detail
 
-routine inclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
+routine inclusive_scan(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
                        const reduction& op, call_site site) {
   return detail::start_scan(detail::collective_kind::inclusive_scan, comm, in, out, op, site);
 }
 
-routine exclusive_scan(const communicator& comm, const_buffer in, mutable_buffer out,
+routine exclusive_scan(const communicator& comm, const const_buffer& in, const mutable_buffer& out,
                        const reduction& op, call_site site) {
   return detail::start_scan(detail::collective_kind::exclusive_scan, comm, in, out, op, site);
 }

@@ -1,9 +1,9 @@
 #include "collectives/two_levels.hpp"
 
 #include "collectives/algorithms.hpp"
+#include "collectives/board_wait.hpp"
 #include "collectives/partial_results.hpp"
 #include "collectives/plans.hpp"
-#include "collectives/run.hpp"
 
 namespace onward::detail::two_levels {
 namespace {
@@ -105,7 +105,7 @@ routine allgather(const communicator& comm, const collective& call, const_buffer
 
   if (hosts.leads()) {
     const std::span<const int> leaders = hosts.leaders();
-    std::vector<mutable_buffer> of_hosts;
+    pooled_list<mutable_buffer> of_hosts;
     for (std::size_t i = 0; i != leaders.size(); ++i) {
       of_hosts.push_back(
           blocks_of(leaders[i], i + 1 != leaders.size() ? leaders[i + 1] : comm.size()));

@@ -11,9 +11,16 @@ struct access {
   static engine& owner(const operation& op) noexcept { return *op.engine_; }
   static operation_kind kind(const operation& op) noexcept { return op.kind_; }
   static errc failure(const operation& op) noexcept { return op.failure_; }
+  static bool is_interrupted(const operation& op) noexcept {
+    return op.phase() == operation::phase_t::interrupted;
+  }
   static void forget_continuation(operation& op) noexcept { op.forget_continuation(); }
   static operation* awaited(const routine& op) noexcept { return op.awaited_; }
   static bool is_awaited(const routine& op) noexcept { return op.starts_awaited_; }
+  static routine open_with(engine& owner, call_site site,
+                           std::unique_ptr<routine::opening> first) noexcept {
+    return {owner, site, std::move(first)};
+  }
   static bool has_continuation(const operation& op) noexcept { return op.continuation_ != nullptr; }
   /// The routine that is suspended on `op`, or null.
   static const routine* suspended_routine(const operation& op) noexcept {
@@ -22,6 +29,7 @@ struct access {
   }
   /// The receiver, in the communicator.
   static int destination(const send_operation& op) noexcept { return op.rank_; }
+  static void outlast_failures(match_operation& op) noexcept { op.outlasts_failures_ = true; }
   static void poison(send_operation& op) noexcept { op.poisoned_ = true; }
 
   template <class Operation>

@@ -7,7 +7,7 @@
 #include <new>
 #include <utility>
 
-#include <onward/routine.hpp>
+#include <onward/detail/pool.hpp>
 
 namespace onward::detail {
 namespace {

@@ -1,5 +1,6 @@
 #include <onward/routine.hpp>
 
+#include <cassert>
 #include <cstring>
 
 #include "engine/access.hpp"
@@ -11,6 +12,7 @@ namespace onward {
 void routine::start() noexcept {
   const detail::engine::guard hold(*engine_);
   detail::engine::begin(*this);
+  if (opening_ && open()) return finish();
   std::coroutine_handle<promise_type>::from_address(body_.address()).promise().owner_ = this;
   if (resume_body()) return;
   // Nothing can resume it while the lock is held.
@@ -33,15 +35,31 @@ void routine::continue_body(void* self) noexcept {
   if (differs) ::fesetmode(&own);
 }
 
-/// Returns whether it is done.
+/// These two return whether it is done.
+[[gnu::always_inline]] inline bool routine::open() noexcept try {
+  std::optional<routine> rest = opening_->begin(*this);
+  if (!rest) return true;
+  assert(!rest->opening_ && !rest->started());
+  body_ = std::exchange(rest->body_, {});
+  return false;
+} catch (...) {
+  fail_with_current_exception();
+  return true;
+}
+
 bool routine::resume_body() noexcept {
   awaited_ = nullptr;
   body_.resume();
   if (!body_.done()) return false;
-  // The frame may hold the last reference to engine state, so it goes while the lock is held.
   std::exchange(body_, {}).destroy();
-  engine_->complete(*this, failure_);
+  finish();
   return true;
+}
+
+/// The body and the opening may hold the last reference to engine state, so they go under the lock.
+inline void routine::finish() noexcept {
+  opening_.reset();
+  engine_->complete(*this, failure_);
 }
 
 bool routine::suspend_on(operation& step) noexcept {

@@ -6,13 +6,8 @@
 
 namespace onward {
 
-struct scope::child : detail::list_hook {
+struct scope::child : detail::list_hook, detail::pooled {
   child(scope& parent, task<>&& spawned) noexcept : owner(parent), work(std::move(spawned)) {}
-
-  static void* operator new(std::size_t size) { return detail::allocate_frame(size); }
-  static void operator delete(void* memory, std::size_t size) noexcept {
-    detail::release_frame(memory, size);
-  }
 
   scope& owner;
   task<> work;
