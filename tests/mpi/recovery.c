@@ -39,6 +39,16 @@ int main(int argc, char** argv) {
   CHECK_ERROR(MPI_Barrier(comm), MPIX_ERR_PROC_FAILED);
   CHECK_ERROR(MPI_Wait(&wildcard, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED_PENDING);
   CHECK(wildcard != MPI_REQUEST_NULL);
+  MPI_Irecv(&unused[1], 1, MPI_INT, MPI_ANY_SOURCE, 3, comm, &requests[1]);
+  CHECK_ERROR(MPI_Waitany(2, requests, &flag, statuses), MPIX_ERR_PROC_FAILED_PENDING);
+  CHECK_EQ(flag, 1);
+  CHECK_ERROR(MPI_Waitall(2, requests, statuses), MPI_ERR_IN_STATUS);
+  CHECK_EQ(statuses[0].MPI_ERROR, MPI_ERR_PENDING);
+  CHECK_EQ(statuses[1].MPI_ERROR, MPIX_ERR_PROC_FAILED_PENDING);
+  MPI_Cancel(&requests[1]);
+  CHECK_ERROR(MPI_Wait(&requests[1], statuses), MPI_SUCCESS);
+  MPI_Test_cancelled(statuses, &flag);
+  CHECK(flag);
 
   flag = ~(1 << world_rank);
   CHECK_ERROR(MPIX_Comm_agree(comm, &flag), MPIX_ERR_PROC_FAILED);
@@ -53,7 +63,12 @@ int main(int argc, char** argv) {
   MPIX_Comm_ack_failed(comm, 0, &flag);
   CHECK_EQ(flag, 1);
 
+  /* The interrupted receive has kept its place before a later one. */
+  MPI_Irecv(&unused[1], 1, MPI_INT, MPI_ANY_SOURCE, 1, comm, &requests[1]);
   MPI_Send(&(int){42}, 1, MPI_INT, next, 1, comm);
+  MPI_Send(&(int){43}, 1, MPI_INT, next, 1, comm);
+  CHECK_ERROR(MPI_Wait(&requests[1], MPI_STATUS_IGNORE), MPI_SUCCESS);
+  CHECK_EQ(unused[1], 43);
   CHECK_ERROR(MPI_Wait(&wildcard, MPI_STATUS_IGNORE), MPI_SUCCESS);
   CHECK_EQ(value, 42);
   flag = 6;

@@ -173,11 +173,30 @@ static void freed_sends(void) {
   }
 }
 
+/* The messages come while the list is searched. MPI_Waitsome must pass over none that has come. */
+static void messages_during_a_search(void) {
+  for (int round = 0; round < 40; ++round) {
+    post_receives();
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int tag = many / 2; tag < many; ++tag) send_tag(tag);
+    for (int done = many / 2, count = 1, indices[many]; done < many; done += count) {
+      if (round % 2 == 0) MPI_Waitany(many, pending, indices, statuses);
+      if (round % 2 == 1) MPI_Waitsome(many, pending, &count, indices, statuses);
+      for (int i = 0; i < count; ++i) check_completed(indices[i], &statuses[i]);
+      for (int i = 0; round % 2 == 1 && i < count; ++i) CHECK_EQ(indices[i], done + i);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int tag = 0; tag < many / 2; ++tag) send_tag(tag);
+    MPI_Waitall(many, pending, statuses);
+  }
+}
+
 int main(void) {
   test_begin();
   next = (world_rank + 1) % world_size;
   previous = (world_rank + world_size - 1) % world_size;
   every_completion();
+  if (on_onward()) messages_during_a_search();
   persistent_requests();
   cancelled_receives();
   if (on_onward()) cancelled_sends(); /* MPICH's wait is not local here. */

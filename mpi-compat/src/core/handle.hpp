@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 #include "core/failure.hpp"
@@ -88,6 +89,17 @@ class slot_pool {
     if (chunk == nullptr) return nullptr;
     slot& found = chunk[index % chunk_size];
     return found.live == bits ? &found : nullptr;
+  }
+
+  /// The index of the slot that holds this address, if any does.
+  [[nodiscard]] std::optional<handle_bits> index_at(const void* address) const noexcept {
+    for (std::size_t i = 0; i != chunks_.size(); ++i) {
+      const slot* chunk = chunks_[i].load(std::memory_order_acquire);
+      if (chunk == nullptr) break;
+      const handle_bits within = (to_bits(address) - to_bits(chunk)) / sizeof(slot);
+      if (within < chunk_size) return i * chunk_size + within;
+    }
+    return {};
   }
 
   [[gnu::always_inline]] slot& take(handle_kind kind) {

@@ -13,20 +13,10 @@ namespace onward::mpi {
 namespace {
 
 /// The request that does a handle's work, or null if the handle is null or inactive.
-[[gnu::always_inline]] inline request_slot* current_work(MPI_Request handle) {
+[[gnu::always_inline]] inline request_slot* work_of(MPI_Request handle) {
   if (handle == MPI_REQUEST_NULL) return nullptr;
   request_slot& slot = request_of(handle);
   return slot.form == request::form_t::persistent ? slot.extension->active : &slot;
-}
-
-/// The same, at a call's first look.
-[[gnu::always_inline]] inline request_slot* work_of(MPI_Request handle) {
-  request_slot* const work = current_work(handle);
-  // It fails again at once, unless the program has acknowledged the failure by now.
-  if (outlives_ranks && work != nullptr && is_interrupted(*work)) [[unlikely]] {
-    renew(*work).start();
-  }
-  return work;
 }
 
 void set_empty_status(MPI_Status* status) noexcept {
@@ -34,14 +24,17 @@ void set_empty_status(MPI_Status* status) noexcept {
   if (!ignored(status)) status->MPI_ERROR = MPI_SUCCESS;
 }
 
-/// Fills the status of a request that is done, and throws if it failed.
+[[gnu::cold]] request_failure interruption_of(const request_slot& work) {
+  return {{MPIX_ERR_PROC_FAILED_PENDING,
+           "a rank that this receive may be waiting for has failed; call MPIX_Comm_failure_ack, "
+           "and wait again"},
+          work.scope};
+}
+
+/// Fills the status of a request that has settled, and throws if it failed.
 void report_outcome(request_slot& work, MPI_Status* status) try {
+  if (!work.done()) throw interruption_of(work);
   if (work.form == request::form_t::extended) return work.extension->conclude(status);
-  if (is_interrupted(work)) {
-    fail(MPIX_ERR_PROC_FAILED_PENDING,
-         "a rank that this receive may be waiting for has failed; call MPIX_Comm_failure_ack, and "
-         "wait again");
-  }
   if (work.pending != nullptr && work.pending->error_code() == errc::cancelled) {
     return set_status(status, 0, MPI_ANY_SOURCE, MPI_ANY_TAG, true);
   }
@@ -68,7 +61,7 @@ void report_and_end(request_slot& work, MPI_Status* status) {
 
 [[gnu::noinline]] void finish_in_general(MPI_Request& handle, request_slot& work,
                                          MPI_Status* status) {
-  if (is_interrupted(work)) return report_outcome(work, status);
+  if (!work.done()) throw interruption_of(work);
   if (request_slot& named = request_of(handle); &named == &work) {
     handle = MPI_REQUEST_NULL;
   } else {
@@ -83,11 +76,13 @@ void report_and_end(request_slot& work, MPI_Status* status) {
   recycle(work);
 }
 
-/// Ends a request that is done. If it failed, it is ended all the same, and then this throws.
+/// Ends a request that has settled. If it failed, it is ended all the same, and then this throws.
+/// If it is only interrupted, it stays.
 [[gnu::always_inline]] inline void finish(MPI_Request& handle, request_slot& work,
                                           MPI_Status* status) {
   const bool plain = work.live == to_bits(handle);
-  if (plain && work.form == request::form_t::receive && !work.receive.failed()) {
+  if (plain && work.form == request::form_t::receive && work.receive.done() &&
+      !work.receive.failed()) {
     set_status(status, work.receive.result());
   } else if (plain && (work.form == request::form_t::sent ||
                        (work.form == request::form_t::send && !work.send.failed()))) {
@@ -101,12 +96,17 @@ void report_and_end(request_slot& work, MPI_Status* status) {
 
 [[gnu::always_inline]] inline void wait_for(request_slot& work, call_site site) noexcept {
   operation* const awaited = work.pending;
-  if (awaited != nullptr && !awaited->done()) wait_all({&awaited, 1}, site);
+  if (awaited == nullptr || awaited->done()) return;
+  if (outlives_ranks && work.form == request::form_t::receive) [[unlikely]] {
+    wait_any({&awaited, 1}, site);
+  } else {
+    wait_all({&awaited, 1}, site);
+  }
 }
 
-bool done_after_polling(const request_slot& work) {
+bool settled_after_polling(const request_slot& work) {
   if (!work.done()) the_job().poll();
-  return work.done();
+  return work.settled();
 }
 
 /// Ends several requests in one call, where a failure goes into its own status.
@@ -126,6 +126,13 @@ class batch {
 
   void leave_pending() noexcept {
     if (MPI_Status* status = next_status()) status->MPI_ERROR = MPI_ERR_PENDING;
+  }
+
+  /// The request stays, even if it has got its message meanwhile.
+  void leave_interrupted(const request_slot& work) try {
+    throw interruption_of(work);
+  } catch (const request_failure& what) {
+    record(what, next_status());
   }
 
   /// Like add(), but the request stays as it is.
@@ -196,12 +203,12 @@ std::span<MPI_Request> request_array(const MPI_Request* handles, int count) {
   return array_argument(const_cast<MPI_Request*>(handles), count, "array_of_requests");
 }
 
-/// The index of the first request that is done. If none is, says whether any is active.
+/// The index of a request that has settled. If none is, says whether any is active.
 struct scan_result {
-  std::optional<std::size_t> first_done;
+  std::optional<std::size_t> settled;
   bool any_active = false;
 
-  [[nodiscard]] bool must_wait() const noexcept { return any_active && !first_done; }
+  [[nodiscard]] bool must_wait() const noexcept { return any_active && !settled; }
 };
 
 scan_result scan_requests(std::span<MPI_Request> handles) {
@@ -209,7 +216,7 @@ scan_result scan_requests(std::span<MPI_Request> handles) {
   for (std::size_t i = 0; i < handles.size(); ++i) {
     const request_slot* work = work_of(handles[i]);
     if (work == nullptr) continue;
-    if (work->done()) return {i, true};
+    if (work->settled()) return {i, true};
     result.any_active = true;
   }
   return result;
@@ -222,22 +229,45 @@ scan_result test_for_any(std::span<MPI_Request> handles) {
   return scan_requests(handles);
 }
 
+/// Polls once. If the last thing that this completes is one of these requests, returns its index.
+std::optional<std::size_t> poll_for_one_of(std::span<MPI_Request> handles,
+                                           const operation& pending) {
+  const void* const latest = detail::poll_for(pending);
+  const std::optional<handle_bits> index =
+      latest != nullptr ? requests.index_at(latest) : std::nullopt;
+  if (!index) return {};
+  // The slot itself may be another thread's, until a handle here names it.
+  const auto found = std::ranges::find_if(handles, [&](MPI_Request handle) {
+    return (to_bits(handle) & dynamic_handle::index_mask) == *index;
+  });
+  const request_slot* work = found != handles.end() ? work_of(*found) : nullptr;
+  if (work == nullptr || !work->done()) return {};
+  return found - handles.begin();
+}
+
 scan_result wait_for_any(std::span<MPI_Request> handles, call_site site) {
-  std::array<operation*, 64> few;
-  // A search of a long list costs more than a poll, and ends half way if something has come.
-  if (handles.size() > few.size()) the_job().poll();
-  const auto many = handles.size() > few.size()
-                        ? std::make_unique_for_overwrite<operation*[]>(handles.size())
-                        : nullptr;
-  const std::span<operation*> awaited(many ? many.get() : few.data(), handles.size());
-  bool any_active = false;
-  for (std::size_t i = 0; i < handles.size(); ++i) {
-    const request_slot* work = work_of(handles[i]);
-    if (work != nullptr && work->done()) return {i, true};
-    any_active |= work != nullptr;
-    awaited[i] = work != nullptr ? work->pending : nullptr;
+  // A look at so many requests costs several polls. So the search of a longer list polls as it
+  // goes, and takes what comes meanwhile.
+  constexpr std::size_t few = 32;
+  std::array<operation*, 8 * few> on_stack;
+  const auto on_heap = handles.size() > on_stack.size()
+                           ? std::make_unique_for_overwrite<operation*[]>(handles.size())
+                           : nullptr;
+  const std::span<operation*> awaited(on_heap ? on_heap.get() : on_stack.data(), handles.size());
+  const operation* pending = nullptr;
+  for (std::size_t i = 0; i < handles.size();) {
+    if (pending != nullptr) {
+      if (const auto index = poll_for_one_of(handles, *pending)) return {index, true};
+    }
+    for (const std::size_t end = std::min(i + few, handles.size()); i != end; ++i) {
+      const request_slot* work = work_of(handles[i]);
+      awaited[i] = work != nullptr ? work->pending : nullptr;
+      if (work == nullptr) continue;
+      if (work->done()) return {i, true};
+      pending = work->pending;
+    }
   }
-  return any_active ? scan_result{wait_any(awaited, site), true} : scan_result{};
+  return pending != nullptr ? scan_result{wait_any(awaited, site), true} : scan_result{};
 }
 
 /// Where ranks recover, a live peer may never answer once something has failed. So this returns at
@@ -250,13 +280,23 @@ scan_result wait_for_any(std::span<MPI_Request> handles, call_site site) {
     works.push_back(work_of(handle));
     awaited.push_back(works.back() != nullptr ? works.back()->pending : nullptr);
   }
+  const request_slot* interrupted = nullptr;
   for (std::size_t i = 0; (i = wait_any(awaited, site)) != awaited.size(); awaited[i] = nullptr) {
+    if (!awaited[i]->done()) {
+      interrupted = works[i];
+      break;
+    }
     if (awaited[i]->failed() && awaited[i]->error_code() != errc::cancelled) break;
   }
   batch finished(statuses);
   for (std::size_t i = 0; i < handles.size(); ++i) {
-    works[i] == nullptr || works[i]->done() ? finished.add(handles[i], works[i])
-                                            : finished.leave_pending();
+    if (interrupted != nullptr && works[i] == interrupted) {
+      finished.leave_interrupted(*interrupted);
+    } else if (works[i] == nullptr || works[i]->settled()) {
+      finished.add(handles[i], works[i]);
+    } else {
+      finished.leave_pending();
+    }
   }
   finished.close();
 }
@@ -266,9 +306,9 @@ enum class request_use : std::uint8_t { finish, inspect };
 
 void report_one_of(std::span<MPI_Request> handles, scan_result found, request_use use, int& index,
                    MPI_Status* status) {
-  index = found.first_done ? static_cast<int>(*found.first_done) : MPI_UNDEFINED;
-  if (found.first_done) {
-    request_slot& work = *current_work(handles[index]);
+  index = found.settled ? static_cast<int>(*found.settled) : MPI_UNDEFINED;
+  if (found.settled) {
+    request_slot& work = *work_of(handles[index]);
     use == request_use::finish ? finish(handles[index], work, status)
                                : report_outcome(work, status);
   } else if (!found.any_active) {
@@ -279,12 +319,12 @@ void report_one_of(std::span<MPI_Request> handles, scan_result found, request_us
 void report_some_of(std::span<MPI_Request> handles, scan_result found, request_use use, int& count,
                     int* indices, MPI_Status* statuses) {
   count = found.any_active ? 0 : MPI_UNDEFINED;
-  if (!found.first_done) return;
+  if (!found.settled) return;
   required(indices, "array_of_indices");
   batch finished(statuses);
-  for (std::size_t i = *found.first_done; i < handles.size(); ++i) {
+  for (std::size_t i = 0; i < handles.size(); ++i) {
     request_slot* work = work_of(handles[i]);
-    if (work == nullptr || !work->done()) continue;
+    if (work == nullptr || (i != found.settled && !work->settled())) continue;
     indices[count++] = static_cast<int>(i);
     use == request_use::finish ? finished.add(handles[i], work) : finished.inspect(work);
   }
@@ -297,12 +337,12 @@ void test_every(std::span<MPI_Request> handles, request_use use, int& flag, MPI_
   for (MPI_Request handle : handles) {
     const request_slot* work = work_of(handle);
     if (work == nullptr || work->done()) continue;
-    if (std::exchange(polled, true) || !done_after_polling(*work)) return;
+    if (!(std::exchange(polled, true) ? work->settled() : settled_after_polling(*work))) return;
   }
   flag = 1;
   batch finished(statuses);
   for (MPI_Request& handle : handles) {
-    request_slot* work = current_work(handle);
+    request_slot* work = work_of(handle);
     use == request_use::finish ? finished.add(handle, work) : finished.inspect(work);
   }
   finished.close();
@@ -329,7 +369,7 @@ void test_one(std::span<MPI_Request> handles, request_use use, int& index, int& 
   request_slot* work = work_of(handle);
   flag = 1;
   if (work == nullptr) return set_empty_status(status);
-  if (done_after_polling(*work)) return finish(handle, *work, status);
+  if (settled_after_polling(*work)) return finish(handle, *work, status);
   flag = 0;
 }
 
@@ -337,7 +377,7 @@ void mpi_request_get_status(MPI_Request handle, int& flag, MPI_Status* status) {
   request_slot* work = work_of(handle);
   flag = 1;
   if (work == nullptr) return set_empty_status(status);
-  if (done_after_polling(*work)) return report_outcome(*work, status);
+  if (settled_after_polling(*work)) return report_outcome(*work, status);
   flag = 0;
 }
 

@@ -114,7 +114,7 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
   request_slot& slot = new_request();
   new (&slot.receive) receive_operation(e.comm.native.receive(e.data, e.rank, e.tag, site));
   if (e.rank == any_source && outlives_ranks) [[unlikely]] {
-    keep_wildcard_terms(slot, e.data.data, e.data.size, e.data.shape, e.tag);
+    detail::outlast_failures(slot.receive);
   }
   return start_receive_in(slot, e.comm, e.type, e.data);
 }

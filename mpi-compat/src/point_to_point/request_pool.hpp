@@ -6,8 +6,10 @@
 #include <new>
 
 #include <onward/message.hpp>
+#include <onward/recovery.hpp>
 
 #include "core/request.hpp"
+#include "core/session.hpp"
 #include "data/datatype.hpp"
 
 namespace onward::mpi {
@@ -32,13 +34,6 @@ struct request_extension : counted {
 
   /// Of a persistent request: its current work, or null while it is inactive.
   request_slot* active = nullptr;
-};
-
-/// Of a receive from any source, in a job that outlives its ranks: what to post again. It is kept
-/// out of the slot, whose size shows in the time of thousands of posted receives.
-struct wildcard_terms final : request_extension {
-  mutable_buffer buffer;
-  int tag = 0;
 };
 
 /// What a request handle names. Sends and receives live in the pool's slot itself, so starting
@@ -67,6 +62,10 @@ struct request {
   };
 
   [[nodiscard]] bool done() const noexcept { return pending == nullptr || pending->done(); }
+  /// Whether a wait for it is over. A receive from any source may then only be interrupted.
+  [[nodiscard]] bool settled() const noexcept {
+    return done() || (outlives_ranks && detail::is_interrupted(*pending));
+  }
 };
 
 inline constinit slot_pool<request> requests;
@@ -110,23 +109,11 @@ inline MPI_Request handle_of_request(const request_slot& slot) noexcept {
   slot.receive.~receive_operation();
   slot.form = request::form_t::sent;
   slot.pending = nullptr;
-  slot.extension.reset();
   slot.type.reset();
   slot.scope.reset();
   const critical_section guard;
   requests.give_back(slot);
 }
-
-void keep_wildcard_terms(request_slot& slot, void* data, std::size_t size, const layout* shape,
-                         int tag);
-/// Whether it is a receive from any source that a failure has ended, but that counts as pending.
-inline bool is_interrupted(const request_slot& slot) noexcept {
-  return slot.form == request::form_t::receive && slot.extension.get() != nullptr &&
-         slot.receive.done() && slot.receive.error_code() == errc::peer_failed &&
-         slot.receive.result().source == any_source;
-}
-/// Makes the receive of an interrupted request anew, for the caller to start or cancel.
-receive_operation& renew(request_slot& slot);
 
 /// For work that nobody waits for. A job that outlives its ranks expects to lose messages to them.
 bool failed_unexpectedly(const operation& work) noexcept;

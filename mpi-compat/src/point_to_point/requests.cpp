@@ -156,26 +156,13 @@ void complete_orphans(const std::function<bool(const annotated* scope)>& chosen,
     return take_orphans([&](const request_slot& each) { return chosen(each.scope.get()); });
   }();
   for (request_slot* each : taken) {
+    if (outlives_ranks) {
+      wait_any({&each->pending, 1}, site);
+      each->pending->cancel();  // If it is only interrupted, its sender may be dead.
+    }
     wait_all({&each->pending, 1}, site);
     bury(*each);
   }
-}
-
-void keep_wildcard_terms(request_slot& slot, void* data, std::size_t size, const layout* shape,
-                         int tag) {
-  const auto terms = make_ref<wildcard_terms>();
-  terms->buffer = {data, size, shape};
-  terms->tag = tag;
-  slot.extension = terms;
-}
-
-receive_operation& renew(request_slot& slot) {
-  const communicator& comm = static_cast<comm_object&>(*slot.scope).native;
-  const call_site site = slot.receive.site();
-  const auto& terms = static_cast<const wildcard_terms&>(*slot.extension);
-  slot.receive.~receive_operation();
-  return *new (&slot.receive)
-      receive_operation(comm.receive(terms.buffer, any_source, terms.tag, site));
 }
 
 request_slot& finished_with(std::size_t bytes, int source, int tag) {
@@ -223,7 +210,6 @@ void mpi_cancel(MPI_Request& handle) {
   if (slot->form == request::form_t::persistent) slot = slot->extension->active;
   if (slot == nullptr) fail(MPI_ERR_REQUEST, "the persistent request is not active");
   if (slot->form == request::form_t::extended) return slot->extension->cancel(*slot);
-  if (is_interrupted(*slot)) renew(*slot);
   if (slot->pending != nullptr) slot->pending->cancel();
 }
 

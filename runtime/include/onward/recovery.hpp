@@ -57,5 +57,10 @@ namespace detail {
 /// From now on `part`, which serves calls on `whole`, is revoked whenever `whole` is.
 ONWARD_API void revoke_with(const communicator& part, const communicator& whole);
 
+/// For a receive from any_source that has not started. Where it would fail for a failure that is
+/// not acknowledged, it keeps its place and is only interrupted: wait_any() returns it undone.
+ONWARD_API void outlast_failures(receive_operation& op) noexcept;
+[[nodiscard]] ONWARD_API bool is_interrupted(const operation& op) noexcept;
+
 }  // namespace detail
 }  // namespace onward

@@ -127,6 +127,7 @@ class engine {
   void complete(operation& op, errc failure = {}) noexcept {
     assert(!op.linked());
     ++completions_;
+    latest_ = &op;
     op.failure_ = failure;
     if (op.continuation_ == nullptr) {
       op.phase_.store(operation::phase_t::done, std::memory_order_release);
@@ -135,8 +136,15 @@ class engine {
       queue(op.lane_).push_back(op);
     }
   }
+  /// Of a pending operation, until begin() or complete().
+  void interrupt(operation& op) noexcept {
+    ++completions_;
+    op.phase_.store(operation::phase_t::interrupted, std::memory_order_release);
+  }
   /// A measure of activity, which changes whenever an operation becomes ready or done.
   [[nodiscard]] std::uint64_t completions() const noexcept { return completions_; }
+  /// Where the operation was that completed last. It may be gone.
+  [[nodiscard]] const void* latest_completion() const noexcept { return latest_; }
   [[nodiscard]] bool application_lane_ready() const noexcept {
     return !lanes_[static_cast<unsigned>(lane::application)].empty();
   }
@@ -174,6 +182,7 @@ class engine {
 
   ownership lock_;
   std::uint64_t completions_ = 0;
+  const void* latest_ = nullptr;
   std::array<list<operation>, 3> lanes_;
   list<condition> conditions_;
   std::vector<event_source*> sources_;

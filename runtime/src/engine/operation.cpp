@@ -21,7 +21,7 @@ void operation::cancel() noexcept {
   const detail::engine::guard hold(*engine_);
   // Even before its own start, a composite may stand for operations that are under way.
   const bool may_have_parts = !started() && kind_ == detail::operation_kind::composite;
-  if (phase() == phase_t::pending || may_have_parts) withdraw();
+  if (phase() == phase_t::pending || phase() == phase_t::interrupted || may_have_parts) withdraw();
   if (phase() == phase_t::fresh) engine_->complete(*this, errc::cancelled);
 }
 
@@ -57,7 +57,7 @@ void operation::abandon() noexcept {
   {
     const detail::engine::guard hold(*engine_);
     forget_continuation();
-    if (phase() == phase_t::pending) withdraw();
+    if (!done()) withdraw();
   }
   if (done()) return;
   operation* const self = this;
@@ -81,6 +81,14 @@ std::size_t wait_any(std::span<operation* const> operations, call_site site) noe
 }
 
 namespace detail {
+
+const void* poll_for(const operation& pending) noexcept {
+  engine& owner = access::owner(pending);
+  const engine::guard hold(owner);
+  const std::uint64_t before = owner.completions();
+  owner.poll();
+  return owner.completions() != before ? owner.latest_completion() : nullptr;
+}
 
 void condition::start() noexcept {
   const engine::guard hold(*engine_);

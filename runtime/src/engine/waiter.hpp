@@ -13,6 +13,7 @@
 
 #include <onward/operation.hpp>
 
+#include "engine/access.hpp"
 #include "engine/core_share.hpp"
 #include "engine/ownership.hpp"
 #include "support/unique_fd.hpp"
@@ -46,7 +47,9 @@ struct blocked_wait : list_hook {
     return std::exchange(completions_seen, completions) != completions && find_first_done();
   }
   bool find_first_done() noexcept {
-    const auto done = [](const operation* op) { return op != nullptr && op->done(); };
+    const auto done = [](const operation* op) {
+      return op != nullptr && (op->done() || access::is_interrupted(*op));
+    };
     first_done = std::ranges::find_if(operations, done) - operations.begin();
     return first_done != operations.size();
   }

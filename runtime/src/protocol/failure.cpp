@@ -3,6 +3,8 @@
 #include <cassert>
 #include <vector>
 
+#include <onward/recovery.hpp>
+
 #include "engine/access.hpp"
 #include "engine/engine.hpp"
 #include "protocol/protocol.hpp"
@@ -91,7 +93,15 @@ void protocol::close_contexts(
 }
 
 void protocol::reopen_wildcards(std::uint64_t context) noexcept {
-  if (!is_closed(context)) closures_.erase(context);
+  if (is_closed(context) || closures_.erase(context) == 0) return;
+  posted_.for_each([&](match_operation& op) {
+    if (op.key_.context == context) engine::begin(op);
+  });
+}
+
+bool protocol::interrupts(const match_operation& op) const noexcept {
+  const closure* closed = op.outlasts_failures_ ? closure_of(op.key_.context) : nullptr;
+  return closed != nullptr && closed->wildcards_only;
 }
 
 /// A message whose sender awaits an answer stays, until that sender learns too and retracts it.
@@ -113,6 +123,7 @@ errc protocol::doom_of(std::uint64_t context, peer_id& other) const noexcept {
 void protocol::fail_doomed_receives() noexcept {
   std::vector<std::pair<match_operation*, errc>> doomed;
   posted_.for_each([&](match_operation& op) {
+    if (interrupts(op)) return engine_.interrupt(op);
     if (const errc doom = doom_of(op.key_.context, op.peer_); doom != errc{}) {
       doomed.emplace_back(&op, doom);
     }
@@ -122,6 +133,10 @@ void protocol::fail_doomed_receives() noexcept {
     engine_.complete(*op, doom);
   }
 }
+
+void outlast_failures(receive_operation& op) noexcept { access::outlast_failures(op); }
+
+bool is_interrupted(const operation& op) noexcept { return access::is_interrupted(op); }
 
 error protocol::explain(errc failure, const char* operation, int rank, peer_id culprit) {
   if (failure != errc::peer_failed) return plain_error(failure, operation, rank);

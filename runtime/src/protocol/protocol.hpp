@@ -137,6 +137,7 @@ class protocol final : public frame_sink, private event_source {
   [[nodiscard]] const closure* closure_of(std::uint64_t context) const noexcept;
   [[nodiscard]] bool is_closed(std::uint64_t context) const noexcept;
   [[nodiscard]] bool is_for_nobody(const incoming& message) const noexcept;
+  [[nodiscard]] bool interrupts(const match_operation& op) const noexcept;
   errc doom_of(std::uint64_t context, peer_id& other) const noexcept;
   void fail_doomed_receives() noexcept;
 

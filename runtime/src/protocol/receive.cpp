@@ -106,6 +106,7 @@ void protocol::on_message(incoming message, bytes data) noexcept {
 void protocol::hand_over(const incoming& message, bytes data, arrival* held) noexcept {
   while (match_operation* waiting = posted_.find(message.key)) {
     posted_.remove(*waiting);
+    engine::begin(*waiting);  // If it was interrupted.
     if (access::kind(*waiting) == operation_kind::receive) {
       deliver(static_cast<receive_operation&>(*waiting), message, data);
       if (held != nullptr) held->destroy();
@@ -140,6 +141,10 @@ void protocol::give_back(arrival& message) noexcept {
 
 [[gnu::always_inline]] inline void protocol::post(match_operation& op) noexcept {
   if (careful_) [[unlikely]] {
+    if (interrupts(op)) {
+      posted_.post(op);
+      return engine_.interrupt(op);
+    }
     const errc doom = doom_of(op.key_.context, op.peer_);
     if (doom != errc{}) return engine_.complete(op, doom);
   }
