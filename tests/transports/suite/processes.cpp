@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <thread>
 
@@ -115,6 +116,10 @@ enum class death : std::uint8_t { before_contact, after_envelope, mid_transfer, 
 
 /// The others wait for rank 1, and the job must end with its name.
 void killed_rank(rank_context& me, death when) {
+  // A word from rank 0, by way of rank 2, shows rank 1 that all have started and can talk.
+  if (me.rank != 0) me.receive(nothing, (me.rank + 1) % 3);
+  if (me.rank != 1) me.send(nothing, (me.rank + 2) % 3);
+
   payload data(me.rank == 2 ? 0 : 32 * mib);
   if (me.rank == 2) {
     me.receive(nothing, onward::any_source);
@@ -124,7 +129,10 @@ void killed_rank(rank_context& me, death when) {
     me.receive(data, 1);
   } else {
     auto send = me.world.send(data, 0);
-    if (when == death::while_awaited) me.world.probe(0).wait();
+    if (when == death::while_awaited) {
+      auto probe = me.world.probe(0);
+      complete(probe);
+    }
     if (when == death::after_envelope || when == death::mid_transfer) {
       me.send(nothing, 0, 1, completion::delivered);
       send.start();
@@ -132,6 +140,7 @@ void killed_rank(rank_context& me, death when) {
     if (when == death::mid_transfer) {
       me.send(nothing, 0, 1, completion::delivered);  // Its answer follows the envelope's.
     }
+    std::fputs("the victim has come to its end\n", stderr);
     std::raise(SIGKILL);
   }
   if (me.rank == 0) me.receive(nothing, 1, 2);
@@ -143,7 +152,9 @@ void staggered_exit(rank_context& me) {
   if (me.rank != 0) me.send(nothing, me.rank - 1, 0, completion::delivered);
 }
 
-constexpr std::string_view names_rank_1 = "rank 1[^0-9].*(killed|SIGKILL|signal 9|died|failed)";
+// A job that fails for another reason may name rank 1 too, but without its last words.
+constexpr std::string_view names_rank_1 =
+    "the victim has come to its end && rank 1[^0-9].*(SIGKILL|signal 9|died|failed)";
 
 constexpr test_case process_table[] = {
     {"fork_in_flight", 2, fork_in_flight},

@@ -89,7 +89,8 @@ struct test_case {
   void (*run)(rank_context&);
   /// NAME=value, with spaces between; set before the job starts.
   std::string_view settings = {};
-  /// If not empty, the job must fail, and its output match this extended regular expression.
+  /// If not empty, the job must fail, and its output match this extended regular expression; or
+  /// each of several, with " && " between.
   std::string_view failure = {};
   bool concurrent_threads = false;
 };
