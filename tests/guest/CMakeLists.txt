@@ -22,3 +22,12 @@ add_guest_test(siw siw suite pages)
 if(NOT ONWARD_SANITIZE)
   add_guest_test(imb rxe imb rma)
 endif()
+
+if(TARGET ofi_test)
+  # The flood runs here, since the provider's buffers count towards its bound. Cases that ask nothing
+  # more of the provider make room for it; tests/ofi runs them on ofi_rxm over TCP.
+  string(REPLACE "flood|" "" too_slow "${too_slow}")
+  string(APPEND too_slow "|move_after|matched_passes|too_many|cancel_race|pages_open|bad_receive"
+                         "|window_(lone_put|atomics|locks|update_order)")
+  add_guest_test(ofi rxe ofi)
+endif()

@@ -235,5 +235,20 @@ TEST_F(ofi_parts, a_send_to_a_closed_endpoint_is_never_committed) {
   EXPECT_EQ(sender.committed, 1U);
 }
 
+// Only an adapter takes a message while its process is stopped, so this matters most on verbs.
+TEST_F(ofi_parts, an_endpoint_closes_with_messages_unread) {
+  test_rank& sender = open(0);
+  open(1);
+  open(2);
+  connect(sender, 1);
+  stopped = 1;
+  for (int i = 0; i != 8; ++i) sender.send(1, "unread");
+  run_for(50ms);
+  ranks[1].reset();
+  sender.send(2, "still here");
+  run_until([&] { return !ranks[2]->frames.empty(); });
+  EXPECT_THAT(ranks[2]->frames, ElementsAre("still here"));
+}
+
 }  // namespace
 }  // namespace onward::detail::ofi

@@ -33,6 +33,8 @@ endpoint::endpoint(offer chosen)
       transmit_room_(std::min(kind_.info->tx_attr->size, most_transmits)),
       receive_depth_(std::min(kind_.info->rx_attr->size, most_receives)) {
   fi_info* info = kind_.info.get();
+  // Over TCP it would prepare 65,536 receives, twice.
+  if (kind_.provider().ends_with("ofi_rxm")) info->rx_attr->size = receive_depth_;
   fabric_ = make<fid_fabric>("fi_fabric", [&](fid_fabric** out) {
     return load_library().fabric(info->fabric_attr, out, nullptr);
   });

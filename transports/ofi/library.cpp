@@ -22,6 +22,18 @@ void* load_keeping_signals(const char* name) {
   return handle;
 }
 
+/// With a queue for each connection, ofi_rxm takes 2 MiB for each peer. It also crashes if a
+/// connection closes, at either end, with a message unread: it posts that buffer again on what it
+/// has just freed. Its own credit messages come unannounced, so no handshake could prevent that.
+/// A shared queue outlives every connection.
+void share_rxm_receives() {
+  constexpr const char* shared = "FI_OFI_RXM_USE_SRX";
+  if (std::getenv(shared) != nullptr) return;
+  ::setenv(shared, "1", 0);
+  // Its pool grows by 1,024 buffers, and must have some left for unexpected messages.
+  ::setenv("FI_OFI_RXM_MSG_RX_SIZE", "512", 0);
+}
+
 template <class Function>
 void bind_entry(void* handle, Function*& entry, const char* symbol) {
   entry = reinterpret_cast<Function*>(::dlsym(handle, symbol));
@@ -41,6 +53,7 @@ const library& load_library() {
     } else {
       ::setenv(cache_size, "0", 0);
     }
+    share_rxm_receives();
     void* handle = load_keeping_signals("libfabric.so.1");
     if (handle == nullptr) {
       throw unusable(fmt::format(

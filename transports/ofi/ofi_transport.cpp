@@ -51,9 +51,6 @@ ofi_transport::ofi_transport(offer chosen, const directory& peers)
 }
 
 ofi_transport::~ofi_transport() {
-  // If a message has arrived unseen, ofi_rxm 1.17 posts its buffer again on a connection that it
-  // has just freed.
-  if (!links_.empty()) port_.drain();
   while (!port_.finished().empty()) port_.finished().pop_front();
   if (port_.binds_regions()) {
     for (auto& [peer, each] : links_) each.deregister();
