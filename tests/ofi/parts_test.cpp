@@ -2,7 +2,10 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <algorithm>
 #include <array>
@@ -248,6 +251,80 @@ TEST_F(ofi_parts, an_endpoint_closes_with_messages_unread) {
   sender.send(2, "still here");
   run_until([&] { return !ranks[2]->frames.empty(); });
   EXPECT_THAT(ranks[2]->frames, ElementsAre("still here"));
+}
+
+/// Where the provider is `tcp`, and a send finishes in the kernel. The tests above are for
+/// providers whose sends finish at the peer.
+class ofi_in_kernel : public ofi_parts {
+ protected:
+  void SetUp() override {
+    open(0);
+    open(1);
+    ASSERT_TRUE(ranks[0]->carrier.port().kind().commits_in_kernel());
+    connect(*ranks[0], 1);
+    run_until([&] { return !ranks[1]->frames.empty(); });
+    stopped = 1;
+  }
+
+  /// Both ends of the provider's connection.
+  static std::vector<int> sockets() {
+    std::vector<int> found;
+    for (int descriptor = 3; descriptor != 256; ++descriptor) {
+      tcp_info facts{};
+      socklen_t size = sizeof facts;
+      if (::getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &facts, &size) == 0 &&
+          facts.tcpi_state == TCP_ESTABLISHED) {
+        found.push_back(descriptor);
+      }
+    }
+    return found;
+  }
+};
+
+TEST_F(ofi_in_kernel, what_is_committed_to_a_full_socket_arrives_without_its_sender) {
+  test_rank& sender = *ranks[0];
+  for (const int end : sockets()) {
+    for (const auto [buffer, room] : {std::array{SO_SNDBUF, 16384}, {SO_RCVBUF, 65536}}) {
+      ASSERT_EQ(::setsockopt(end, SOL_SOCKET, buffer, &room, sizeof room), 0);
+    }
+  }
+  while (sender.send(1, std::string(4000, 'x')) == send_result::queued) sender.carrier.poll();
+  run_for(20ms);
+  ASSERT_GT(sender.committed, 1U);
+  ASSERT_LT(sender.committed, packet_reach / 2) << "the socket never filled";
+
+  stopped = 0;
+  run_until([&, end = net::clock::now() + 30s] {
+    return ranks[1]->frames.size() >= sender.committed || net::clock::now() > end;
+  });
+  EXPECT_EQ(ranks[1]->frames.size(), sender.committed);
+}
+
+TEST_F(ofi_in_kernel, a_frame_lost_with_its_connection_fails_the_pair) {
+  connect(*ranks[0], 1);
+  const std::vector<int> ends = sockets();
+  run_until([&] {
+    return std::ranges::any_of(ends, [](int end) {
+      std::string lost(4096, '\0');
+      return ::recv(end, lost.data(), lost.size(), MSG_DONTWAIT) > 0 &&
+             lost.find("hello") != std::string::npos;
+    });
+  });
+  for (const int end : ends) ::shutdown(end, SHUT_RDWR);
+  stopped = -1;
+  run_until([&] { return !(ranks[0]->failure + ranks[1]->failure).empty(); });
+  EXPECT_THAT(ranks[0]->failure + ranks[1]->failure, HasSubstr("libfabric's tcp"));
+  EXPECT_THAT(ranks[1]->frames, ElementsAre("hello"));
+}
+
+TEST_F(ofi_in_kernel, a_peer_is_silent_until_it_confirms_what_was_committed) {
+  connect(*ranks[0], 1);
+  auto& path = static_cast<link&>(ranks[0]->carrier.channel_to(peer_id{1}));
+  path.is_stuck();
+  EXPECT_TRUE(path.is_stuck());
+  stopped = -1;
+  run_until([&] { return !path.is_stuck() && !path.is_stuck(); });
+  EXPECT_THAT(ranks[1]->frames, ElementsAre("hello", "hello"));
 }
 
 }  // namespace

@@ -31,8 +31,11 @@ std::uint64_t random_key(std::size_t width) noexcept {
 endpoint::endpoint(offer chosen)
     : kind_(std::move(chosen)),
       transmit_room_(std::min(kind_.info->tx_attr->size, most_transmits)),
-      receive_depth_(std::min(kind_.info->rx_attr->size, most_receives)) {
+      receive_depth_(std::min(kind_.info->rx_attr->size, most_receives)),
+      send_level_(kind_.commits_in_kernel() ? FI_INJECT_COMPLETE : FI_TRANSMIT_COMPLETE) {
   fi_info* info = kind_.info.get();
+  // ofi_rxm's sends take the default level, whatever they name.
+  if (kind_.commits_in_kernel()) info->tx_attr->op_flags = send_level_;
   // Over TCP it would prepare 65,536 receives, twice.
   if (kind_.provider().ends_with("ofi_rxm")) info->rx_attr->size = receive_depth_;
   fabric_ = make<fid_fabric>("fi_fabric", [&](fid_fabric** out) {
@@ -136,9 +139,8 @@ long endpoint::transmit(packet& context, Post post) noexcept {
 long endpoint::send(packet& filled, fi_addr_t to) noexcept {
   const iovec piece{filled.data, filled.size};
   const fi_msg message{&piece, &filled.descriptor, 1, to, context_of(filled), 0};
-  return transmit(filled, [&] {
-    return fi_sendmsg(endpoint_.get(), &message, FI_COMPLETION | FI_TRANSMIT_COMPLETE);
-  });
+  return transmit(
+      filled, [&] { return fi_sendmsg(endpoint_.get(), &message, FI_COMPLETION | send_level_); });
 }
 
 long endpoint::transfer(packet& context, fi_addr_t to, const remote_access& access,

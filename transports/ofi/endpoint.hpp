@@ -81,7 +81,7 @@ class endpoint {
   // Each returns 0, -FI_EAGAIN or another error. A packet that is taken ends in finished().
 
   long receive(packet& into, std::size_t capacity) noexcept;
-  /// Finishes once the packet is at the peer.
+  /// Finishes once the packet is at the peer, or in the kernel where the offer commits there.
   long send(packet& filled, fi_addr_t to) noexcept;
   /// One piece of a put or a get, from `offset` in the access on. Finishes once it is in place.
   long transfer(packet& context, fi_addr_t to, const remote_access& access, std::size_t offset,
@@ -123,6 +123,7 @@ class endpoint {
   offer kind_;
   std::size_t transmit_room_;  // Not every provider keeps its completion queue from overrunning.
   std::size_t receive_depth_;
+  std::uint64_t send_level_;
   owned<fid_fabric> fabric_;
   owned<fid_domain> domain_;
   owned<fid_av> addresses_;

@@ -12,6 +12,13 @@
 namespace onward::detail::ofi {
 namespace {
 
+constexpr const char* library_name = "libfabric.so.1";
+
+bool is_zero(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr && std::string_view(value) == "0";
+}
+
 /// The PSM libraries, which libfabric may link, take over these signals as they load.
 void* load_keeping_signals(const char* name) {
   constexpr std::array signals{SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
@@ -34,6 +41,15 @@ void share_rxm_receives() {
   ::setenv("FI_OFI_RXM_MSG_RX_SIZE", "512", 0);
 }
 
+/// When a socket is full, the tcp provider would copy a send aside and call it complete. Returns
+/// whether that is sure to be off: a libfabric that is loaded already may have read its variables.
+bool switch_off_tcp_staging() {
+  constexpr const char* size = "FI_TCP_STAGING_SBUF_SIZE";
+  if (::dlopen(library_name, RTLD_LAZY | RTLD_NOLOAD) != nullptr) return false;
+  ::setenv(size, "0", 0);
+  return is_zero(size);
+}
+
 template <class Function>
 void bind_entry(void* handle, Function*& entry, const char* symbol) {
   entry = reinterpret_cast<Function*>(::dlsym(handle, symbol));
@@ -54,21 +70,21 @@ const library& load_library() {
       ::setenv(cache_size, "0", 0);
     }
     share_rxm_receives();
-    void* handle = load_keeping_signals("libfabric.so.1");
+    library api{};
+    api.caches_registrations = !is_zero(cache_size);
+    api.stages_tcp_sends = !switch_off_tcp_staging();
+    void* handle = load_keeping_signals(library_name);
     if (handle == nullptr) {
       throw unusable(fmt::format(
           "{}; install libfabric (Debian: libfabric1), or add its directory to LD_LIBRARY_PATH",
           ::dlerror()));
     }
-    library api{};
     bind_entry(handle, api.version, "fi_version");
     bind_entry(handle, api.getinfo, "fi_getinfo");
     bind_entry(handle, api.dupinfo, "fi_dupinfo");
     bind_entry(handle, api.freeinfo, "fi_freeinfo");
     bind_entry(handle, api.fabric, "fi_fabric");
     bind_entry(handle, api.strerror, "fi_strerror");
-    const char* size = std::getenv(cache_size);
-    api.caches_registrations = size == nullptr || std::string_view(size) != "0";
     return api;
   }();
   return loaded;

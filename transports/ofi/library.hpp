@@ -28,6 +28,8 @@ struct library {
   /// The providers' own registration cache is on. A mapping can have only one watcher, so Onward's
   /// must then keep nothing.
   bool caches_registrations;
+  /// The tcp provider may keep a send in a buffer of its own.
+  bool stages_tcp_sends;
 };
 
 /// Loads libfabric, once and for good. Throws `unusable` if it is missing.

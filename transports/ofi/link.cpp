@@ -1,8 +1,7 @@
 #include "ofi/link.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include <fmt/format.h>
@@ -14,15 +13,12 @@ namespace {
 constexpr std::size_t packet_window = 32;
 
 /// A provider over sockets would drop the connection at a protected page, and registering does not
-/// find one there. Such memory goes as frames, whose copy faults in the rank that owns it.
-bool has_closed_page(const offer& kind, bytes memory, int populate) noexcept {
-  if (kind.pins()) return false;
-  const page_range pages = page_range::around(memory.data(), memory.size());
-  const auto refuses = [&](std::uintptr_t first, std::size_t size) {
-    return ::madvise(reinterpret_cast<void*>(first), size, populate) != 0;
-  };
-  // Before Linux 5.14 even an empty range is refused.
-  return refuses(pages.begin, pages.size()) && !refuses(pages.begin, 0);
+/// find one there. So each page is touched first, and faults in its own rank as in a plain copy.
+template <class Byte, class Touch>
+void touch_pages(std::span<Byte> memory, Touch touch) noexcept {
+  constexpr std::size_t smallest_page = 4096;
+  for (std::size_t at = 0; at < memory.size(); at += smallest_page) touch(memory[at]);
+  if (!memory.empty()) touch(memory.back());
 }
 
 constexpr bool precedes(std::uint32_t a, std::uint32_t b) noexcept {
@@ -155,9 +151,13 @@ void link::on_packet(std::uint32_t sequence, bytes records) noexcept {
   used_ = true;
   if (records.empty()) {
     if (precedes(acknowledged_, sequence)) acknowledged_ = sequence;
+    follow_ups_ = 0;
     return commit();
   }
   if (sequence != received_) {
+    if (context_.port.kind().is_tcp()) {
+      return fail("its connection on libfabric's tcp broke, and lost packets; check the network");
+    }
     if (!precedes(sequence, reported_ + packet_reach)) return fail("it sent a malformed packet");
     if (precedes(received_, sequence)) early_[sequence].assign(records.begin(), records.end());
     return;
@@ -170,11 +170,13 @@ void link::on_packet(std::uint32_t sequence, bytes records) noexcept {
     ++received_;
     deliver(held.mapped());
   }
-  const bool due = acknowledges_ || received_ - reported_ >= packet_reach / 2;
-  if (due && state_ == phase::open) {
-    owes_acknowledgement_ = true;
-    enlist();
-  }
+  if (acknowledges_ || received_ - reported_ >= packet_reach / 2) owe_acknowledgement();
+}
+
+void link::owe_acknowledgement() noexcept {
+  if (state_ != phase::open) return;
+  owes_acknowledgement_ = true;
+  enlist();
 }
 
 void link::deliver(bytes records) noexcept {
@@ -192,6 +194,8 @@ void link::deliver(bytes records) noexcept {
       context_.sink->on_bulk_received(peer_, transfer);
     } else if (record.kind == record_kind::goodbye) {
       heard_goodbye_ = true;
+    } else if (record.kind == record_kind::query) {
+      owe_acknowledgement();
     } else {
       return fail("it sent a malformed packet");
     }
@@ -207,7 +211,7 @@ std::optional<region_token> link::expose(std::uint64_t transfer,
   registration_cache& cache = context_.memory.cache();
   const bool pays = kind.pins() ? cache.pays_for(destination) : destination.size() > 2 * max_body;
   if (state_ != phase::open || !kind.has_rma() || !pays) return std::nullopt;
-  if (has_closed_page(kind, destination, MADV_POPULATE_WRITE)) return std::nullopt;
+  if (!kind.pins()) touch_pages(destination, [](volatile std::byte& one) { one = std::byte{}; });
   registration_cache::lease registered = cache.acquire(destination, rights::destination);
   if (!registered) return std::nullopt;
   const region_token token = registered.as<region>().key_for(destination.data());
@@ -223,7 +227,7 @@ bool link::start_bulk(std::uint64_t local, std::uint64_t remote, const region_to
                       bytes source) noexcept {
   const offer& kind = context_.port.kind();
   if (state_ != phase::open || !kind.has_rma()) return false;
-  if (has_closed_page(kind, source, MADV_POPULATE_READ)) return false;
+  if (!kind.pins()) touch_pages(source, [](const volatile std::byte& one) { return one; });
   remote_access& write = bulks_.emplace_back(bulk{{}, local, remote, {}}).write;
   write.peer = peer_;
   write.key = token;
@@ -305,8 +309,18 @@ bool link::closed() const noexcept {
           acknowledgements_in_flight_ == 0);
 }
 
+// The provider replaces a broken connection without a word, if no send is pending on it. The query
+// then shows the peer the gap. A stopped peer gets ever fewer, so that they do not fill its reach.
+void link::follow_up() noexcept {
+  if (state_ != phase::open || leaving_ || heard_goodbye_) return;
+  if (first_unconfirmed() == committed_ || !std::has_single_bit(++follow_ups_)) return;
+  append(record_kind::query, {}, {});
+  enlist();
+}
+
 bool link::is_stuck() noexcept {
-  const auto waiting = queue_.empty() ? std::nullopt : std::optional(committed_);
+  const bool waits = state_ != phase::ended && first_unconfirmed() != next_sequence();
+  const auto waiting = waits ? std::optional(first_unconfirmed()) : std::nullopt;
   return std::exchange(waiting_at_last_look_, waiting) == waiting && waiting;
 }
 

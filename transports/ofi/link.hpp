@@ -31,7 +31,7 @@ struct link_context {
 
 /// The channel to one peer. Frames are copied into numbered packets, several to a packet when they
 /// come in a burst or have to wait. A frame is committed once its packet, and all before it, are
-/// known to be at the peer. The link is on the list of the unsettled while a poll has work for it.
+/// out of this process's hands. The link is listed as unsettled while a poll has work for it.
 class link final : public channel, public list_hook, private packet_owner {
  public:
   link(link_context& context, peer_id peer, const contact& remote) noexcept;
@@ -57,6 +57,8 @@ class link final : public channel, public list_hook, private packet_owner {
   void say_goodbye() noexcept;
   [[nodiscard]] bool closed() const noexcept;
 
+  /// Called every second or so. Asks after packets that only the kernel has vouched for.
+  void follow_up() noexcept;
   /// Whether the same packet has been waiting since the last call.
   bool is_stuck() noexcept;
   [[nodiscard]] peer_id peer() const noexcept { return peer_; }
@@ -66,7 +68,8 @@ class link final : public channel, public list_hook, private packet_owner {
  private:
   enum class phase : std::uint8_t { open, failing, ended };
 
-  /// A write, and once that is in place, a notice: no fabric keeps a send behind a write.
+  /// A write, and once that is in place, a notice: no fabric keeps a send behind a write. TCP
+  /// does, but the notice could come by a new connection after the write was lost with the old.
   struct bulk {
     remote_access write;
     std::uint64_t local;
@@ -79,6 +82,7 @@ class link final : public channel, public list_hook, private packet_owner {
   packet* begin_packet(std::uint32_t sequence) noexcept;
   bool post(packet& filled) noexcept;
   bool post_queued(std::size_t keep) noexcept;
+  void owe_acknowledgement() noexcept;
   void acknowledge() noexcept;
   void on_finished(packet& done) noexcept override;
   void commit() noexcept;
@@ -86,6 +90,10 @@ class link final : public channel, public list_hook, private packet_owner {
   void deliver(bytes records) noexcept;
   [[nodiscard]] std::uint32_t next_sequence() const noexcept {
     return committed_ + static_cast<std::uint32_t>(queue_.size());
+  }
+  /// The number of the first packet that is not known to be at the peer.
+  [[nodiscard]] std::uint32_t first_unconfirmed() const noexcept {
+    return context_.port.kind().commits_in_kernel() ? acknowledged_ : committed_;
   }
 
   link_context& context_;
@@ -100,6 +108,7 @@ class link final : public channel, public list_hook, private packet_owner {
   std::size_t posted_ = 0;       // How many of them the provider has taken.
   std::uint32_t committed_ = 0;  // The number of the first.
   std::uint32_t acknowledged_ = 0;
+  unsigned follow_ups_ = 0;  // Since the last acknowledgement.
   std::optional<std::uint32_t> waiting_at_last_look_;
   std::list<bulk> bulks_;
 

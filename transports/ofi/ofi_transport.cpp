@@ -22,6 +22,7 @@ constexpr net::clock::duration longest_nap = 250ms;
 constexpr int idle_time_per_nap = 8;
 
 constexpr unsigned polls_between_looks = 4096;
+constexpr auto time_between_follow_ups = 1s;
 constexpr auto silence_before_note = 60s;
 /// By then every rank has finished its operations, so only courtesy is lost by leaving.
 constexpr auto goodbye_patience = 2s;
@@ -175,6 +176,10 @@ void ofi_transport::fail_all(const std::string& cause) noexcept {
 /// A provider cannot tell a busy rank from a bad route, so time alone ends nothing.
 void ofi_transport::look_around(net::clock::time_point now) noexcept {
   memory_.cache().forget_changed();
+  if (now >= next_follow_up_) {
+    next_follow_up_ = now + time_between_follow_ups;
+    for (auto& [peer, each] : links_) each.follow_up();
+  }
   if (now < next_silence_check_ || noted_silence_) return;
   next_silence_check_ = now + silence_before_note;
   std::optional<peer_id> silent = memory_.find_stuck();

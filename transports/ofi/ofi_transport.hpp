@@ -63,6 +63,7 @@ class ofi_transport final : public transport, private packet_owner {
   bool noted_silence_ = false;
   unsigned polls_ = 0;
   net::clock::time_point last_active_;
+  net::clock::time_point next_follow_up_;
   net::clock::time_point next_silence_check_;
   std::optional<net::clock::time_point> leave_by_;
 };

@@ -31,6 +31,11 @@ std::string_view provider_variable() noexcept {
   return value != nullptr ? value : "";
 }
 
+bool outlives_ranks() {
+  static const bool recovers = setting_flag("ONWARD_RECOVERY");
+  return recovers;
+}
+
 /// No order is asked for, and every registration mode but raw keys is accepted.
 std::vector<offer> query(std::uint64_t capabilities) {
   const library& api = load_library();
@@ -122,6 +127,14 @@ bool offer::completes_early() const noexcept {
   return !is_one_of(provider(), {"efa", "cxi", "verbs", "tcp", "net", "udp"});
 }
 
+bool offer::is_tcp() const noexcept { return core_of(provider()) == "tcp"; }
+
+// The provider drops what it has not read from a connection that breaks, so a dead rank's last
+// packets could be lost. That matters only if the job goes on.
+bool offer::commits_in_kernel() const noexcept {
+  return is_tcp() && !load_library().stages_tcp_sends && !outlives_ranks();
+}
+
 // cxi's descriptor can miss an event, PSM's needs a thread, and ofi_rxd's shows no lost packet.
 bool offer::wakes_reliably() const noexcept {
   return is_one_of(provider(), {"efa", "verbs", "tcp", "net"}) && !provider().ends_with("ofi_rxd");
@@ -130,8 +143,7 @@ bool offer::wakes_reliably() const noexcept {
 // A provider that pins nothing checks a key only where a transfer begins, so a dead rank's last
 // write could land after its target has gone on and used the memory again.
 bool offer::has_rma() const noexcept {
-  static const bool outlives_ranks = setting_flag("ONWARD_RECOVERY");
-  return (info->caps & FI_RMA) != 0 && !completes_early() && (pins() || !outlives_ranks);
+  return (info->caps & FI_RMA) != 0 && !completes_early() && (pins() || !outlives_ranks());
 }
 
 bool offer::pins() const noexcept {

@@ -22,6 +22,11 @@ struct offer {
   /// Whether a completion may come while this process could still owe a retransmission, whatever
   /// was asked for. Onward then acknowledges packets itself, and uses no remote memory.
   [[nodiscard]] bool completes_early() const noexcept;
+  /// Whether a peer's packets share one TCP connection, and so never overtake each other.
+  [[nodiscard]] bool is_tcp() const noexcept;
+  /// Whether a send may finish once the kernel has its last byte, as on Onward's own TCP. The
+  /// kernel then delivers it without this process.
+  [[nodiscard]] bool commits_in_kernel() const noexcept;
   /// Whether every arrival turns its descriptor readable, if it has one.
   [[nodiscard]] bool wakes_reliably() const noexcept;
   [[nodiscard]] bool has_rma() const noexcept;

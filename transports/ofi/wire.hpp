@@ -7,7 +7,7 @@
 namespace onward::detail::ofi {
 
 /// Part of every address, so that ranks with different formats never talk.
-inline constexpr int wire_version = 2;
+inline constexpr int wire_version = 3;
 
 /// A sender stays fewer than this many packets ahead of the last acknowledgement. The provider's
 /// completions would not bound those that its receiver must keep while it waits for an earlier one.
@@ -25,6 +25,7 @@ enum class record_kind : std::uint16_t {
   frame,
   notice,  ///< A bulk transfer is in place. The head is its number.
   goodbye,
+  query,  ///< Asks for an acknowledgement.
 };
 
 /// The head follows, and then the body.
