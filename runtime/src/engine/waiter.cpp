@@ -32,9 +32,14 @@ class waiter::patience {
 
   explicit patience(const waiter& owner) noexcept : owner_(owner) {}
 
-  void reset() noexcept { polls_ = yields_ = 0; }
+  void reset() noexcept {
+    polls_ = yields_ = 0;
+    spent_ = false;
+  }
 
   advice next(blocked_wait& what) noexcept {
+    // It was woken for nothing, as by a transport's timer. Among threads, another may be at work.
+    if (spent_ && owner_.engine_.lock().biased()) return advice::sleep;
     // Even with a core for each rank, some other program may want it, so spinning is broken by
     // yields after some tens of microseconds. Yielding to nobody costs about a quarter of one.
     if (!owner_.crowded_) {
@@ -46,7 +51,8 @@ class waiter::patience {
     if (what.since == decltype(now){}) what.since = now;
     if (yields_ == yields_between_clocks) idle_since_ = now;
     const auto limit = owner_.crowded_ || owner_.slept_long_ ? briefly_awake : longest_awake;
-    return now - idle_since_ < limit ? advice::yield : advice::sleep;
+    spent_ = now - idle_since_ >= limit;
+    return spent_ ? advice::sleep : advice::yield;
   }
 
  private:
@@ -59,6 +65,7 @@ class waiter::patience {
   const waiter& owner_;
   unsigned polls_ = 0;
   unsigned yields_ = 0;
+  bool spent_ = false;
   std::chrono::steady_clock::time_point idle_since_{};
 };
 

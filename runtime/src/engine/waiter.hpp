@@ -105,6 +105,8 @@ class waiter final : public sleepers {
   /// Returns false if it has been rung.
   bool remove_bell(int bell) noexcept { return std::erase(bells_to_ring_, bell) != 0; }
   [[nodiscard]] bool has_bells() const noexcept { return !bells_to_ring_.empty(); }
+  /// Until the next sleep, waits stay awake only briefly, as after a long one.
+  void expect_long_wait() noexcept { slept_long_ = true; }
   /// Disarms the sources, and wakes every thread that sleeps on them.
   void rouse() noexcept override;
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <optional>
 
+#include "engine/waiter.hpp"
 #include "observe/counters.hpp"
 #include "one_sided/rdma.hpp"
 #include "one_sided/window_state.hpp"
@@ -72,6 +73,9 @@ class adapter_lock_wait final : public part_wait {
         again_at_ = now + std::min((now - *found_taken_) / waited_per_pause, longest_pause);
       if (now < *again_at_) {
         alarm_.ring_by(*again_at_);
+        // Each attempt looks like traffic, and a rank that never sleeps is never found deadlocked.
+        waiter* blocker = window_.owner().blocker();
+        if (blocker != nullptr && now - *found_taken_ > longest_pause) blocker->expect_long_wait();
         return false;
       }
       again_at_.reset();
