@@ -65,10 +65,15 @@ void shm_transport::link::open_ring() noexcept {
   return true;
 }
 
+[[gnu::always_inline]] inline void shm_transport::link::prepare_pass() noexcept {
+  owner_.baton_passed_ = true;
+  owner_.pause_.note_answer(pair_.head.trade_waits(owner_.pause_.has_waited()));
+}
+
 bool shm_transport::link::try_send_short(std::uint64_t first, std::uint64_t second,
                                          std::uint64_t third, const void* body,
                                          std::size_t size) noexcept {
-  if (pair_.head.ready()) owner_.baton_passed_ = true;
+  if (pair_.head.ready()) prepare_pass();
   if (full_ || !ring_.try_write_short({first, second, third}, body, size)) return false;
   owner_.wake(*record_, for_frames);
   return true;
@@ -76,7 +81,7 @@ bool shm_transport::link::try_send_short(std::uint64_t first, std::uint64_t seco
 
 send_result shm_transport::link::try_send(bytes head, const frame_body& body,
                                           urgency /*when*/) noexcept {
-  if (pair_.head.ready()) owner_.baton_passed_ = true;
+  if (pair_.head.ready()) prepare_pass();
   const bool full = !(ring_memory_ ? ring_.try_write(head, body) : try_post(head, body));
   if (full != full_) [[unlikely]] {
     full_ = full;

@@ -65,6 +65,7 @@ class shm_transport::link final : public channel {
 
   bool try_post(bytes head, const frame_body& body) noexcept;
   void open_ring() noexcept;
+  void prepare_pass() noexcept;
 
   [[nodiscard]] bool attachable() noexcept;
   bool push(std::uint64_t destination, bytes data) noexcept;

@@ -256,9 +256,11 @@ class ring_reader : public ring_view {
     } else {
       const std::byte* body =
           flag.place != shuttle::nowhere ? pair_->bodies.at(flag.place) : pass_body(flag.body_size);
-      // The first lines of the body cross to this core while the frame is matched.
+      // The first lines of the body, and the next slot, cross to this core while the frame is
+      // matched.
       const std::size_t early = std::min<std::size_t>(flag.body_size, threshold::body_read_ahead);
       for (std::size_t i = 0; i < early; i += line_size) __builtin_prefetch(body + i);
+      __builtin_prefetch(&slot_after(1));
       take(head, bytes(body, flag.body_size));
       if (flag.place != shuttle::nowhere) {
         pair_->bodies.keep(flag.place, flag.body_size);

@@ -107,7 +107,7 @@ void shm_transport::leave_baton_alone() noexcept {
   baton_passed_ = false;
   const auto has_work = [](const inlet& from) { return from.ring.ring_has_frame(); };
   // In a crowd the peer is seldom running.
-  int left = peers_.job().crowded ? threshold::usual_baton_pauses : pause_.next();
+  int left = peers_.job().crowded ? threshold::fewest_baton_pauses : pause_.next();
   while (left-- != 0 && std::ranges::none_of(inlets_, has_work)) relax();
 }
 

@@ -35,13 +35,15 @@ struct frame_flag {
   /// In the baton: its lower side wrote this. In a ring: its writer holds the baton. The bit lies
   /// above every place.
   static constexpr std::uint32_t mark = 0x80;
+  /// In the baton: its writer had waited for the frame before. A head's size leaves this bit free.
+  static constexpr std::uint32_t had_waited = 0x100;
 
   [[nodiscard]] constexpr std::uint64_t word() const noexcept {
     return std::uint64_t{number} << 32U | body_size << 14U | head_size << 8U | place;
   }
   static constexpr frame_flag from(std::uint64_t word) noexcept {
     const auto low = static_cast<std::uint32_t>(word);
-    return {static_cast<std::uint32_t>(word >> 32U), low >> 8U & 0x3fU, low >> 14U,
+    return {static_cast<std::uint32_t>(word >> 32U), low >> 8U & 0x38U, low >> 14U,
             static_cast<shuttle::place>(low % mark)};
   }
 };
@@ -85,11 +87,16 @@ class baton {
   [[nodiscard]] bool is(const slot& other) const noexcept { return &other == line_; }
   [[nodiscard]] slot& line() const noexcept { return *line_; }
 
+  /// Before a pass: takes whether this side has waited, and returns whether the other had.
+  bool trade_waits(bool waited) noexcept {
+    waited_ = waited ? frame_flag::had_waited : 0;
+    return (line_->flag.load(std::memory_order_relaxed) & frame_flag::had_waited) != 0;
+  }
   /// Publishes the frame, and so gives the line away.
   void pass(frame_flag flag) noexcept {
     assert(ready());
     at_ = holder::peer;
-    line_->flag.store(flag.word() | own_mark_, std::memory_order_release);
+    line_->flag.store(flag.word() | own_mark_ | waited_, std::memory_order_release);
   }
   [[nodiscard]] bool has_frame(std::uint32_t number) const noexcept {
     if (at_ != holder::peer) return false;
@@ -116,7 +123,8 @@ class baton {
   enum class holder : std::uint8_t { nobody, self, peer };
 
   slot* line_ = nullptr;
-  std::uint64_t own_mark_ = 0;
+  std::uint32_t own_mark_ = 0;
+  std::uint32_t waited_ = 0;
   holder at_ = holder::nobody;
   std::uint8_t rest_ = 0;
 };

@@ -31,9 +31,8 @@ inline constexpr std::size_t body_write_ahead = 2 * kib;
 inline constexpr std::size_t streamed_body = 256;
 /// A reader asks for so much of a body before it matches the frame.
 inline constexpr std::size_t body_read_ahead = kib;
-/// A rank that has passed a baton pauses so many times before it looks for the answer: at first,
-/// and at most.
-inline constexpr int usual_baton_pauses = 2;
+/// A rank that has passed a baton pauses so many times before it looks for the answer.
+inline constexpr int fewest_baton_pauses = 2;
 inline constexpr int most_baton_pauses = 12;
 /// One whose frame in the baton has crossed its peer's sends so many in the ring instead.
 inline constexpr unsigned char baton_rest = 64;

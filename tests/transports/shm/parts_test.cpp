@@ -1,5 +1,6 @@
 // The parts of the shared-memory transport that need no second process.
 
+#include <algorithm>
 #include <chrono>
 #include <deque>
 #include <random>
@@ -141,6 +142,7 @@ int pause_after(baton_pause& pause, std::initializer_list<int> answers) {
   int pauses = 0;
   for (int turn = 0; turn != 4000; ++turn) {
     for (const int answer : answers) {
+      pause.note_answer(true);
       pauses = pause.next();
       for (int poll = pauses; poll < answer; ++poll) pause.note_vain_poll();
     }
@@ -152,7 +154,24 @@ TEST(baton_pause, settles_on_the_quickest_answers_and_ignores_late_ones) {
   baton_pause pause;
   EXPECT_NEAR(pause_after(pause, {9}), 9, 1);
   EXPECT_NEAR(pause_after(pause, {5, 11}), 5, 1);
-  EXPECT_EQ(pause_after(pause, {1000}), 0);
+  EXPECT_EQ(pause_after(pause, {1000}), threshold::fewest_baton_pauses);
+}
+
+TEST(baton_pause, of_two_ranks_do_not_keep_each_other_long) {
+  std::array<baton_pause, 2> ranks;
+  std::array<int, 2> pauses{};
+  const auto longest_after = [&](int crossing) {
+    for (int turn = 0; turn != 10'000; ++turn) {
+      const int rank = turn % 2;
+      pauses.at(rank) = ranks.at(rank).next();
+      const int answer = std::max(crossing, pauses.at(1 - rank));
+      for (int poll = pauses.at(rank); poll < answer; ++poll) ranks.at(rank).note_vain_poll();
+      ranks.at(rank).note_answer(pauses.at(1 - rank) < std::max(crossing, pauses.at(rank)));
+    }
+    return std::ranges::max(pauses);
+  };
+  EXPECT_NEAR(longest_after(10), 10, 1);
+  EXPECT_LE(longest_after(2), 3);
 }
 
 /// A host on which each way takes a set time for a transfer.
