@@ -130,9 +130,6 @@ alltoall_call checked_alltoall(const communicator& comm, const const_buffer& all
 struct neighbours_call {
   static constexpr collective_terms terms{collective_kind::neighbours};
 
-  neighbours_call(pooled_list<outgoing_block>&& out, pooled_list<incoming_block>&& in) noexcept
-      : outgoing(std::move(out)), incoming(std::move(in)) {}
-
   routine by_messages(const communicator& /*comm*/, const collective& call) const {
     return call.transfer(outgoing, incoming);
   }
@@ -150,10 +147,10 @@ routine alltoall(const communicator& comm, pooled_list<const_buffer>&& all_in,
   check_block_count(terms.kind, comm.size(), all_in.size());
   check_block_count(terms.kind, comm.size(), all_out.size());
   check_same_size(terms.kind, all_in[comm.rank()].size, all_out[comm.rank()].size);
-  return routine_for<pairwise_call>(
-      comm, site,
-      pairwise_call{terms, no_root, no_root, blocks(std::move(all_in)),
-                    blocks(std::move(all_out))});
+  return routine_for(comm, site, [&] {
+    return pairwise_call{terms, no_root, no_root, blocks(std::move(all_in)),
+                         blocks(std::move(all_out))};
+  });
 }
 
 routine exchange_with_neighbours(const communicator& comm, pooled_list<outgoing_block>&& outgoing,
@@ -162,7 +159,9 @@ routine exchange_with_neighbours(const communicator& comm, pooled_list<outgoing_
   check_one_group(kind, comm);
   for (const outgoing_block& block : outgoing) check_rank(kind, comm, block.to, "destination");
   for (const incoming_block& block : incoming) check_rank(kind, comm, block.from, "source");
-  return routine_for<neighbours_call>(comm, site, std::move(outgoing), std::move(incoming));
+  return routine_for(comm, site, [&] {
+    return neighbours_call{std::move(outgoing), std::move(incoming)};
+  });
 }
 
 }  // namespace detail
@@ -170,8 +169,8 @@ routine exchange_with_neighbours(const communicator& comm, pooled_list<outgoing_
 routine alltoall(const communicator& comm, const_buffer all_in, mutable_buffer all_out,
                  call_site site) {
   if (comm.is_inter()) return detail::between_groups::alltoall(comm, all_in, all_out, site);
-  return detail::routine_for<detail::alltoall_call>(
-      comm, site, detail::checked_alltoall(comm, all_in, all_out));
+  return detail::routine_for(comm, site,
+                             [&] { return detail::checked_alltoall(comm, all_in, all_out); });
 }
 
 void blocking::alltoall(const communicator& comm, const const_buffer& all_in,

@@ -61,7 +61,7 @@ routine barrier_among_leaders(const communicator& comm, const collective& call) 
 
 routine barrier(const communicator& comm, call_site site) {
   if (comm.is_inter()) return detail::between_groups::barrier(comm, site);
-  return detail::routine_for<detail::barrier_call>(comm, site);
+  return detail::routine_for(comm, site, [] { return detail::barrier_call{}; });
 }
 
 void blocking::barrier(const communicator& comm, call_site site) {

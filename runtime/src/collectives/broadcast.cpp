@@ -76,7 +76,7 @@ routine broadcast_by_messages(const communicator& comm, const collective& call, 
 
 routine broadcast(const communicator& comm, const mutable_buffer& data, int root, call_site site) {
   if (comm.is_inter()) return detail::between_groups::broadcast(comm, data, root, site);
-  return detail::routine_for<detail::broadcast_call>(comm, site, comm, data, root);
+  return detail::routine_for(comm, site, [&] { return detail::broadcast_call(comm, data, root); });
 }
 
 void blocking::broadcast(const communicator& comm, const mutable_buffer& data, int root,

@@ -185,10 +185,10 @@ blocks<Buffer> checked_blocks(collective_kind kind, const communicator& comm, bo
 }
 
 template <class All>
-auto root_blocks(const collective_terms& terms, const communicator& comm, All&& all,
+auto root_blocks(collective_kind kind, int root, const communicator& comm, All&& all,
                  std::size_t mine) {
-  check_rank(terms.kind, comm, terms.root, "root");
-  return checked_blocks(terms.kind, comm, comm.rank() == terms.root, std::forward<All>(all), mine);
+  check_rank(kind, comm, root, "root");
+  return checked_blocks(kind, comm, comm.rank() == root, std::forward<All>(all), mine);
 }
 
 gather_call checked_allgather(const communicator& comm, const const_buffer& mine,
@@ -198,13 +198,18 @@ gather_call checked_allgather(const communicator& comm, const const_buffer& mine
   return {terms, {mine, 1}, checked_blocks(terms.kind, comm, true, all, mine.size), mine.size};
 }
 
+/// `size` is what the ranks must agree on.
 template <class All>
-routine start_scatter(const communicator& comm, const collective_terms& terms, All&& all,
-                      mutable_buffer mine, call_site site) {
-  if (comm.is_inter()) return between_groups::scatter(comm, all, mine, terms.root, site);
-  auto parts = root_blocks(terms, comm, std::forward<All>(all), mine.size);
-  return routine_for<scatter_call>(
-      comm, site, scatter_call{{terms, terms.root, no_root, std::move(parts), {mine, 1}}});
+routine start_scatter(collective_kind kind, std::size_t size, const communicator& comm, All&& all,
+                      const mutable_buffer& mine, int root, call_site site) {
+  if (comm.is_inter()) return between_groups::scatter(comm, all, mine, root, site);
+  return routine_for(comm, site, [&] {
+    return scatter_call{{{kind, root, size, true},
+                         root,
+                         no_root,
+                         root_blocks(kind, root, comm, std::forward<All>(all), mine.size),
+                         {mine, 1}}};
+  });
 }
 
 }  // namespace
@@ -212,16 +217,19 @@ routine start_scatter(const communicator& comm, const collective_terms& terms, A
 routine gather(const communicator& comm, const_buffer mine, pooled_list<mutable_buffer>&& all,
                int root, call_site site) {
   if (comm.is_inter()) return between_groups::gather(comm, mine, all, root, site);
-  const collective_terms terms{collective_kind::gather_uneven, root, 0, true};
-  auto parts = root_blocks(terms, comm, std::move(all), mine.size);
-  return routine_for<pairwise_call>(
-      comm, site, pairwise_call{terms, no_root, root, {mine, 1}, std::move(parts)});
+  constexpr auto kind = collective_kind::gather_uneven;
+  return routine_for(comm, site, [&] {
+    return pairwise_call{{kind, root, 0, true},
+                         no_root,
+                         root,
+                         {mine, 1},
+                         root_blocks(kind, root, comm, std::move(all), mine.size)};
+  });
 }
 
 routine scatter(const communicator& comm, pooled_list<const_buffer>&& all, mutable_buffer mine,
                 int root, call_site site) {
-  return start_scatter(comm, {collective_kind::scatter_uneven, root, 0, true}, std::move(all), mine,
-                       site);
+  return start_scatter(collective_kind::scatter_uneven, 0, comm, std::move(all), mine, root, site);
 }
 
 routine allgather(const communicator& comm, const_buffer mine, pooled_list<mutable_buffer>&& all,
@@ -235,22 +243,25 @@ routine allgather(const communicator& comm, const_buffer mine, pooled_list<mutab
     terms.add_block_size(parts.size_of(rank));
     longest = std::max(longest, parts.size_of(rank));
   }
-  return routine_for<gather_call>(comm, site,
-                                  gather_call{terms, {mine, 1}, std::move(parts), longest});
+  return routine_for(comm, site, [&] {
+    return gather_call{terms, {mine, 1}, std::move(parts), longest};
+  });
 }
 
 }  // namespace detail
 
 using detail::collective_kind;
-using detail::gather_call;
 
 routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, int root,
                call_site site) {
   if (comm.is_inter()) return detail::between_groups::gather(comm, mine, all, root, site);
-  const detail::collective_terms terms{collective_kind::gather, root, mine.size, true};
-  auto parts = detail::root_blocks(terms, comm, all, mine.size);
-  return detail::routine_for<gather_call>(
-      comm, site, gather_call{terms, {mine, 1}, std::move(parts), mine.size});
+  constexpr auto kind = collective_kind::gather;
+  return detail::routine_for(comm, site, [&] {
+    return detail::gather_call{{kind, root, mine.size, true},
+                               {mine, 1},
+                               detail::root_blocks(kind, root, comm, all, mine.size),
+                               mine.size};
+  });
 }
 
 routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
@@ -260,8 +271,7 @@ routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_
 
 routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine, int root,
                 call_site site) {
-  return detail::start_scatter(comm, {collective_kind::scatter, root, mine.size, true}, all, mine,
-                               site);
+  return detail::start_scatter(collective_kind::scatter, mine.size, comm, all, mine, root, site);
 }
 
 routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable_buffer mine,
@@ -271,7 +281,8 @@ routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable
 
 routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
   if (comm.is_inter()) return detail::between_groups::allgather(comm, mine, all, site);
-  return detail::routine_for<gather_call>(comm, site, detail::checked_allgather(comm, mine, all));
+  return detail::routine_for(comm, site,
+                             [&] { return detail::checked_allgather(comm, mine, all); });
 }
 
 void blocking::allgather(const communicator& comm, const const_buffer& mine,

@@ -102,9 +102,9 @@ class collective_opening : public routine::opening {
 template <class Description>
 class opening_of final : public collective_opening {
  public:
-  template <class... Arguments>
-  explicit opening_of(const communicator& comm, Arguments&&... arguments)
-      : collective_opening(comm), what_(std::forward<Arguments>(arguments)...) {}
+  template <class Describe>
+  [[gnu::always_inline]] opening_of(const communicator& comm, Describe describe)
+      : collective_opening(comm), what_(describe()) {}
 
  private:
   leftover begin(routine& self) override {
@@ -125,13 +125,12 @@ class opening_of final : public collective_opening {
   Description what_;
 };
 
-/// The routine for a description, which is made from `arguments`.
-template <class Description, class... Arguments>
+/// `describe` returns the description, which is so made in its place, and never moves.
+template <class Describe>
 [[gnu::always_inline]] inline routine routine_for(const communicator& comm, call_site site,
-                                                  Arguments&&... arguments) {
-  return access::open_with(
-      *state_of(comm).owner, site,
-      std::make_unique<opening_of<Description>>(comm, std::forward<Arguments>(arguments)...));
+                                                  Describe describe) {
+  return access::open_with(*state_of(comm).owner, site,
+                           std::make_unique<opening_of<decltype(describe())>>(comm, describe));
 }
 
 /// The rest of a blocking collective, with a record for diagnosis. The caller holds the engine.
@@ -157,7 +156,7 @@ inline void wait_or_throw(routine whole, call_site site) {
 template <class Description>
 [[gnu::noinline]] void run_and_wait(const communicator& comm, const Description& what,
                                     call_site site) {
-  wait_or_throw(routine_for<Description>(comm, site, what), site);
+  wait_or_throw(routine_for(comm, site, [&] { return what; }), site);
 }
 
 /// While the board is free this needs no routine. Throws if the collective fails.

@@ -44,8 +44,9 @@ template <class Description, class Term>
   if (staged) [[unlikely]] {
     return named(site, run_staged<Description>(comm, in, out, op, std::move(term)));
   }
-  return routine_for<with_own_reduction<Description>>(comm, site, comm, in, out, op,
-                                                      std::move(term));
+  return routine_for(comm, site, [&] {
+    return with_own_reduction<Description>(comm, in, out, op, std::move(term));
+  });
 }
 
 inline bool have_shapes(const const_buffer& in, const mutable_buffer& out) noexcept {
