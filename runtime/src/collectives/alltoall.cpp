@@ -183,13 +183,14 @@ void blocking::alltoall(const communicator& comm, const const_buffer& all_in,
 
 routine alltoall(const communicator& comm, std::vector<const_buffer> all_in,
                  std::vector<mutable_buffer> all_out, call_site site) {
-  return detail::alltoall(comm, detail::in_pool(all_in), detail::in_pool(all_out), site);
+  return detail::alltoall(comm, detail::in_pool(std::move(all_in)),
+                          detail::in_pool(std::move(all_out)), site);
 }
 
 routine exchange_with_neighbours(const communicator& comm, std::vector<outgoing_block> outgoing,
                                  std::vector<incoming_block> incoming, call_site site) {
-  return detail::exchange_with_neighbours(comm, detail::in_pool(outgoing),
-                                          detail::in_pool(incoming), site);
+  return detail::exchange_with_neighbours(comm, detail::in_pool(std::move(outgoing)),
+                                          detail::in_pool(std::move(incoming)), site);
 }
 
 }  // namespace onward

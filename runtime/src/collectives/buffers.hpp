@@ -5,6 +5,7 @@
 #include <cstring>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include <onward/buffer.hpp>
 #include <onward/detail/pool.hpp>
@@ -30,6 +31,11 @@ Buffer slice(const Buffer& whole, std::size_t offset, std::size_t size) noexcept
   const layout& element = *whole.shape;
   const auto first = static_cast<std::ptrdiff_t>(offset / element.size());
   return element.view(displace(whole.data, first * element.extent()), size / element.size());
+}
+
+template <class T>
+pooled_list<T> in_pool(std::vector<T>&& list) {
+  return {list.begin(), list.end()};
 }
 
 /// One block for each rank: equal parts of a buffer, which take no memory to describe, or a list.

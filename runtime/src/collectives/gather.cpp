@@ -266,7 +266,7 @@ routine gather(const communicator& comm, const_buffer mine, mutable_buffer all, 
 
 routine gather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                int root, call_site site) {
-  return detail::gather(comm, mine, detail::in_pool(all), root, site);
+  return detail::gather(comm, mine, detail::in_pool(std::move(all)), root, site);
 }
 
 routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine, int root,
@@ -276,7 +276,7 @@ routine scatter(const communicator& comm, const_buffer all, mutable_buffer mine,
 
 routine scatter(const communicator& comm, std::vector<const_buffer> all, mutable_buffer mine,
                 int root, call_site site) {
-  return detail::scatter(comm, detail::in_pool(all), mine, root, site);
+  return detail::scatter(comm, detail::in_pool(std::move(all)), mine, root, site);
 }
 
 routine allgather(const communicator& comm, const_buffer mine, mutable_buffer all, call_site site) {
@@ -295,7 +295,7 @@ void blocking::allgather(const communicator& comm, const const_buffer& mine,
 
 routine allgather(const communicator& comm, const_buffer mine, std::vector<mutable_buffer> all,
                   call_site site) {
-  return detail::allgather(comm, mine, detail::in_pool(all), site);
+  return detail::allgather(comm, mine, detail::in_pool(std::move(all)), site);
 }
 
 }  // namespace onward

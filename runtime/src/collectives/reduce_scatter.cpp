@@ -116,7 +116,7 @@ routine reduce_scatter(const communicator& comm, const_buffer all, mutable_buffe
 
 routine reduce_scatter(const communicator& comm, const_buffer all, std::vector<std::size_t> sizes,
                        mutable_buffer mine, const reduction& op, call_site site) {
-  return detail::reduce_scatter(comm, all, detail::in_pool(sizes), mine, op, site);
+  return detail::reduce_scatter(comm, all, detail::in_pool(std::move(sizes)), mine, op, site);
 }
 
 }  // namespace onward

@@ -23,9 +23,4 @@ ONWARD_API routine reduce_scatter(const communicator& comm, const_buffer all,
                                   pooled_list<std::size_t>&& sizes, mutable_buffer mine,
                                   const reduction& op, call_site site = {});
 
-template <class T>
-pooled_list<T> in_pool(const std::vector<T>& list) {
-  return {list.begin(), list.end()};
-}
-
 }  // namespace onward::detail
