@@ -1,3 +1,6 @@
+if(NOT mpich IN_LIST ONWARD_MPI_ABIS)
+  message(FATAL_ERROR "The tests need mpich in ONWARD_MPI_ABIS; add it, or set BUILD_TESTING=OFF")
+endif()
 find_package(GTest REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 
