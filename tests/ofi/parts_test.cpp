@@ -317,6 +317,20 @@ TEST_F(ofi_in_kernel, a_frame_lost_with_its_connection_fails_the_pair) {
   EXPECT_THAT(ranks[1]->frames, ElementsAre("hello"));
 }
 
+TEST_F(ofi_in_kernel, so_does_the_loss_of_all_that_is_within_reach) {
+  test_rank& sender = *ranks[0];
+  while (sender.committed != packet_reach) connect(sender, 1);
+  for (const int end : sockets()) {
+    std::string lost(65536, '\0');
+    while (::recv(end, lost.data(), lost.size(), MSG_DONTWAIT) > 0) {
+    }
+  }
+  for (const int end : sockets()) ::shutdown(end, SHUT_RDWR);
+  stopped = -1;
+  run_until([&] { return !(sender.failure + ranks[1]->failure).empty(); });
+  EXPECT_THAT(sender.failure + ranks[1]->failure, HasSubstr("libfabric's tcp"));
+}
+
 TEST_F(ofi_in_kernel, a_peer_is_silent_until_it_confirms_what_was_committed) {
   connect(*ranks[0], 1);
   auto& path = static_cast<link&>(ranks[0]->carrier.channel_to(peer_id{1}));

@@ -36,6 +36,7 @@ struct packet : fi_context2, list_hook {
   int error = 0;             ///< Of the finished operation.
   std::uint32_t frames = 0;  ///< How many it carries.
   bool in_flight = false;
+  bool numbered = true;  // It has a place in its link's order.
   bool is_receive = false;
 };
 

@@ -21,6 +21,11 @@ void touch_pages(std::span<Byte> memory, Touch touch) noexcept {
   if (!memory.empty()) touch(memory.back());
 }
 
+bytes query_bytes() noexcept {
+  static constexpr record_header query{record_kind::query, 0, 0};
+  return std::as_bytes(std::span(&query, 1));
+}
+
 constexpr bool precedes(std::uint32_t a, std::uint32_t b) noexcept {
   return static_cast<std::int32_t>(a - b) < 0;
 }
@@ -59,7 +64,7 @@ packet* link::append(record_kind kind, bytes head, const frame_body& body) noexc
   const std::size_t size = sizeof record + head.size() + body.size;
   packet* last = posted_ != queue_.size() ? queue_[queue_.size() - 1] : nullptr;
   if (last == nullptr || last->size + size > remote_.packet_size) {
-    last = queue_.size() <= packet_window ? begin_packet(next_sequence()) : nullptr;
+    last = queue_.size() <= packet_window ? begin_packet(next_sequence(), queue_.empty()) : nullptr;
     if (last == nullptr) return nullptr;
     queue_.push(last);
   }
@@ -71,8 +76,8 @@ packet* link::append(record_kind kind, bytes head, const frame_body& body) noexc
   return last;
 }
 
-packet* link::begin_packet(std::uint32_t sequence) noexcept {
-  packet* fresh = context_.pool.take(*this, queue_.empty() || owes_acknowledgement_);
+packet* link::begin_packet(std::uint32_t sequence, bool essential) noexcept {
+  packet* fresh = context_.pool.take(*this, essential);
   if (fresh == nullptr) return nullptr;
   const packet_header header{remote_.password, index_of(context_.self), sequence};
   std::memcpy(fresh->data, &header, sizeof header);
@@ -97,13 +102,24 @@ bool link::post_queued(std::size_t keep) noexcept {
   return posted_ != before;
 }
 
+bool link::post_unnumbered(std::uint32_t count, bytes records) noexcept {
+  packet* lone = begin_packet(count, true);
+  if (lone == nullptr) return false;
+  lone->numbered = false;
+  std::ranges::copy(records, lone->data + lone->size);
+  lone->size += records.size();
+  if (!post(*lone)) {
+    context_.pool.give_back(*lone);
+    return false;
+  }
+  ++unnumbered_in_flight_;
+  return true;
+}
+
 void link::acknowledge() noexcept {
-  packet* bare = begin_packet(received_);
-  if (bare == nullptr) return;
-  if (!post(*bare)) return context_.pool.give_back(*bare);
+  if (!post_unnumbered(received_, {})) return;
   owes_acknowledgement_ = false;
   reported_ = received_;
-  ++acknowledgements_in_flight_;
 }
 
 void link::on_finished(packet& done) noexcept {
@@ -112,9 +128,8 @@ void link::on_finished(packet& done) noexcept {
                      error_text(done.error)));
   }
   done.in_flight = false;
-  const bool bare = done.size == sizeof(packet_header);
-  if (bare) --acknowledgements_in_flight_;
-  if (bare || state_ == phase::ended) return context_.pool.give_back(done);
+  if (!done.numbered) --unnumbered_in_flight_;
+  if (!done.numbered || state_ == phase::ended) return context_.pool.give_back(done);
   commit();
 }
 
@@ -154,10 +169,11 @@ void link::on_packet(std::uint32_t sequence, bytes records) noexcept {
     follow_ups_ = 0;
     return commit();
   }
+  if (std::ranges::equal(records, query_bytes())) {
+    if (!precedes(received_, sequence)) return owe_acknowledgement();
+    return fail("its connection on libfabric's tcp broke, and lost packets; check the network");
+  }
   if (sequence != received_) {
-    if (context_.port.kind().is_tcp()) {
-      return fail("its connection on libfabric's tcp broke, and lost packets; check the network");
-    }
     if (!precedes(sequence, reported_ + packet_reach)) return fail("it sent a malformed packet");
     if (precedes(received_, sequence)) early_[sequence].assign(records.begin(), records.end());
     return;
@@ -194,8 +210,6 @@ void link::deliver(bytes records) noexcept {
       context_.sink->on_bulk_received(peer_, transfer);
     } else if (record.kind == record_kind::goodbye) {
       heard_goodbye_ = true;
-    } else if (record.kind == record_kind::query) {
-      owe_acknowledgement();
     } else {
       return fail("it sent a malformed packet");
     }
@@ -306,16 +320,16 @@ void link::say_goodbye() noexcept {
 bool link::closed() const noexcept {
   return !used_ || state_ == phase::ended ||
          (heard_goodbye_ && said_goodbye_ && queue_.empty() && !owes_acknowledgement_ &&
-          acknowledgements_in_flight_ == 0);
+          unnumbered_in_flight_ == 0);
 }
 
 // The provider replaces a broken connection without a word, if no send is pending on it. The query
-// then shows the peer the gap. A stopped peer gets ever fewer, so that they do not fill its reach.
+// then shows the peer the gap. A stopped peer gets ever fewer, so that they do not pile up.
 void link::follow_up() noexcept {
   if (state_ != phase::open || leaving_ || heard_goodbye_) return;
-  if (first_unconfirmed() == committed_ || !std::has_single_bit(++follow_ups_)) return;
-  append(record_kind::query, {}, {});
-  enlist();
+  if (first_unconfirmed() == committed_) return;
+  if (!std::has_single_bit(follow_ups_ + 1) || post_unnumbered(committed_, query_bytes()))
+    ++follow_ups_;
 }
 
 bool link::is_stuck() noexcept {

@@ -79,9 +79,10 @@ class link final : public channel, public list_hook, private packet_owner {
 
   void enlist() noexcept;
   packet* append(record_kind kind, bytes head, const frame_body& body) noexcept;
-  packet* begin_packet(std::uint32_t sequence) noexcept;
+  packet* begin_packet(std::uint32_t sequence, bool essential) noexcept;
   bool post(packet& filled) noexcept;
   bool post_queued(std::size_t keep) noexcept;
+  bool post_unnumbered(std::uint32_t count, bytes records) noexcept;
   void owe_acknowledgement() noexcept;
   void acknowledge() noexcept;
   void on_finished(packet& done) noexcept override;
@@ -116,7 +117,7 @@ class link final : public channel, public list_hook, private packet_owner {
   std::uint32_t reported_ = 0;  // The same, as the peer was last told.
   std::map<std::uint32_t, std::vector<std::byte>> early_;  // Those that overtook another.
   bool owes_acknowledgement_ = false;
-  std::size_t acknowledgements_in_flight_ = 0;
+  std::size_t unnumbered_in_flight_ = 0;
   std::unordered_map<std::uint64_t, registration_cache::lease> exposed_;
 
   bool used_ = false;

@@ -28,6 +28,7 @@ packet* packet_pool::take(packet_owner& owner, bool holds_none) noexcept {
   taken->size = 0;
   taken->frames = 0;
   taken->in_flight = false;
+  taken->numbered = true;
   return taken;
 }
 

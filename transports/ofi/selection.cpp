@@ -127,12 +127,10 @@ bool offer::completes_early() const noexcept {
   return !is_one_of(provider(), {"efa", "cxi", "verbs", "tcp", "net", "udp"});
 }
 
-bool offer::is_tcp() const noexcept { return core_of(provider()) == "tcp"; }
-
 // The provider drops what it has not read from a connection that breaks, so a dead rank's last
 // packets could be lost. That matters only if the job goes on.
 bool offer::commits_in_kernel() const noexcept {
-  return is_tcp() && !load_library().stages_tcp_sends && !outlives_ranks();
+  return core_of(provider()) == "tcp" && !load_library().stages_tcp_sends && !outlives_ranks();
 }
 
 // cxi's descriptor can miss an event, PSM's needs a thread, and ofi_rxd's shows no lost packet.

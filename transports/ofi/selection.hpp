@@ -23,7 +23,6 @@ struct offer {
   /// was asked for. Onward then acknowledges packets itself, and uses no remote memory.
   [[nodiscard]] bool completes_early() const noexcept;
   /// Whether a peer's packets share one TCP connection, and so never overtake each other.
-  [[nodiscard]] bool is_tcp() const noexcept;
   /// Whether a send may finish once the kernel has its last byte, as on Onward's own TCP. The
   /// kernel then delivers it without this process.
   [[nodiscard]] bool commits_in_kernel() const noexcept;
