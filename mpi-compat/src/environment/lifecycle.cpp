@@ -10,6 +10,8 @@
 #include <mutex>
 #include <string>
 
+#include <onward/observe.hpp>
+
 #include "core/comm.hpp"
 #include "core/entry.hpp"
 #include "core/session.hpp"
@@ -44,8 +46,10 @@ void start_job_once(bool with_threads) {
          "this process has left its job; to use sessions after MPI_Finalize, open one before it");
   }
   concurrent = with_threads;
-  running_job = new (job_storage.data()) job(job_options{
-      .concurrent_threads = concurrent, .second_order = abi::like_mpich && !mixes_native_calls});
+  running_job = new (job_storage.data())
+      job(job_options{.concurrent_threads = concurrent,
+                      .second_order = abi::like_mpich && !mixes_native_calls &&
+                                      !detail::setting_is_on("ONWARD_ONE_ORDER")});
   rank_in_job = running_job->world().rank();
   outlives_ranks = running_job->outlives_ranks();
 

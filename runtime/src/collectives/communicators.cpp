@@ -126,10 +126,10 @@ routine duplicate_for(context_owner owner, const communicator& comm, communicato
 
 const communicator& second_order_of(const communicator& comm) {
   communicator_state& whole = state_of(comm);
-  if (whole.second_order) return whole.second_order;
   communicator_table& table = *whole.table;
   if (!table.peers().job().second_order) return comm;
   const engine::guard hold(*whole.owner);
+  if (whole.second_order) return whole.second_order;
   if (table.spans_jobs(whole.everyone)) return comm;
   whole.second_order = table.make(whole.context | second_order_bit, whole.group, whole.remote);
   state_for_collectives(whole.second_order, state_for_collectives(comm).hosts);

@@ -89,8 +89,8 @@ void failure_news::tell_newcomers(const communicator_state& comm) {
 
 void failure_news::revoke(std::uint64_t context, const process_group& members) {
   if (!revoked_.emplace(context, members).second) return;
+  flood_revocation(context);  // Before that of any communicator which is revoked with it.
   table_.on_revocation(context);
-  flood_revocation(context);
 }
 
 void failure_news::on_revocation_notice(std::string_view body) {

@@ -24,6 +24,8 @@ constexpr setting table[] = {
     {"ONWARD_MAX_UNMATCHED", number, "4M", "",
      "How many messages may wait at one rank for a receive before the job ends with an error."},
 
+    {"ONWARD_ONE_ORDER", flag, "0", "",
+     "Whether blocking and nonblocking collectives share one order in MPICH's ABI too."},
     {"ONWARD_RECOVERY", flag, "0", "",
      "Whether the launcher lets the job outlive its ranks. mpiexec --enable-recovery sets it."},
     {"ONWARD_DEADLOCK", choice, "abort", "abort,report,ignore",
