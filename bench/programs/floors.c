@@ -19,7 +19,7 @@ static atomic_uint* line;
 static int pair_socket = -1;
 
 static unsigned crossings;
-/// Idle turns after each write. A look before the peer has answered takes the line away from it.
+/// After each write. A look before the peer has answered takes the line away from it.
 static int delay;
 
 void share_line(const struct interface* api) {
@@ -54,12 +54,20 @@ static void spin(unsigned* spins) {
   if (++*spins % 4096 == 0) sched_yield();
 }
 
+/// The delay is a chain of arithmetic from the write to the address of the next look, which the
+/// processor therefore cannot make ahead of time.
 static void cross_once(int sends) {
+  static unsigned zero;
   ++crossings;
-  if (sends) atomic_store_explicit(line, crossings, memory_order_release);
-  for (int i = 0; sends && i < delay; ++i) atomic_signal_fence(memory_order_seq_cst);
+  if (sends && delay == 0) atomic_store_explicit(line, crossings, memory_order_release);
+  if (sends && delay != 0) {
+    unsigned link = atomic_exchange(line, crossings) + 1 - crossings;
+    for (int i = 0; i < delay; ++i) link *= link;
+    zero = link;
+  }
   unsigned spins = 0;
-  while (!sends && atomic_load_explicit(line, memory_order_acquire) != crossings) spin(&spins);
+  while (!sends && atomic_load_explicit(line + zero, memory_order_acquire) != crossings)
+    spin(&spins);
 }
 
 static void cross(int rank, long round_trips) {
@@ -102,7 +110,7 @@ void bounce_memory(struct trial* t, long repeats) {
 }
 
 double least_time(const struct recipe* r, struct trial* t, long repeats) {
-  static const int delays[] = {16, 64, 128, 256, 512, 0};
+  static const int delays[] = {15, 30, 45, 70, 100, 130, 170, 0};
   enum { tries = sizeof delays / sizeof *delays };
   double least = 0;
   for (int i = 0; i < tries; ++i) {
