@@ -56,6 +56,25 @@ static void test_empty_blocks_of_a_null_buffer(MPI_Comm comm) {
               MPI_SUCCESS);
 }
 
+/* Only rank 0's block for itself is wrong, and the calls after it still meet their own. */
+static void test_own_block_of_the_wrong_size(MPI_Comm comm) {
+  int counts[64], more[64], places[64], in[65], out[65];
+  for (int i = 0; i < world_size; ++i) counts[i] = more[i] = 1, places[i] = i;
+  for (int step = 0; step < 2; ++step) {
+    const int wrong = world_rank == 0 && step == 0, expected = wrong ? MPI_ERR_TRUNCATE : 0;
+    more[0] = 1 + wrong;
+    for (int i = 0; i < 65; ++i) in[i] = step, out[i] = -1;
+    CHECK_ERROR(MPI_Gatherv(in, more[0], MPI_INT, out, counts, places, MPI_INT, 0, comm), expected);
+    if (world_rank == 0) CHECK_EQ(out[1], step);
+    CHECK_ERROR(MPI_Scatterv(in, more, places, MPI_INT, out, 1, MPI_INT, 0, comm), expected);
+    if (!wrong) CHECK_EQ(out[0], step);
+    out[0] = -1;
+    CHECK_ERROR(MPI_Alltoallv(in, more, places, MPI_INT, out, counts, places, MPI_INT, comm),
+                expected);
+    if (!wrong) CHECK_EQ(out[0], step);
+  }
+}
+
 int main(void) {
   test_begin();
   test_return_errors();
@@ -65,6 +84,7 @@ int main(void) {
     int sum = 0;
     test_bad_arguments(MPI_COMM_WORLD);
     test_empty_blocks_of_a_null_buffer(MPI_COMM_WORLD);
+    test_own_block_of_the_wrong_size(MPI_COMM_WORLD);
     test_sizes_that_disagree(MPI_COMM_WORLD, 3, MPI_ERR_TRUNCATE);
     test_sizes_that_disagree(MPI_COMM_WORLD, repeat % 2, MPI_ERR_ARG);
     CHECK_ERROR(MPI_Allreduce(&repeat, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD), MPI_SUCCESS);

@@ -2,6 +2,7 @@
 
 // What all collectives share: the checks of their arguments, and their three shapes.
 
+#include <exception>
 #include <functional>
 #include <span>
 #include <utility>
@@ -121,6 +122,21 @@ class collective_call {
     if (calls_user_code_) held_.push_back(borrow_handle(handle_of(type)));
   }
 
+  /// For a check of what this rank sends itself, which its peers cannot see. A blocking call that
+  /// fails it takes part all the same, and fails at its end, or the rank's next call would meet
+  /// their present one.
+  template <class Check>
+  bool passes(const Check& check) {
+    try {
+      check();
+      return true;
+    } catch (const failure&) {
+      if (!form_.blocking()) throw;
+      refusal_ = std::current_exception();
+      return false;
+    }
+  }
+
   /// Runs, starts or prepares the collective, as the call's shape says. `make(comm, lists...)`
   /// returns its routine, and takes over the lists. A persistent request calls it again for each
   /// start, with copies of the lists, so it must own its other arguments.
@@ -135,7 +151,9 @@ class collective_call {
 
  private:
   void run_or_start(routine&& work) {
-    form_.blocking() ? run(work, form_.site) : start(std::move(work));
+    if (!form_.blocking()) return start(std::move(work));
+    run(work, form_.site);
+    if (refusal_) std::rethrow_exception(refusal_);
   }
   void start(routine&& work);
   void prepare(std::function<routine(const communicator&)> make);
@@ -156,6 +174,7 @@ class collective_call {
   call_form form_;
   comm_object& comm_;
   std::vector<ref<const counted>> held_;
+  std::exception_ptr refusal_;
   bool calls_user_code_ = false;
 };
 

@@ -16,12 +16,15 @@ void check_own_block(const const_buffer& sent, const const_buffer& received) {
 /// The single block of a gather or a scatter, at a rank that also has the blocks of all ranks.
 template <class Blocks>
 mutable_buffer own_block(collective_call& call, const same_block& mine, const Blocks& all,
-                         bool sent) {
+                         bool sent, bool at_root = false) {
   if (call.comm().is_inter()) return call.buffer(mine);
   const mutable_buffer among_all = call.block(all, call.comm().rank());
   if (mine.base == MPI_IN_PLACE) return among_all;
   const mutable_buffer own = call.buffer(mine);
-  check_own_block(sent ? own : among_all, sent ? among_all : own);
+  const auto check = [&] { check_own_block(sent ? own : among_all, sent ? among_all : own); };
+  // Only there do the other ranks' results not depend on this block.
+  if (at_root && !std::is_same_v<Blocks, equal_blocks>) return call.passes(check) ? own : among_all;
+  check();
   return own;
 }
 
@@ -30,7 +33,7 @@ void gather_blocks(collective_call call, const same_block& send, const Blocks& r
   root = call.root(root);
   const bool is_root = is_root_here(call.comm(), root);
   mutable_buffer mine;
-  if (root >= 0) mine = is_root ? own_block(call, send, receive, true) : call.buffer(send);
+  if (root >= 0) mine = is_root ? own_block(call, send, receive, true, true) : call.buffer(send);
   decltype(call.all<mutable_buffer>(receive)) all{};
   if (is_root) all = call.all<mutable_buffer>(receive);
   call.issue([=](const communicator& c,
@@ -43,7 +46,8 @@ void scatter_blocks(collective_call call, const Blocks& send, const same_block& 
   root = call.root(root);
   const bool is_root = is_root_here(call.comm(), root);
   mutable_buffer mine;
-  if (root >= 0) mine = is_root ? own_block(call, receive, send, false) : call.buffer(receive);
+  if (root >= 0)
+    mine = is_root ? own_block(call, receive, send, false, true) : call.buffer(receive);
   decltype(call.all<const_buffer>(send)) all{};
   if (is_root) all = call.all<const_buffer>(send);
   call.issue([=](const communicator& c,
@@ -78,7 +82,8 @@ void alltoall_blocks(const call_form& form, comm_object& comm, const Blocks& sen
       check_own_block(call.block(source, 0), call.block(receive, 0));
     if (form.blocking()) return blocking::alltoall(call.comm(), in, out, form.site);
   } else if (!inter) {
-    check_own_block(in[call.comm().rank()], out[call.comm().rank()]);
+    const int rank = call.comm().rank();
+    if (!call.passes([&] { check_own_block(in[rank], out[rank]); })) in[rank] = out[rank];
   }
   call.issue([](const communicator& c, decltype(in)&& from,
                 decltype(out)&& to) { return alltoall(c, std::move(from), std::move(to)); },
