@@ -179,11 +179,15 @@ static void messages_during_a_search(void) {
     post_receives();
     MPI_Barrier(MPI_COMM_WORLD);
     for (int tag = many / 2; tag < many; ++tag) send_tag(tag);
+    int latest = 0;
     for (int done = many / 2, count = 1, indices[many]; done < many; done += count) {
       if (round % 2 == 0) MPI_Waitany(many, pending, indices, statuses);
       if (round % 2 == 1) MPI_Waitsome(many, pending, &count, indices, statuses);
       for (int i = 0; i < count; ++i) check_completed(indices[i], &statuses[i]);
-      for (int i = 0; round % 2 == 1 && i < count; ++i) CHECK_EQ(indices[i], done + i);
+      if (round % 2 == 0) continue;
+      /* These came before one that the last call gave, and so before this call. */
+      for (int i = many / 2; i < latest; ++i) CHECK(pending[i] == MPI_REQUEST_NULL);
+      latest = indices[count - 1];
     }
     MPI_Barrier(MPI_COMM_WORLD);
     for (int tag = 0; tag < many / 2; ++tag) send_tag(tag);
