@@ -223,6 +223,17 @@ static void wildcard(void) {
   for (int rank = 1; world_rank == 0 && rank < world_size - 1; ++rank) send_to(rank, 0);
 }
 
+/* Rank 1 is one group, and the rest are the other. Ranks 0 and 1 wait for anybody across. */
+static void wildcards_between_groups(void) {
+  const int last = world_size - 1;
+  MPI_Comm half, both;
+  MPI_Comm_split(WORLD, world_rank == 1, 0, &half);
+  MPI_Intercomm_create(half, 0, WORLD, world_rank != 1, 0, &both);
+  if (world_rank == last) linger();
+  if (world_rank < 2) MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, both, MPI_STATUS_IGNORE);
+  if (world_rank == 1 || world_rank == last) MPI_Send(&value, 1, MPI_INT, 0, 0, both);
+}
+
 /* Rank 0 is blocked on rank 1, which waits in a collective for rank 0 to forward it. */
 static void forwards(void) {
   MPI_Request request;
@@ -304,6 +315,7 @@ static const struct scenario scenarios[] = {
     SCENARIO(computes),
     SCENARIO(polls),
     SCENARIO(wildcard),
+    SCENARIO(wildcards_between_groups),
     SCENARIO(forwards),
     SCENARIO(threads_one_free),
     SCENARIO(stopped),

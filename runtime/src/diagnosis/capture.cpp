@@ -164,14 +164,14 @@ class snapshot_builder {
     context = communicator_context(context);
     const auto comm = table_.find(context);
     if (!comm) return;
-    const std::span<const int> members = comm->addressed().members();
     communicator_facts& facts = shot_.communicators[context];
     facts.name = printable(comm->name);
-    facts.first_member = number(peer_id{members.front()});
-    facts.size = static_cast<int>(members.size());
+    facts.first_member = number(peer_id{comm->addressed().members().front()});
+    facts.size = comm->addressed().size();
+    const process_group& all = comm->everyone;
     if (with_members && facts.members.empty() &&
-        (facts.size != table_.peers().job().size || table_.spans_jobs(comm->everyone))) {
-      facts.members.assign(members.begin(), members.end());
+        (all.size() != table_.peers().job().size || table_.spans_jobs(all))) {
+      facts.members.assign(all.members().begin(), all.members().end());
     }
   }
 

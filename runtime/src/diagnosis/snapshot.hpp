@@ -95,7 +95,9 @@ struct collective_call {
 struct communicator_facts {
   int first_member = 0;
   int size = 0;
-  std::vector<int> members;  // Only where a wildcard needs them, and they are not the whole job.
+  /// Only where a wildcard needs them, and they are not the whole job. Those of an
+  /// intercommunicator are of both its groups, as the proof takes one rank's list for all.
+  std::vector<int> members;
   std::string name;
 
   static auto fields(auto& c) { return std::tie(c.first_member, c.size, c.members, c.name); }
