@@ -64,7 +64,9 @@ static void different_roots(void) { MPI_Bcast(&value, 1, MPI_INT, 1 - world_rank
 static void different_sizes(void) {
   MPI_Allreduce(MPI_IN_PLACE, buffer, world_rank == 1 ? 4 : 2, MPI_INT, MPI_SUM, WORLD);
 }
+/* What each does on its own is no disagreement. */
 static void skipped_collective(void) {
+  MPI_Bcast(buffer, 1 + world_rank, MPI_BYTE, 0, MPI_COMM_SELF);
   if (world_rank != 1) MPI_Barrier(WORLD);
 }
 

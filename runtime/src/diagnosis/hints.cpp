@@ -87,6 +87,8 @@ attendance attendance_of(const survey& still) {
   attendance all;
   for (const auto& [number, rank] : still) {
     for (const collective_call& call : rank.collectives) {
+      // Each rank has a self communicator of its own, under the same context.
+      if (communicator_context(call.context) == self_context) continue;
       all[id_of(call)].push_back({&rank, &call});
     }
   }
