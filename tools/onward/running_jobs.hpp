@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <cstddef>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,6 +14,9 @@
 namespace onward::tool {
 
 struct running_job {
+  /// The kernel keeps no more of a program's name.
+  static constexpr std::size_t longest_program = 15;
+
   std::string name;
   std::string program;
   std::map<int, pid_t> local_ranks;

@@ -223,7 +223,8 @@ int show_status(const status_options& options) {
     const auto has_pid = [&](const auto& rank) {
       return std::to_string(rank.second) == options.job;
     };
-    return !options.job.empty() && options.job != job.name && options.job != job.program &&
+    return !options.job.empty() && options.job != job.name &&
+           options.job.substr(0, running_job::longest_program) != job.program &&
            std::ranges::none_of(job.local_ranks, has_pid);
   });
   if (jobs.empty()) {
