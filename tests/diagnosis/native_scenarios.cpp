@@ -11,7 +11,7 @@ using namespace onward;
 
 task<> receive_one(communicator world, int from) {
   int value = 0;
-  co_await world.receive(mutable_buffer{&value, sizeof value}, from, 4);
+  co_await world.receive(mutable_buffer{&value, sizeof value}, from, 4);  // [receive]
 }
 
 task<> send_after_a_nap(communicator world, int to) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "diagnosis/wording.hpp"
 #include "protocol/context.hpp"
 
 namespace onward::detail::diagnosis {

@@ -16,8 +16,7 @@ namespace onward::detail::diagnosis {
 survey unchanged(const survey& first, survey second);
 
 /// The ranks that can never return from their calls, in order, leaving out those that are only
-/// waiting for the job to end. It is a proof if `still` comes from unchanged(), and a suspicion if
-/// not.
+/// waiting for the job to end. It is a proof only if `still` comes from unchanged().
 std::vector<int> stuck_ranks(const survey& still, int job_size);
 
 }  // namespace onward::detail::diagnosis

@@ -5,7 +5,6 @@
 #include <unordered_set>
 
 #include "collectives/services.hpp"
-#include "diagnosis/wording.hpp"
 #include "engine/access.hpp"
 #include "observe/symbols.hpp"
 #include "one_sided/part_wait.hpp"
@@ -16,8 +15,7 @@ namespace {
 
 std::string name_site(const call_site& site) {
   if (site.line == 0) return site.text;
-  const std::string_view path = site.text;
-  return std::string(path.substr(path.rfind('/') + 1)) + ':' + std::to_string(site.line);
+  return std::string(base_name(site.text)) + ':' + std::to_string(site.line);
 }
 
 /// Keeps a list short: of the items that the analysis cannot tell apart, it takes the first few.

@@ -34,12 +34,12 @@ class subject {
   ~subject() = default;
 };
 
-/// It is silent until its rank has been still for a while; then it tells the coordinator, the first
-/// rank alive, once. When those notices add up to a suspicion, the coordinator seeks the proof. It
-/// also answers `onward status`.
+/// A rank that has been still for a while tells the coordinator, the first rank alive, once. When
+/// those notices look like a deadlock, the coordinator seeks the proof. This class plays both
+/// parts, and answers `onward status`.
 class deadlock_search {
  public:
-  /// Before the control plane starts. Both outlive it.
+  /// Before the control plane starts. `plane` and `rank` outlive it.
   deadlock_search(control::control_plane& plane, subject& rank, deadlock_policy policy,
                   std::chrono::milliseconds patience);
   ~deadlock_search();

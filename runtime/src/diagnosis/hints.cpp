@@ -27,10 +27,6 @@ hindrances hindrances_of(const survey& still, std::span<const int> stuck) {
   return found;
 }
 
-std::string name_set(const std::set<int>& ranks) {
-  return name_ranks(std::vector(ranks.begin(), ranks.end()));
-}
-
 bool wants_a_message(const pending_operation& op) {
   return (op.kind == operation_kind::receive || op.kind == operation_kind::probe) &&
          !has_internal_tags(op.message.context);
@@ -68,7 +64,7 @@ std::string near_miss(const hindrances& waits) {
   }
   if (first.empty()) return {};
   ranks.erase(ranks.begin());
-  if (!ranks.empty()) first += " There is a near miss on " + name_set(ranks) + " too.";
+  if (!ranks.empty()) first += " There is a near miss on " + name_ranks(ranks) + " too.";
   return "A near miss: " + first;
 }
 
@@ -110,7 +106,7 @@ std::string contrast(const std::vector<participant>& present, auto key, auto phr
   std::string text;
   for (std::size_t i = 0; i < std::min(parties.size(), max_parties); ++i) {
     text += i == 0 ? "" : i == 1 ? ", but " : ", and ";
-    text += name_set(parties[i].second) + " called " + phrase(*parties[i].first);
+    text += name_ranks(parties[i].second) + " called " + phrase(*parties[i].first);
   }
   return text + (parties.size() > max_parties ? ", and so on." : ".");
 }
@@ -135,7 +131,7 @@ std::string explain_disagreement(const std::vector<participant>& present) {
     if (text.empty()) return {};
     return "Different collectives: on " + name_communicator(*rank, first->context) + ", " + text;
   }
-  const std::string which = "as " + name_place(*rank, *first) + ", ";
+  const std::string which = "as " + name_collective(*rank, *first) + ", ";
 
   const auto name = [](call c) { return c.name; };
   if (const std::string text = contrast(present, name, name_call); !text.empty()) {
@@ -191,7 +187,7 @@ std::string absentees(const survey& still, const hindrances& waits) {
            text + " A nonblocking collective does not match a blocking one.";
   }
   return "A collective that not all have joined: " + name_call(*first) + " on " +
-         name_communicator(*first_rank, first->context) + " waits for " + name_set(absent) +
+         name_communicator(*first_rank, first->context) + " waits for " + name_ranks(absent) +
          ", which did not call it.";
 }
 
@@ -216,8 +212,8 @@ std::string wait_for_the_departed(const survey& still, const hindrances& waits) 
   }
   if (waiting.empty()) return {};
   if (wildcard) departed = all_departed;
-  return "A wait for a rank that has finished: " + name_set(waiting) +
-         (waiting.size() == 1 ? " waits for " : " wait for ") + name_set(departed) +
+  return "A wait for a rank that has finished: " + name_ranks(waiting) +
+         (waiting.size() == 1 ? " waits for " : " wait for ") + name_ranks(departed) +
          (departed.size() == 1 ? ", which is" : ", which are") + " already in " +
          still.at(*departed.begin()).threads.front().call + '.';
 }
@@ -238,7 +234,7 @@ std::string reliance_on_buffering(const hindrances& waits) {
     out_of_credit |= op.out_of_credit;
   }
   if (mutual.empty()) return {};
-  return "Sends that rely on buffering: " + name_set(mutual) +
+  return "Sends that rely on buffering: " + name_ranks(mutual) +
          (mutual.size() == 1 ? " sends to itself before it receives. "
                              : " each send before they receive. ") +
          (out_of_credit ? "The memory for unreceived messages (ONWARD_EAGER_MEMORY) is used up, so "

@@ -1,6 +1,7 @@
 #include "diagnosis/report.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 #include "diagnosis/hints.hpp"
@@ -12,7 +13,6 @@ namespace {
 
 constexpr std::size_t max_groups = 8;
 constexpr std::size_t max_operations = 3;
-constexpr std::size_t line_width = 100;
 
 /// How a line calls the other side. Ranks in a ring or a stencil are alike only by distance.
 enum class naming : std::uint8_t { by_number, by_distance };
@@ -112,7 +112,7 @@ std::string list_states(const survey& still, std::span<const int> ranks, int job
     }
   }
   for (const auto& [place, members] : rest) {
-    text += "  " + name_ranks(std::vector(members.begin(), members.end())) + ' ' + place + '\n';
+    text += "  " + name_ranks(members) + ' ' + place + '\n';
   }
   return text;
 }
@@ -172,18 +172,6 @@ std::string obstacles_to_proof(const survey& answered, std::span<const int> sile
 
 }  // namespace
 
-std::string wrap(std::string_view paragraph, std::size_t indent) {
-  std::string text;
-  while (!paragraph.empty()) {
-    const std::size_t room = line_width - indent;
-    std::size_t end = paragraph.size() <= room ? paragraph.npos : paragraph.rfind(' ', room);
-    if (end == paragraph.npos) end = paragraph.find(' ', room);
-    text.append(indent, ' ').append(paragraph.substr(0, end)).push_back('\n');
-    paragraph = end == paragraph.npos ? "" : paragraph.substr(end + 1);
-  }
-  return text;
-}
-
 std::string list_places(survey ranks, int job_size) {
   show_polls_as_waits(ranks);
   return list_states(ranks, ranks_where(ranks, [](const snapshot&) { return true; }), job_size);
@@ -205,16 +193,11 @@ std::string suspicion_report(survey answered, std::span<const int> silent, int j
 }
 
 std::string deadlock_report(const survey& still, std::span<const int> stuck, int job_size) {
-  std::vector<int> shown(stuck.begin(), stuck.end());
-  for (const auto& [rank, state] : still) {
-    if (state.finishing()) shown.push_back(rank);
-  }
-
   std::string text = "onward: deadlock: " + name_ranks(stuck) + " of " + std::to_string(job_size) +
                      (stuck.size() == 1 ? " waits" : " wait") +
                      " for something that can no longer happen\n\n";
   text += list_states(still, stuck, job_size);
-  text += list_states(still, std::span(shown).subspan(stuck.size()), job_size);
+  text += list_states(still, ranks_where(still, std::mem_fn(&snapshot::finishing)), job_size);
   for (const std::string& cause : likely_causes(still, stuck)) text += '\n' + wrap(cause);
   return text;
 }
@@ -241,8 +224,7 @@ std::vector<std::string> stall_notes(const snapshot& rank) {
   notes.reserve(peers_by_reason.size());
   for (const auto& [reason, peers] : peers_by_reason) {
     notes.push_back(thread.call + " has stalled for " + name_duration(thread.milliseconds) +
-                    " on the way to " + name_ranks(std::vector(peers.begin(), peers.end())) + ": " +
-                    reason);
+                    " on the way to " + name_ranks(peers) + ": " + reason);
   }
   return notes;
 }

@@ -18,9 +18,6 @@ std::string suspicion_report(survey answered, std::span<const int> silent, int j
 /// Where each of these ranks is and what it waits for, folded for those that agree.
 std::string list_places(survey ranks, int job_size);
 
-/// Breaks a paragraph into indented lines that fit a screen.
-std::string wrap(std::string_view paragraph, std::size_t indent = 2);
-
 /// For a rank that has been blocked for long with nothing moving: a line for each of the runtime's
 /// own resources that holds it up. There is none if it merely waits for its peers.
 std::vector<std::string> stall_notes(const snapshot& rank);

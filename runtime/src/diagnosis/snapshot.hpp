@@ -155,6 +155,17 @@ struct snapshot {
   }
 };
 
+/// Whether the tags on this context are the runtime's own, which mean nothing to the user.
+bool has_internal_tags(std::uint64_t context) noexcept;
+/// Whether it carries one-sided access and epochs, and not a window's collectives.
+bool is_window_traffic(std::uint64_t context) noexcept;
+
+/// What a thread is held up by. An operation of several steps comes as those that it is on.
+std::vector<const pending_operation*> obstacles(const snapshot& rank, const blocked_thread& thread);
+
+/// The collective that `op` is, or is a step of; or null.
+const collective_call* collective_of(const snapshot& rank, const pending_operation& op) noexcept;
+
 /// Snapshots of some of a job's ranks, by rank.
 using survey = std::map<int, snapshot>;
 

@@ -12,7 +12,6 @@
 #include "diagnosis/engine_visit.hpp"
 #include "diagnosis/process_threads.hpp"
 #include "diagnosis/report.hpp"
-#include "diagnosis/wording.hpp"
 #include "diagnosis/work_meter.hpp"
 #include "support/encoding.hpp"
 
@@ -135,8 +134,7 @@ class suspicion::state {
            (completed && own_frames == 0);
   }
 
-  // Between jobs, an empty notice asks, and the answer is the milliseconds that a job has been
-  // idle.
+  // Between jobs, an empty notice asks, and the answer is how many milliseconds a job has idled.
 
   void ask_other_jobs() {
     const engine_visit visit(table_.owner().lock(), engine_visit::patient);

@@ -23,8 +23,8 @@ class work_meter;
 
 class suspicion {
  public:
-  /// Before the control plane starts. All three outlive it. `silenced` is read on the plane's
-  /// thread.
+  /// Before the control plane starts. What it refers to outlives it. `silenced` is read on the
+  /// plane's thread.
   suspicion(control::control_plane& plane, communicator_table& table, work_meter& meter,
             std::chrono::milliseconds limit, const bool& silenced);
   ~suspicion();

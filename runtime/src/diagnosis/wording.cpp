@@ -1,6 +1,6 @@
 #include "diagnosis/wording.hpp"
 
-#include <algorithm>
+#include <vector>
 
 #include "one_sided/requests.hpp"
 #include "protocol/context.hpp"
@@ -22,14 +22,15 @@ std::string describe_collective(const snapshot& rank, const collective_call& cal
   std::string text = call.name;
   if (call.root >= 0) text += ", root " + to_string(call.root);
   if (call.size != 0) text += ", " + counted(call.size, "byte");
-  return text + ", " + name_place(rank, call);
+  return text + ", " + name_collective(rank, call);
 }
 
 /// Tags within a collective mean nothing to the user.
 std::string tag_and_size(const envelope& message, const char* bound) {
   if ((message.context & partition_data_bit) != 0) return ", of a partition (MPI_Pready)";
-  if ((message.context & partition_offer_bit) != 0)
+  if ((message.context & partition_offer_bit) != 0) {
     return ", partitioned, " + name_tag(message.tag);
+  }
   return (is_collective(message.context) ? ", within a collective" : ", " + name_tag(message.tag)) +
          ", " + bound + counted(message.size, "byte");
 }
@@ -58,15 +59,6 @@ std::string describe_window_step(const pending_operation& op, const std::string&
 
 }  // namespace
 
-bool is_window_traffic(std::uint64_t context) noexcept {
-  return owner_of(context) == context_owner::window && !is_collective(context);
-}
-
-bool has_internal_tags(std::uint64_t context) noexcept {
-  return is_collective(context) || is_window_traffic(context) ||
-         (context & partition_data_bit) != 0;
-}
-
 std::string name_ranks(std::span<const int> ranks) {
   constexpr int max_ranges = 8;
   std::string text = ranks.size() == 1 ? "rank " : "ranks ";
@@ -83,6 +75,10 @@ std::string name_ranks(std::span<const int> ranks) {
     ranks = ranks.subspan(length);
   }
   return text;
+}
+
+std::string name_ranks(const std::set<int>& ranks) {
+  return name_ranks(std::vector(ranks.begin(), ranks.end()));
 }
 
 std::string name_rank(int rank) { return rank < 0 ? "any rank" : "rank " + to_string(rank); }
@@ -106,6 +102,19 @@ std::string name_duration(std::uint64_t milliseconds) {
   return to_string(seconds / 3600) + " h " + to_string(seconds / 60 % 60) + " min";
 }
 
+std::string wrap(std::string_view paragraph, std::size_t indent) {
+  constexpr std::size_t line_width = 100;
+  std::string text;
+  while (!paragraph.empty()) {
+    const std::size_t room = line_width - indent;
+    std::size_t end = paragraph.size() <= room ? paragraph.npos : paragraph.rfind(' ', room);
+    if (end == paragraph.npos) end = paragraph.find(' ', room);
+    text.append(indent, ' ').append(paragraph.substr(0, end)).push_back('\n');
+    paragraph = end == paragraph.npos ? "" : paragraph.substr(end + 1);
+  }
+  return text;
+}
+
 std::string name_communicator(const snapshot& rank, std::uint64_t context) {
   context = communicator_context(context);
   const auto facts = rank.communicators.find(context);
@@ -127,34 +136,9 @@ std::string name_communicator(const snapshot& rank, std::uint64_t context) {
          name_peer(rank, facts->second.first_member) + ')';
 }
 
-std::string name_place(const snapshot& rank, const collective_call& call) {
+std::string name_collective(const snapshot& rank, const collective_call& call) {
   return ((call.context & second_order_bit) != 0 ? "nonblocking collective " : "collective ") +
          to_string(call.sequence + 1) + " on " + name_communicator(rank, call.context);
-}
-
-std::vector<const pending_operation*> obstacles(const snapshot& rank,
-                                                const blocked_thread& thread) {
-  // The steps of a routine go by its call. Those of a task have their own.
-  const auto is_step_of = [](const pending_operation& step, const pending_operation& op) {
-    if (!op.has_steps() || step.unlocks == freedom::none) return false;
-    return op.kind == operation_kind::composite ||
-           (step.call == op.call && (op.collective < 0 || step.collective == op.collective));
-  };
-  std::vector<const pending_operation*> found;
-  for (const pending_operation& op : thread.operations) {
-    const auto belongs = [&](const pending_operation& step) { return is_step_of(step, op); };
-    if (!op.has_steps() || std::ranges::none_of(rank.others, belongs)) found.push_back(&op);
-  }
-  for (const pending_operation& step : rank.others) {
-    const auto owns = [&](const pending_operation& op) { return is_step_of(step, op); };
-    if (std::ranges::any_of(thread.operations, owns)) found.push_back(&step);
-  }
-  return found;
-}
-
-const collective_call* collective_of(const snapshot& rank, const pending_operation& op) noexcept {
-  const auto index = static_cast<std::size_t>(op.collective);
-  return index < rank.collectives.size() ? &rank.collectives[index] : nullptr;
 }
 
 std::string describe(const snapshot& rank, const pending_operation& op, const std::string& peer) {

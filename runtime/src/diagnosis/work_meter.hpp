@@ -28,9 +28,8 @@ class work_meter {
 
   // These are for one thread that is not the application's.
 
-  /// Whether the application has computed, or used storage, since the last call `period` ago.
-  /// Onward itself has woken a blocked thread `wakes` times meanwhile, which then spins for a
-  /// moment.
+  /// Whether the application has computed, or used storage, since the last call `period` ago. It
+  /// allows for the spinning that follows each of the `wakes` that Onward itself has caused.
   bool has_worked(std::chrono::milliseconds period, std::uint64_t wakes);
   /// Where a thread is that has lately done nothing but poll; none if there is no such thread.
   std::optional<std::vector<source_frame>> polling_place(bool with_frames);

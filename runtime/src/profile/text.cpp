@@ -1,4 +1,4 @@
-#include "diagnosis/report.hpp"
+#include "diagnosis/wording.hpp"
 #include "profile/figures.hpp"
 
 namespace onward::detail::profile {
