@@ -1,9 +1,7 @@
 #include "twins.h"
 
-/* After a mistake of order, nothing more is compared on that communicator. Nor is any rank kept
- * waiting here: these collectives move no data, are never waited for by the rank that differs,
- * or meet a partner later.
- */
+/* After a mistake of order nothing more is compared on that communicator, so each has its own. None
+ * of the mistakes hangs: a root does not wait for a short broadcast, and the scans meet later. */
 static void run_cases(void) {
   int out = 1, in;
   const int odd_one = wrong && world_rank == 2;

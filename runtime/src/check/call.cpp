@@ -48,7 +48,7 @@ bool call::attach() noexcept {
 task& call::own_task() {
   if (!task_) {
     task_ = std::make_shared<task>();
-    task_->at = recorder_->site_at(name_, caller_);
+    task_->at = recorder_->site_of(*this);
     task_->form = form_;
   }
   return *task_;
@@ -180,13 +180,13 @@ void call::cancels(handle request) {
 // Before the call, since afterwards another thread may get the same handle.
 void call::frees(handle any) {
   const std::lock_guard hold(recorder_->mutex_);
-  const auto here = [this] { return recorder_->site_at(name_, caller_); };
   if (const auto request = recorder_->requests_.extract(any)) {
     task& work = *request.mapped();
+    const site_id here = recorder_->site_of(*this);
     if (work.active && work.is_collective) {
-      recorder_->report(mistake::freed_collective, {work.at, "starts it"}, {{here(), "frees it"}});
+      recorder_->report(mistake::freed_collective, {work.at, "starts it"}, {{here, "frees it"}});
     }
-    if (!work.access) recorder_->end(work, here(), outcome::unawaited);
+    if (!work.access) recorder_->end(work, here, outcome::unawaited);
   }
   const auto owned = recorder_->handles_.find(any);
   if (owned != recorder_->handles_.end() && --owned->second.copies == 0) {
@@ -255,8 +255,8 @@ void call::completed(std::size_t watched, const receipt& status) {
   const std::lock_guard hold(recorder_->mutex_);
   const std::shared_ptr<task>& work = others_[watched];
   if (!work) return;
-  recorder_->end(*work, recorder_->site_at(name_, caller_),
-                 certain_ ? outcome::awaited : outcome::noticed, status);
+  recorder_->end(*work, recorder_->site_of(*this), certain_ ? outcome::awaited : outcome::noticed,
+                 status);
   if (work->form != call_form::persistent && recorder_->task_of(work->request) == work) {
     recorder_->requests_.erase(work->request);
   }
@@ -265,12 +265,12 @@ void call::completed(std::size_t watched, const receipt& status) {
 void call::seen_done(handle request) {
   const std::lock_guard hold(recorder_->mutex_);
   const auto work = recorder_->task_of(request);
-  if (work) recorder_->release_buffers(*work, recorder_->site_at(name_, caller_));
+  if (work) recorder_->release_buffers(*work, recorder_->site_of(*this));
 }
 
 void call::made(handle object, const char* kind) {
   const std::lock_guard hold(recorder_->mutex_);
-  const recorder::owned_handle fresh{recorder_->site_at(name_, caller_), kind, 0};
+  const recorder::owned_handle fresh{recorder_->site_of(*this), kind, 0};
   ++recorder_->handles_.try_emplace(object, fresh).first->second.copies;
 }
 
@@ -285,7 +285,7 @@ void call::opened(handle object) {
 
 void call::closed(handle object) {
   const std::lock_guard hold(recorder_->mutex_);
-  recorder_->close_window(object, recorder_->site_at(name_, caller_));
+  recorder_->close_window(object, recorder_->site_of(*this));
   if (const auto gone = recorder_->parties_.extract(object)) {
     recorder_->sequences_.erase(gone.mapped().context);
   }

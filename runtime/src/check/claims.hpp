@@ -21,7 +21,7 @@ struct range {
   static auto fields(auto& r) { return std::tie(r.begin, r.end); }
 };
 
-/// Adds the runs of a buffer, in packed order, until there are about a thousand.
+/// Adds the runs of a buffer, in packed order, until `all` has 1,024.
 void append_ranges(std::vector<range>& all, const const_buffer& memory);
 
 /// The use of some bytes by an operation.

@@ -104,7 +104,7 @@ void collective_matcher::compare_data(const gathering& all) {
     if (each.second.takes.contains(everyone)) even_takers.at(each.second.side) = &each;
   }
   for (const view& each : all.views) {
-    const std::size_t facing = (3 - each.second.side) % 3;
+    const std::size_t facing = (3 - each.second.side) % 3;  // 0 faces itself, and 1 faces 2.
     const auto partner = [&](int peer, const std::array<const view*, 3>& even) -> const view* {
       if (peer == everyone) return even.at(facing);
       const auto found = all.views.find(peer);

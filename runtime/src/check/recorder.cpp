@@ -9,6 +9,8 @@
 
 #include <onward/detail/source.hpp>
 
+#include "diagnosis/wording.hpp"
+
 namespace onward::detail::check {
 namespace {
 
@@ -23,9 +25,9 @@ bool could_swap(const std::optional<message_start>& other, const message_start& 
 recorder::recorder(int rank, journal& log, std::function<void(const finding&)> report)
     : rank_(rank), log_(log), report_(std::move(report)) {}
 
-site_id recorder::site_at(const char* name, const void* caller) {
-  const auto [entry, is_new] = site_ids_.try_emplace({caller, name}, sites_.size());
-  if (is_new) log_.write(sites_.emplace_back(site{name, locate(caller).text()}));
+site_id recorder::site_of(const call& made) {
+  const auto [entry, is_new] = site_ids_.try_emplace({made.caller_, made.name_}, sites_.size());
+  if (is_new) log_.write(sites_.emplace_back(site{made.name_, locate(made.caller_).text()}));
   return entry->second;
 }
 
@@ -43,7 +45,6 @@ moment recorder::now(std::uint64_t operation, site_id at) const {
 
 void recorder::enter(const call& entered) {
   const std::thread::id thread = std::this_thread::get_id();
-  const auto site_of = [this](const call& c) { return site_at(c.name_, c.caller_); };
   if (level_ < thread_level::serialized && thread != main_thread_) {
     const char* level = level_ == thread_level::single ? "SINGLE" : "FUNNELED";
     report(mistake::wrong_thread,
@@ -69,10 +70,8 @@ void recorder::start(task& work) {
   claim_buffers(work);
   if (work.receive) announce(work, *work.receive);
   if (work.send) announce(work, *work.send);
-  if (work.send || work.receive || work.is_collective) {
-    if (work.collective) announce(work, *work.collective);
-    forget_passive_accesses();
-  }
+  if (work.collective) announce(work, *work.collective);
+  if (work.send || work.receive || work.is_collective) forget_passive_accesses();
 }
 
 void recorder::announce(task& work, message_start& message) {
@@ -127,7 +126,9 @@ void recorder::claim_buffers(task& work) {
   const bool filled_once = gets || (work.receive && work.form != call_form::blocking);
   if (!filled_once || work.writes.empty()) return;
   work.filling = std::make_unique<landing>(work.writes);
-  if (landings_.size() < 16 && work.filling->cheap()) landings_.push_back(work.filling.get());
+  if (landings_.size() < most_landings && work.filling->cheap()) {
+    landings_.push_back(work.filling.get());
+  }
 }
 
 void recorder::watch_buffers(task& work, bool done) {
@@ -216,8 +217,7 @@ void recorder::finish() {
   for (const auto& [object, owned] : handles_) count(mistake::lost_handle, owned.at, owned.kind);
   for (const auto& [key, lost] : left) {
     const auto& [kind, number] = lost;
-    report(key.first,
-           {key.second, fmt::format("leaves {} {}{}", number, kind, number == 1 ? "" : "s")});
+    report(key.first, {key.second, "leaves " + diagnosis::counted(number, kind)});
   }
 }
 

@@ -90,6 +90,7 @@ class recorder {
   friend void stop_comparing(std::string_view reason);
 
   static constexpr std::size_t most_claims = 1U << 16U;
+  static constexpr std::size_t most_landings = 16;
 
   struct side {
     site_id at;
@@ -102,7 +103,7 @@ class recorder {
   };
 
   // recorder.cpp
-  site_id site_at(const char* name, const void* caller);
+  site_id site_of(const call& made);
   void report(mistake what, const side& first, const std::optional<side>& second = {});
   moment now(std::uint64_t operation, site_id at) const;
   void enter(const call& entered);

@@ -163,7 +163,7 @@ void call::fences(handle window, fence_assertions asserted) {
 void call::opens_epoch(handle window) {
   const std::lock_guard hold(recorder_->mutex_);
   window_record& w = recorder_->windows_[window];
-  w.last_opening = recorder_->site_at(name_, caller_);
+  w.last_opening = recorder_->site_of(*this);
   recorder_->forget_completed_accesses();
   if (!w.fenced_access) return;
   recorder_->report(mistake::mixed_epochs, {*w.fenced_access, "has no closing fence yet"},
@@ -177,7 +177,7 @@ void call::signals() {
 
 void call::flushed(handle window, int rank, bool remotely) {
   const std::lock_guard hold(recorder_->mutex_);
-  const site_id at = recorder_->site_at(name_, caller_);
+  const site_id at = recorder_->site_of(*this);
   recorder_->flush(recorder_->windows_[window], rank, remotely, at);
 }
 

@@ -103,7 +103,7 @@ std::string balance_section(const summary& job) {
   text +=
       "<table><tr><th>Rank<th>Host<th>Outside MPI<th>Waiting<th>Transfer<th>Others wait for it"
       "<th>\n";
-  const auto outside = [](const auto& rank) { return rank.second.elapsed - rank.second.in_mpi; };
+  const auto outside = [](const auto& rank) { return rank.second.outside(); };
   for (int group = 0; group != groups.count; ++group) {
     const auto end = job.ranks.lower_bound((group + 1) * groups.width);
     const auto shown =
@@ -112,9 +112,9 @@ std::string balance_section(const summary& job) {
     const rank_summary& rank = shown->second;
     const double transfer = rank.in_mpi - rank.waiting;
     text += fmt::format("<tr><td>{}<td>{}<td>{}<td>{}<td>{}<td>{}{}\n", shown->first,
-                        escaped(rank.host), name_time(outside(*shown)), name_time(rank.waiting),
+                        escaped(rank.host), name_time(rank.outside()), name_time(rank.waiting),
                         name_time(transfer), name_time(rank.caused),
-                        bar(job.elapsed, outside(*shown), rank.waiting, transfer));
+                        bar(job.elapsed, rank.outside(), rank.waiting, transfer));
   }
   return text + "</table>\n";
 }

@@ -79,6 +79,7 @@ class profiler::state {
       collected_ |= !last.empty();
       return encode(recorder_.copy());
     };
+    // The reason is empty at the job's proper end, and so is the reply until the files are written.
     calls_.answers[request::conclude] = [this](int /*from*/, std::string_view reason) {
       // A job may outlive the rank that seemed to end it.
       if (concluded_ && reason.empty() && !finished_) concluding_ = concluded_ = false;
@@ -147,7 +148,8 @@ class profiler::state {
   const std::string path_;
   recorder recorder_;
   std::map<int, std::string> latest_;
-  bool collected_ = false;
+  bool collected_ = false;  // A writer has fetched this rank's record for the last profile.
+  // Of the writer: it has begun the last profile; has written it; and that is of a finished job.
   bool concluding_ = false;
   bool concluded_ = false;
   bool finished_ = false;

@@ -14,6 +14,7 @@
 #include "observe/symbols.hpp"
 #include "profile/obstacle.hpp"
 #include "protocol/message_engine.hpp"
+#include "support/hash.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail {
@@ -60,6 +61,7 @@ recorder::recorder(message_engine& owner)
   record_.states.samples.reserve(most_samples_);
 
   const engine::guard hold(engine_);
+  // Sources are polled in the order of their adding, so the others are added again behind this.
   const std::vector<event_source*> others(engine_.sources().begin(), engine_.sources().end());
   engine_.add_source(*this);
   for (event_source* source : others) {
@@ -82,8 +84,8 @@ std::int64_t recorder::now() const noexcept {
 }
 
 std::uint16_t recorder::number_site(const site_key& key) {
-  if (const auto known = site_numbers_.find(key); known != site_numbers_.end())
-    return known->second;
+  const auto known = site_numbers_.find(key);
+  if (known != site_numbers_.end()) return known->second;
   constexpr site_key overflow{"other calls", nullptr, 0};
   if (sites_.size() >= most_sites && key != overflow) return number_site(overflow);
   sites_.push_back(key);
@@ -284,8 +286,7 @@ profiled_call::~profiled_call() {
 void profiled_call::meets(const communicator& comm, int needed) noexcept {
   if (!recorded_) return;
   communicator_state& state = state_of(comm);
-  constexpr std::uint64_t scatter = 0x9e3779b97f4a7c15;
-  const std::uint64_t hash = (state.context * scatter + ++state.profiled_collectives) * scatter;
+  const std::uint64_t hash = mix(mix(0, state.context), ++state.profiled_collectives);
   const bool is_rank = needed >= 0 && needed < state.peer_count;
   profile::recorder::current()->meet(*this, static_cast<std::uint32_t>(hash >> 32U) | 1U,
                                      is_rank              ? state.peers[needed]

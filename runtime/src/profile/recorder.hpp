@@ -49,6 +49,8 @@ class recorder final : private event_source {
     int line;
 
     bool operator==(const site_key&) const = default;
+  };
+  struct site_hash {
     std::size_t operator()(const site_key& key) const noexcept {
       return std::hash<const void*>()(key.caller) + key.line;
     }
@@ -81,7 +83,7 @@ class recorder final : private event_source {
   std::mutex mutex_;
   rank_record record_;
   std::optional<rank_record> final_;
-  std::unordered_map<site_key, std::uint16_t, site_key> site_numbers_;
+  std::unordered_map<site_key, std::uint16_t, site_hash> site_numbers_;
   std::vector<site_key> sites_;
   std::vector<profiled_call*> open_calls_;
   std::int64_t changed_ = start_;  // When `open_calls_` last became empty, or ceased to be.

@@ -111,7 +111,7 @@ class summariser {
       job_.elapsed = std::max(job_.elapsed, rank.elapsed);
       job_.total += rank.elapsed;
       job_.in_mpi += rank.in_mpi;
-      longest = std::max(longest, rank.elapsed - rank.in_mpi);
+      longest = std::max(longest, rank.outside());
       for (const auto& [bits, sent] : record.by_size) job_.by_size[bits].add(sent);
     }
     const double mean = (job_.total - job_.in_mpi) / static_cast<double>(records_.size());

@@ -17,6 +17,8 @@ struct rank_summary {
   double waiting = 0;  // The part of `in_mpi` that went on waiting for late ranks.
   double caused = 0;   // How long others waited for it.
   std::map<int, traffic> sent_to;
+
+  [[nodiscard]] double outside() const noexcept { return elapsed - in_mpi; }
 };
 
 /// One call at one place in the source, on all ranks.

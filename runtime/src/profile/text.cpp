@@ -11,14 +11,15 @@ std::vector<std::string> overview_of(const summary& job) {
   for (int rank = 0; rank != job.size; ++rank) {
     if (!job.ranks.contains(rank)) missing.push_back(rank);
   }
-  if (!missing.empty())
+  if (!missing.empty()) {
     lines.push_back("Nothing is known of " + diagnosis::name_ranks(missing) + '.');
+  }
 
   lines.push_back(
       fmt::format("{} of the time is in MPI: {} waiting for late ranks, and {} transfer.",
                   name_share(job.in_mpi, job.total), name_share(job.waiting, job.total),
                   name_share(job.in_mpi - job.waiting, job.total)));
-  const auto outside = [](const auto& rank) { return rank.second.elapsed - rank.second.in_mpi; };
+  const auto outside = [](const auto& rank) { return rank.second.outside(); };
   const auto [least, most] = std::ranges::minmax_element(job.ranks, {}, outside);
   if (job.ranks.size() > 1) {
     lines.push_back(
@@ -26,8 +27,9 @@ std::vector<std::string> overview_of(const summary& job) {
                     name_share(job.balance, 1), name_rank(most->first), name_time(outside(*most)),
                     name_rank(least->first), name_time(outside(*least))));
   }
-  if (job.crowded)
+  if (job.crowded) {
     lines.emplace_back("Ranks outnumber cores, so some of this is waiting for a core.");
+  }
   return lines;
 }
 
