@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <onward/collectives.hpp>
+#include <onward/task.hpp>
 
 #include "files/file_access.hpp"
 
@@ -59,7 +60,7 @@ class two_phase_write {
         slice_(slice_size),
         outgoing_(comm.size()) {}
 
-  int run(const open_file& file) {
+  int write_to(const open_file& file) {
     int failure = 0;
     for (std::uint64_t start = 0; (start = next_stretch()) != no_offset;) {
       for (std::size_t to = 0; to < outgoing_.size(); ++to) {
@@ -88,18 +89,11 @@ class two_phase_write {
   }
 
   void take_pieces(std::uint64_t slice_begin, std::vector<std::byte>& message) {
-    // Offsets rise with positions, so a search finds how much comes before the slice's end.
-    std::size_t size = 0;
-    for (std::size_t most = std::min(data_.size - done_, slice_.size()); size < most;) {
-      const std::size_t middle = size + (most - size) / 2;
-      if (view_.offset_of(position_ + done_ + middle) < slice_begin + slice_.size()) {
-        size = middle + 1;
-      } else {
-        most = middle;
-      }
-    }
+    const std::uint64_t first = position_ + done_;
+    const std::uint64_t end = view_.first_position_from(
+        slice_begin + slice_.size(), first, first + std::min(data_.size - done_, slice_.size()));
     message.clear();
-    view_.for_each_run(position_ + done_, size, [&](std::uint64_t offset, std::size_t run) {
+    view_.for_each_run(first, end - first, [&](std::uint64_t offset, std::size_t run) {
       const piece header{static_cast<std::uint32_t>(offset - slice_begin),
                          static_cast<std::uint32_t>(run)};
       const std::size_t at = message.size();
@@ -119,7 +113,7 @@ class two_phase_write {
       sent[to] = bytes_of(outgoing_[to]);
     }
     std::vector<std::uint64_t> sizes(ranks);
-    finish_step(alltoall(comm_, bytes_of(sent_sizes), bytes_of(sizes), site_));
+    run(alltoall(comm_, bytes_of(sent_sizes), bytes_of(sizes), site_));
 
     std::size_t total = 0;
     for (const std::uint64_t size : sizes) total += size;
@@ -128,7 +122,7 @@ class two_phase_write {
     received.reserve(ranks);
     std::byte* at = incoming_.data();
     for (const std::uint64_t size : sizes) received.push_back({std::exchange(at, at + size), size});
-    finish_step(alltoall(comm_, std::move(sent), std::move(received), site_));
+    run(alltoall(comm_, std::move(sent), std::move(received), site_));
   }
 
   int write_slice(const open_file& file, std::uint64_t slice_begin) {
@@ -173,13 +167,13 @@ int write_through_together(const communicator& comm, const open_file& file, cons
     mine.end = offset + size;
   });
   std::vector<write_outline> all(comm.size());
-  finish_step(allgather(comm, {&mine, sizeof mine}, bytes_of(all), site));
+  run(allgather(comm, {&mine, sizeof mine}, bytes_of(all), site));
   if (!worth_exchanging(all)) return write_through(file, view, position, data);
 
   const std::uint64_t span = std::ranges::max(all, {}, &write_outline::end).end - all.front().begin;
   const std::size_t slice_size =
       std::min<std::uint64_t>(span / all.size() + 1, file_stage_size / 4);
-  return two_phase_write(comm, view, position, data, slice_size, site).run(file);
+  return two_phase_write(comm, view, position, data, slice_size, site).write_to(file);
 }
 
 }  // namespace onward::detail

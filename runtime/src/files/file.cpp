@@ -7,6 +7,7 @@
 #include <climits>
 
 #include <onward/collectives.hpp>
+#include <onward/task.hpp>
 
 #include "collectives/record.hpp"
 #include "files/file_state.hpp"
@@ -45,14 +46,15 @@ file::file(const communicator& comm, const std::string& path, int flags, unsigne
            call_site site)
     : state_(std::make_unique<file_state>()) {
   file_state& s = *state_;
-  detail::finish_step(duplicate_for(detail::context_owner::file, comm, s.comm, site));
+  run(duplicate_for(detail::context_owner::file, comm, s.comm, site));
   s.comm.set_name(path);
   s.file.path = path;
   s.absolute_path = absolute_path(path);
   // One rank creates it: O_EXCL can succeed only once, and many creators load a metadata server.
   constexpr int once = O_CREAT | O_EXCL | O_TRUNC;
-  if ((flags & once) != 0)
+  if ((flags & once) != 0) {
     on_first_rank(s, "open", site, [&] { return s.file.open(flags, permissions); });
+  }
   s.file.check_together(s.comm, s.file.fd ? 0 : s.file.open(flags & ~once, permissions), "open",
                         site);
   s.shared.emplace(s.comm, s.absolute_path, site);
@@ -93,17 +95,8 @@ std::uint64_t file::end_position() const {
   const detail::file_view& view = state_->view;
   const std::uint64_t end = size();
   if (end <= view.origin || view.pattern.size() == 0) return 0;
-  std::uint64_t low = 0;
-  std::uint64_t high = ((end - view.origin) / view.pattern.extent() + 1) * view.pattern.size();
-  while (low < high) {
-    const std::uint64_t middle = low + (high - low) / 2;
-    if (view.offset_of(middle) < end) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
+  const std::uint64_t patterns = (end - view.origin) / view.pattern.extent() + 1;
+  return view.first_position_from(end, 0, patterns * view.pattern.size());
 }
 
 std::size_t file::read(std::uint64_t position, const mutable_buffer& data) const {

@@ -194,6 +194,19 @@ std::uint64_t file_view::offset_of(std::uint64_t position) const {
   return found;
 }
 
+std::uint64_t file_view::first_position_from(std::uint64_t offset, std::uint64_t low,
+                                             std::uint64_t high) const {
+  while (low < high) {
+    const std::uint64_t middle = low + (high - low) / 2;
+    if (offset_of(middle) < offset) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
 std::size_t read_through(const open_file& file, const file_view& view, std::uint64_t position,
                          const mutable_buffer& data) {
   if (data.shape == nullptr) {

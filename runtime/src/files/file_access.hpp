@@ -11,7 +11,6 @@
 
 #include <onward/communicator.hpp>
 #include <onward/layout.hpp>
-#include <onward/routine.hpp>
 
 #include "support/unique_fd.hpp"
 
@@ -24,11 +23,6 @@ int errno_of(Call call) {
     if (errno != EINTR) return errno;
   }
   return 0;
-}
-
-inline void finish_step(routine step) {
-  step.wait();
-  if (step.failed()) throw step.error();
 }
 
 /// An open file, with the name that its errors give.
@@ -80,6 +74,10 @@ struct file_view {
   /// Throws unless positions [position, position + size) all have offsets that a file can have.
   void check_range(std::uint64_t position, std::size_t size) const;
   [[nodiscard]] std::uint64_t offset_of(std::uint64_t position) const;
+  /// The first position in [low, high) that lies at `offset` or beyond, or else `high`. Offsets
+  /// must rise with positions there.
+  [[nodiscard]] std::uint64_t first_position_from(std::uint64_t offset, std::uint64_t low,
+                                                  std::uint64_t high) const;
 
   /// Calls visit(offset, size) for the runs of the file that hold those positions.
   template <class Visitor>

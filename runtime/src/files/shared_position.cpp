@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <onward/collectives.hpp>
+#include <onward/task.hpp>
 
 namespace onward::detail {
 
@@ -62,7 +63,7 @@ std::uint64_t shared_position::claim_in_order(std::uint64_t size, call_site site
     std::uint64_t wanted;
   } mine{claimed_, size};
   std::vector<share> all(comm_.size());
-  finish_step(allgather(comm_, {&mine, sizeof mine}, {all.data(), all.size() * sizeof mine}, site));
+  run(allgather(comm_, {&mine, sizeof mine}, {all.data(), all.size() * sizeof mine}, site));
   std::uint64_t position = start_;
   for (const share& one : all) position += one.claimed;
   std::uint64_t own = 0;

@@ -129,8 +129,9 @@ class access_batch {
 
   std::byte* extend(std::size_t more) {
     const std::size_t end = sizeof(request_head) + size_;
-    if (end + more > bytes_.size())
+    if (end + more > bytes_.size()) {
       bytes_.resize(std::min(2 * (end + more), sizeof(request_head) + capacity));
+    }
     size_ += more;
     return bytes_.data() + end;
   }

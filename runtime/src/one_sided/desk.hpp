@@ -18,8 +18,7 @@ namespace onward::detail {
 /// Where one origin at a time offers a batch to this rank, and can take the offer back.
 ///
 /// - The paper is the origin's from its claim to its offer, and again once it has seen the answer
-/// or
-///   withdrawn the offer.
+///   or withdrawn the offer.
 /// - An offer names one of the rank's parts. Only the holder of that part's update lock answers or
 ///   withdraws it, so the batch is carried out exactly once, by one side.
 /// - An origin that stops or dies with the desk only keeps the others from using it.

@@ -17,8 +17,8 @@
 namespace onward::detail {
 namespace {
 
-/// Spins for a few microseconds at most. The other rank may be waiting at this one's desk
-/// meanwhile.
+/// Spins for a few microseconds at most. It answers this rank's desk meanwhile, since the other
+/// rank may be waiting there.
 class short_wait {
  public:
   explicit short_wait(window_clerk& clerk) noexcept : clerk_(clerk) {}

@@ -92,8 +92,9 @@ routine access_by_message(const communicator& comm, window_state& window, const 
   }
   if (!reply.started()) co_return;
   co_await reply;
-  if (!reply.failed() && reply.result().size != reply_buffer.size)
+  if (!reply.failed() && reply.result().size != reply_buffer.size) {
     throw stray_access("read", plan.rank);
+  }
 }
 
 /// Returns false for a stray access to a dynamic window.
@@ -282,8 +283,9 @@ routine synchronise(const communicator& comm, window_state& window, int rank, re
     if (target.last_update == covered_update) target.updated_by_message = {0, 0};
   }
   batch.clear();
-  if (window.spare_batches.size() < most_spare_batches)
+  if (window.spare_batches.size() < most_spare_batches) {
     window.spare_batches.push_back(std::move(batch));
+  }
   if (refused) throw stray_access("access", rank);
 }
 

@@ -152,8 +152,8 @@ bool was_refused(const window_state& window, int rank, const remote_access& acce
                   " has failed; if that rank is alive, set ONWARD_WINDOW_RDMA=none");
 }
 
-routine perform(const communicator& /*comm*/, window_state& window, int rank,
-                std::span<remote_access> accesses, bool& refused) {
+routine perform_by_rdma(const communicator& /*comm*/, window_state& window, int rank,
+                        std::span<remote_access> accesses, bool& refused) {
   for (remote_access& access : accesses) window.rdma.memory->start(access);
   remote_wait ended(window, accesses);
   co_await ended;
@@ -182,7 +182,7 @@ routine transfer_by_rdma(const communicator& comm, window_state& window, int ran
     accesses[i].offset = runs[i].offset;
     accesses[i].local = {place, runs[i].size};
   }
-  routine moved = perform(comm, window, rank, accesses, refused);
+  routine moved = perform_by_rdma(comm, window, rank, accesses, refused);
   co_await moved;
   if (moved.failed() || refused) co_return;
   tally(counter::rdma_accesses);

@@ -1,3 +1,5 @@
+#pragma once
+
 // The route to a window's part through a transport's remote memory.
 //
 // An adapter's atomics are not atomic against a processor's, so each location belongs to one of the
@@ -5,7 +7,6 @@
 // part that is `adapter_owned`, the lock and all aligned 64-bit integers belong to the adapter, and
 // everything else to the processor. That binds every rank: the owner, those that map the part, and
 // the owner's service when it acts for an origin that has no such path.
-#pragma once
 
 #include <array>
 #include <cstdint>
@@ -60,8 +61,8 @@ bool was_refused(const window_state& window, int rank, const remote_access& acce
 // Each of these sets `refused` if it has done nothing, and the request has to go as a message.
 
 /// Starts them all, and is done when all are.
-routine perform(const communicator& comm, window_state& window, int rank,
-                std::span<remote_access> accesses, bool& refused);
+routine perform_by_rdma(const communicator& comm, window_state& window, int rank,
+                        std::span<remote_access> accesses, bool& refused);
 /// A put or a get.
 routine transfer_by_rdma(const communicator& comm, window_state& window, int rank,
                          const request_head& head, const layout* shape, mutable_buffer local,

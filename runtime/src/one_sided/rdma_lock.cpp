@@ -69,8 +69,9 @@ class adapter_lock_wait final : public part_wait {
       if (held() || attempt_.outcome != remote_access::state::done || hopeless()) return true;
       const auto now = net::clock::now();
       if (!found_taken_) found_taken_ = now;
-      if (!again_at_)
+      if (!again_at_) {
         again_at_ = now + std::min((now - *found_taken_) / waited_per_pause, longest_pause);
+      }
       if (now < *again_at_) {
         alarm_.ring_by(*again_at_);
         // Each attempt looks like traffic, and a rank that never sleeps is never found deadlocked.
@@ -124,7 +125,7 @@ routine unlock_by_rdma(const communicator& comm, window_state& window, int rank,
   remote_access release =
       access_to(window, rank, window.parts[rank].rdma.lock, remote_access::verb::fetch_add);
   release.operand = 0 - (mode == lock_mode::exclusive ? exclusive_bit : 1);
-  routine released = perform(comm, window, rank, {&release, 1}, refused);
+  routine released = perform_by_rdma(comm, window, rank, {&release, 1}, refused);
   co_await released;
 }
 

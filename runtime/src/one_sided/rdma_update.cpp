@@ -121,7 +121,7 @@ routine update_by_rdma(const communicator& comm, window_state& window, int rank,
       accesses.push_back(access_to(window, rank, part.data, remote_access::verb::fetch_add));
       words.begin(*next, accesses.back());
     }
-    routine round = perform(comm, window, rank, accesses, refused);
+    routine round = perform_by_rdma(comm, window, rank, accesses, refused);
     co_await round;
     if (round.failed()) co_return;
     if (refused) {

@@ -55,8 +55,9 @@ std::size_t regions_offset(const window_state& window) noexcept {
 /// Lets the other ranks of the host reach memory that they cannot map, if there is room for that.
 void number_part(window_state& window, const std::byte* memory, part_description& mine) {
   int neighbours = 0;
-  for (int rank = 0; rank != window.comm.size(); ++rank)
+  for (int rank = 0; rank != window.comm.size(); ++rank) {
     neighbours += window.shares_memory(rank) ? 1 : 0;
+  }
   if (neighbours < 2) return;
   const std::optional<std::uint64_t> desk_block = window.clerk.open_desk(*window.host());
   const std::size_t size = regions_offset(window) + (window.dynamic ? sizeof(region_list) : 0);

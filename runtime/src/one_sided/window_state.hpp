@@ -34,8 +34,9 @@ struct part_description {
   std::uint64_t block_size = 0;  // unless this is 0.
   std::uint64_t locks_offset = 0;
   std::uint64_t data_offset = 0;
-  // Unless `number` is 0, the block holds no data: that is in the owner's memory alone.
-  std::uint64_t number = 0;  // At the owner's desk.
+  // A part that other ranks of the host reach without mapping it has a number at its owner's desk.
+  // Its data then lies at `address` in the owner's memory, and not in the block.
+  std::uint64_t number = 0;  // 0 if it has none.
   std::uint64_t desk_block = 0;
   std::uint64_t address = 0;
   std::int32_t unit = 1;
