@@ -16,7 +16,7 @@ using enum size_kind;
 using enum schedule;
 
 constexpr std::uint64_t largest_size = 1 << 30;
-constexpr bool mpi_only = false;
+constexpr bool mpi_only = true;
 
 // clang-format off
 constexpr case_info known_cases[] = {

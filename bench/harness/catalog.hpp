@@ -35,7 +35,7 @@ struct case_info {
   std::string_view default_sizes;
   schedule when;
   std::string_view meaning;
-  bool native = true;  ///< Whether it is written for the C++ interface too.
+  bool mpi_only = false;  ///< It has no twin on the C++ interface.
 };
 
 /// Null for a name that this version does not know, as a result file may hold.

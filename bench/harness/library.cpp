@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 
 #include "files.hpp"
+#include "machine.hpp"
 #include "text.hpp"
 
 namespace onward::bench {
@@ -133,11 +134,6 @@ invocation compile_command(const library& peer, const fs::path& program) {
   }
   command.arguments.push_back("-Wl,-rpath," + prefix + "/lib");
   return command;
-}
-
-bool has_rdma_device() {
-  std::error_code absent;
-  return !std::filesystem::is_empty("/sys/class/infiniband", absent) && !absent;
 }
 
 std::optional<invocation> launch_command(const library& l, const std::string& transport, int ranks,

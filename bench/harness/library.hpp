@@ -44,6 +44,4 @@ struct placement {
 std::optional<invocation> launch_command(const library& l, const std::string& transport, int ranks,
                                          const placement& place);
 
-bool has_rdma_device();
-
 }  // namespace onward::bench

@@ -48,7 +48,6 @@ class drawing {
 
   [[nodiscard]] plot render(supervisor& runner, const std::filesystem::path& folder) const {
     const std::string script_path = folder / "plot.gnuplot";
-    std::string svg;
     write_file(script_path, script);
     const ending end = runner.run(
         {{"/bin/sh", "-c", R"(exec gnuplot --default-settings "$0" >"$0.svg")", script_path}},
@@ -58,6 +57,7 @@ class drawing {
           printable("the plots need gnuplot (Debian's gnuplot-nox), which failed: " + end.output));
     }
     const std::string drawn = read_file(script_path + ".svg");
+    std::string svg;
     for (std::size_t at = std::min(drawn.find("<svg"), drawn.size()); at < drawn.size();) {
       const auto found =
           drawn[at] != '$' ? labels_.end() : std::ranges::find_if(labels_, [&](const auto& l) {

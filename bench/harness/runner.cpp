@@ -9,7 +9,8 @@
 #include <span>
 #include <tuple>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "files.hpp"
 #include "text.hpp"
@@ -22,7 +23,7 @@ constexpr double compile_patience = 120;
 /// What a library's program calls a point, or nothing if the point is not for it.
 std::optional<std::string> case_argument(role who, const point& p, const placement& place) {
   std::string name = p.name;
-  if (who == role::native && !find_case(name)->native) return std::nullopt;
+  if (who == role::native && find_case(name)->mpi_only) return std::nullopt;
   if (who == role::floor) {
     if (p.name != "ping-pong" || p.ranks != 2 || !place.hosts.empty()) return std::nullopt;
     if (p.transport == "verbs" || p.transport == "ofi") return std::nullopt;
@@ -40,12 +41,6 @@ std::string explain(const ending& end, double patience) {
     const bool decoration = line.find_first_not_of("-=* ") == std::string::npos;
     if (!decoration && ++shown <= 3) text += fmt::format("; {:.200}", line);
   }
-  return text;
-}
-
-std::string joined(const std::vector<std::string>& words) {
-  std::string text;
-  for (const std::string& word : words) text += word + ' ';
   return text;
 }
 
@@ -190,8 +185,8 @@ class runner {
     sample s{j.round};
     int length = 0;
     if (std::sscanf(text.c_str(), "library %d %n", &heard.ranks, &length) == 1) {
-      std::string version = joined(split(printable(text.substr(length)), ' '));
-      run_.libraries[j.library].version = version.substr(0, version.size() - 1);
+      const std::vector<std::string> words = split(printable(text.substr(length)), ' ');
+      run_.libraries[j.library].version = fmt::format("{}", fmt::join(words, " "));
     } else if (expected && std::sscanf(text.c_str(), "sample %lf %lf %lf", &s.value, &s.line_before,
                                        &s.line_after) == 3) {
       heard.wanted[heard.finished]->samples.push_back(s);
@@ -217,7 +212,8 @@ class runner {
   ending start(const invocation& command, double patience,
                const supervisor::line_handler& handler) {
     if (options_.verbose) {
-      fmt::print(stderr, "+ {}{}\n", joined(command.environment), joined(command.arguments));
+      fmt::print(stderr, "+ {}{}{}\n", fmt::join(command.environment, " "),
+                 command.environment.empty() ? "" : " ", fmt::join(command.arguments, " "));
     }
     ending end = supervisor_.run(command, patience, handler);
     if (options_.verbose) std::fputs(end.output.c_str(), stderr);

@@ -110,8 +110,8 @@ void kill_children() {
 /// subreaper this process inherits them, generation by generation.
 void end_descendants(double grace_seconds) {
   const auto start = steady_clock::now();
-  while (const pid_t reaped = waitpid(-1, nullptr, WNOHANG) + 1) {
-    if (reaped > 1) continue;
+  for (pid_t reaped = 0; (reaped = waitpid(-1, nullptr, WNOHANG)) >= 0;) {
+    if (reaped > 0) continue;
     if (seconds_since(start) > grace_seconds) kill_children();
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }

@@ -29,9 +29,11 @@ endfunction()
 
 onward_add_bench_program(mpi onward_bench_mpi_cases ../${abi})
 onward_add_bench_program(native onward ../.. native_cases.cpp)
+target_compile_definitions(onward_bench_native PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")
+
+# This one is run by hand, and not installed.
 add_executable(onward_bench_recovery recovery.c)
 target_link_libraries(onward_bench_recovery PRIVATE onward_mpi_${abi})
-target_compile_definitions(onward_bench_native PRIVATE ONWARD_VERSION="${PROJECT_VERSION}")
 
 # All that `onward bench` needs.
 add_custom_target(bench DEPENDS onward_tool mpiexec onward_bench_mpi onward_bench_native)

@@ -1,5 +1,4 @@
-// The collectives beyond the usual six, and the usual ones when a rank is late or the cores are
-// busy.
+// The collectives that mpi_cases.c lacks, and its own when a rank is late or the cores are busy.
 
 #include <errno.h>
 #include <pthread.h>

@@ -19,7 +19,8 @@ static atomic_uint* line;
 static int pair_socket = -1;
 
 static unsigned crossings;
-/// After each write. A look before the peer has answered takes the line away from it.
+/// How many multiplications follow each write. A look before the peer has answered takes the line
+/// away from it.
 static int delay;
 
 void share_line(const struct interface* api) {
@@ -57,7 +58,7 @@ static void spin(unsigned* spins) {
 /// The delay is a chain of arithmetic from the write to the address of the next look, which the
 /// processor therefore cannot make ahead of time.
 static void cross_once(int sends) {
-  static unsigned zero;
+  static unsigned zero;  // The end of the chain: always 0, which the compiler cannot know.
   ++crossings;
   if (sends && delay == 0) atomic_store_explicit(line, crossings, memory_order_release);
   if (sends && delay != 0) {

@@ -131,21 +131,17 @@ void examine_interfaces(findings& found) {
   }
 }
 
-bool examine_rdma(findings& found) {
-  detail::verbs_report report = detail::probe_verbs();
-  if (report.facts.empty() && report.problems.empty()) found.push_back({fact, "rdma", "no device"});
-  for (std::string& line : report.facts) found.push_back({fact, "rdma", std::move(line)});
-  for (std::string& line : report.problems) found.push_back({warning, "rdma", std::move(line)});
+/// Takes a transport's report on itself. Returns whether it is usable.
+bool add_probe(findings& found, const char* topic, const auto& report) {
+  for (const std::string& line : report.facts) found.push_back({fact, topic, line});
+  for (const std::string& line : report.problems) found.push_back({warning, topic, line});
   return report.usable;
 }
 
-bool examine_libfabric(findings& found) {
-  detail::ofi_report report = detail::probe_ofi();
-  for (std::string& line : report.facts) found.push_back({fact, "libfabric", std::move(line)});
-  for (std::string& line : report.problems) {
-    found.push_back({warning, "libfabric", std::move(line)});
-  }
-  return report.usable;
+bool examine_rdma(findings& found) {
+  const detail::verbs_report report = detail::probe_verbs();
+  if (report.facts.empty() && report.problems.empty()) found.push_back({fact, "rdma", "no device"});
+  return add_probe(found, "rdma", report);
 }
 
 std::string find_in_path(const std::string& program) {
@@ -195,7 +191,7 @@ host_report examine_host() {
   if (settings_are_sound) {
     examine_interfaces(report.findings);
     report.has_rdma = examine_rdma(report.findings);
-    report.has_libfabric = examine_libfabric(report.findings);
+    report.has_libfabric = add_probe(report.findings, "libfabric", detail::probe_ofi());
   }
   examine_launchers(report.findings);
   return report;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -7,10 +8,10 @@
 namespace onward::tool {
 
 struct finding {
-  enum class severity : char {
-    fact = 'f',
-    warning = 'w',  ///< Jobs run, but more slowly or with less help.
-    problem = 'p',  ///< Jobs fail.
+  enum class severity : std::uint8_t {
+    fact,
+    warning,  ///< Jobs run, but more slowly or with less help.
+    problem,  ///< Jobs fail.
   };
 
   severity level;

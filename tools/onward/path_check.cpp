@@ -1,9 +1,9 @@
 #include "path_check.hpp"
 
 #include <algorithm>
-#include <array>
 #include <chrono>
-#include <cstdio>
+
+#include <fmt/core.h>
 
 #include <onward/task.hpp>
 
@@ -93,10 +93,9 @@ finding check_pair(const communicator& world, int peer) {
     return {finding::severity::problem, "path",
             path + "messages come back altered; suspect the memory, the adapter or its driver"};
   }
-  std::array<char, 64> figures{};
-  std::snprintf(figures.data(), figures.size(), "%.1f us, %.0f MB/s", small_echo.best_seconds * 1e6,
-                large / large_echo.best_seconds / 1e6);
-  return {finding::severity::fact, "path", path + figures.data()};
+  return {finding::severity::fact, "path",
+          fmt::format("{}{:.1f} us, {:.0f} MB/s", path, small_echo.best_seconds * 1e6,
+                      large / large_echo.best_seconds / 1e6)};
 }
 
 /// From the first rank of each host, which are the only ones that have any.
@@ -105,13 +104,13 @@ std::vector<finding> gather_findings(const communicator& world, const std::vecto
   for (const std::vector<int>& ranks : first_ranks_by_host(table_of(world).peers().job())) {
     const int source = ranks.front();
     if (world.rank() != source && world.rank() != 0) continue;
-    std::string bytes = detail::encode(own);
+    std::string bytes = encode(own);
     if (world.rank() != 0) {
       run(world.send(bytes, 0, findings_tag));
       continue;
     }
     if (source != 0) run(world.receive(resized(bytes), source, findings_tag));
-    for (finding& each : detail::decode<std::vector<finding>>(bytes)) {
+    for (finding& each : decode<std::vector<finding>>(bytes)) {
       all.push_back(std::move(each));
     }
   }
