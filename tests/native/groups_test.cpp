@@ -19,6 +19,48 @@ TASK_TEST(groups, the_null_peer_moves_nothing) {
   EXPECT_TRUE(any.empty());
 }
 
+TASK_TEST(groups, a_claim_from_the_null_peer_can_be_received) {
+  auto claim = r.comm.probe(onward::null_peer, 3, onward::probe_mode::claim);
+  co_await claim;
+  int halo = -7;
+  onward::receive_operation collect(claim.take(), onward::buffer(halo));
+  const onward::status got = co_await collect;
+  EXPECT_EQ(got.source, onward::null_peer);
+  EXPECT_EQ(got.size, 0);
+  EXPECT_EQ(halo, -7);
+}
+
+TEST(groups, a_partitioned_transfer_says_which_argument_is_wrong) {
+  const auto refusal = [](int from, int tag) -> std::string {
+    try {
+      const onward::partitioned_receive made(this_job().self(), {}, 0, from, tag);
+    } catch (const onward::error& failure) {
+      return failure.what();
+    }
+    return {};
+  };
+  EXPECT_EQ(refusal(onward::null_peer, 0),
+            "partitioned transfer: there is no rank -2 in this communicator; use one from 0 to 0");
+  EXPECT_EQ(refusal(0, onward::any_tag),
+            "partitioned transfer: the tag is -1; use one that is not negative");
+}
+
+TASK_TEST(groups, the_longest_patience_waits_for_the_accept) {
+  if (r.comm.size() == 1) co_return;
+  onward::job& job = this_job();
+  std::string port;
+  if (r.rank == 0) {
+    port = job.open_port();
+    co_await r.comm.send(port, 1);
+    co_await onward::sleep_for(20ms);
+    EXPECT_EQ(job.accept(job.self(), 0, port).peer_count(), 1);
+    job.close_port(port);
+  } else if (r.rank == 1) {
+    co_await r.comm.receive(onward::resized(port), 0);
+    EXPECT_EQ(job.connect(job.self(), 0, port, std::chrono::milliseconds::max()).peer_count(), 1);
+  }
+}
+
 TASK_TEST(groups, each_gets_what_the_other_gives) {
   if (r.comm.size() == 1) co_return;
   const bool alone = r.rank == 0;

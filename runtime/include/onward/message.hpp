@@ -141,6 +141,10 @@ class claimed_message {
   friend class receive_operation;
   friend class detail::protocol;
 
+  [[nodiscard]] detail::route origin() const noexcept {
+    const int source = arrival_ != nullptr ? any_source : null_peer;
+    return {engine_, {0, source, any_tag}, source, detail::peer_id{source}};
+  }
   ONWARD_API void give_back() noexcept;
 
   detail::engine* engine_ = nullptr;
@@ -151,10 +155,10 @@ class ONWARD_API [[nodiscard]] receive_operation final : public detail::match_op
  public:
   receive_operation(const detail::route& route, mutable_buffer data, call_site site) noexcept
       : match_operation(route, detail::operation_kind::receive, site), data_(data) {}
+  /// `message` comes from a probe that has succeeded. One from null_peer is received as such.
   receive_operation(claimed_message message, mutable_buffer data,
                     call_site site = call_site::here()) noexcept
-      : match_operation({message.engine_, {}, any_source, detail::peer_id::any},
-                        detail::operation_kind::receive, site),
+      : match_operation(message.origin(), detail::operation_kind::receive, site),
         data_(data),
         claimed_(std::move(message)) {}
   receive_operation(receive_operation&&) noexcept = default;

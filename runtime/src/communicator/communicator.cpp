@@ -24,11 +24,10 @@ void throw_ragged_message(const status& message, std::size_t element_size) {
 }
 
 void throw_bad_address(const char* operation, int rank, int size, int tag) {
-  const bool sends = std::string_view(operation) == "send";
-  const bool rank_is_good =
-      (rank >= 0 && rank < size) || rank == null_peer || (rank == any_source && !sends);
+  const std::string_view name = operation;
+  const int lowest_tag = name == "receive" || name == "probe" ? any_tag : 0;
   throw error(errc::invalid_argument, operation, error::no_peer,
-              rank_is_good
+              tag < lowest_tag
                   ? "the tag is " + std::to_string(tag) + "; use one that is not negative"
                   : "there is no rank " + std::to_string(rank) +
                         " in this communicator; use one from 0 to " + std::to_string(size - 1));

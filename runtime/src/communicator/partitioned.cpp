@@ -56,7 +56,9 @@ struct partitioned_end {
         rank(other),
         site(called) {
     const int ranks = state_of(comm).addressed().size();
-    if (rank < 0 || rank >= ranks || tag < 0) throw_bad_address("send", rank, ranks, tag);
+    if (rank < 0 || rank >= ranks || tag < 0) {
+      throw_bad_address("partitioned transfer", rank, ranks, tag);
+    }
     if (part_size * partitions != data.size ||
         (data.size != 0 && !slice_of(data, {0, part_size}))) {
       reject_partitioned(fmt::format("{} bytes do not make {} equal partitions of whole elements",

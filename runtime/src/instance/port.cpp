@@ -39,6 +39,7 @@ constexpr std::size_t longest_port_name = 255;
 
 constexpr std::size_t most_silent_callers = 64;
 constexpr auto rest_of_hello_limit = 5s;
+constexpr std::chrono::years longest_patience{100};  // Much more would overflow the clock.
 
 /// One of the engine's waits, so that reports show it. What ends it may come from outside the job,
 /// so it is never part of a proven deadlock.
@@ -218,7 +219,8 @@ unique_fd port::connect(const blocking_call& call, std::string_view name,
     throw std::runtime_error(
         "that is not the name of a port; pass the whole text that opening the port gave");
   }
-  const deadline limit = patience ? net::clock::now() + *patience : deadline::max();
+  const bool endless = !patience || *patience > longest_patience;
+  const deadline limit = endless ? deadline::max() : net::clock::now() + *patience;
   const std::vector<net::interface_address> local = net::local_interfaces();
   std::string outcomes;
   for (const net::endpoint& place :

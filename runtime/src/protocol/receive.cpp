@@ -289,6 +289,7 @@ void protocol::drop_retracted(arrival& message) noexcept {
 
 bool protocol::try_probe(probe_operation& op) noexcept {
   if (op.peer_ == peer_id::null) {
+    op.claimed_.engine_ = &engine_;
     engine_.complete(op);
     return true;
   }
