@@ -20,6 +20,13 @@ using asio::awaitable;
 
 constexpr std::string_view address_key = "control";
 constexpr net::service purpose = net::service::control;
+constexpr std::chrono::milliseconds retry_pause{5};
+
+/// After a failed accept. Out of descriptors, the kernel says so even if nobody calls.
+bool nobody_calls(int listener) noexcept {
+  pollfd callers{listener, POLLIN, 0};
+  return errno == EAGAIN || (errno == EMFILE && ::poll(&callers, 1, 0) != 1);
+}
 
 bool means_gone(const std::error_code& code) noexcept {
   return code == std::errc::connection_refused || code == std::errc::timed_out ||
@@ -80,27 +87,22 @@ awaitable<void> calls::pause(std::chrono::milliseconds length) {
 }
 
 awaitable<void> calls::accept_calls(listener& door) {
+  const int fd = door.socket.native_handle();
   for (;;) {
-    unique_fd socket;
-    if (calls_in_ < most_at_once) socket = net::accept_from(door.socket.native_handle());
+    if (calls_in_ >= most_at_once) {
+      co_await pause(retry_pause);
+      continue;
+    }
+    unique_fd socket = net::accept_from(fd);
     if (socket) {
       ++calls_in_;
       spawn(answer(std::move(socket), door.local), [this] {
         if (--calls_in_ == 0) take_spares();
       });
-    } else if (calls_in_ < most_at_once && errno == EMFILE) {
-      // The kernel says so even if nobody calls.
-      pollfd callers{door.socket.native_handle(), POLLIN, 0};
-      const bool called = ::poll(&callers, 1, 0) == 1;
-      if (!called) {
-        co_await door.socket.async_wait(door.socket.wait_read, asio::use_awaitable);
-      } else if (!release_spares()) {
-        co_await pause(std::chrono::milliseconds(5));
-      }
-    } else if (calls_in_ < most_at_once && errno == EAGAIN) {
+    } else if (nobody_calls(fd)) {
       co_await door.socket.async_wait(door.socket.wait_read, asio::use_awaitable);
-    } else {
-      co_await pause(std::chrono::milliseconds(5));  // Too many calls.
+    } else if (!release_spares()) {
+      co_await pause(retry_pause);
     }
   }
 }
@@ -200,7 +202,7 @@ awaitable<void> calls::hold(int rank, bool& reached) {
 awaitable<connection> calls::dial(int rank, bool patient) {
   // Out of descriptors, calls take turns with the spare ones.
   for (int tries = 0; tries != 400 && !unique_fd(::open("/", O_PATH | O_CLOEXEC)); ++tries) {
-    if (!release_spares()) co_await pause(std::chrono::milliseconds(5));
+    if (!release_spares()) co_await pause(retry_pause);
   }
   if (peers_.on_this_host(peer_id{rank})) {
     // Not within the co_await, where GCC 12 would destroy the aggregate twice.

@@ -29,6 +29,11 @@ struct access {
   }
   /// The receiver, in the communicator.
   static int destination(const send_operation& op) noexcept { return op.rank_; }
+  /// Of a send, a receive or a probe.
+  static peer_id other_side(const operation& op) noexcept {
+    return op.kind_ == operation_kind::send ? static_cast<const send_operation&>(op).peer_
+                                            : static_cast<const match_operation&>(op).peer_;
+  }
   static void outlast_failures(match_operation& op) noexcept { op.outlasts_failures_ = true; }
   static void poison(send_operation& op) noexcept { op.poisoned_ = true; }
 

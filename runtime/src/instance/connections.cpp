@@ -6,6 +6,7 @@
 
 #include "instance/job_state.hpp"
 #include "instance/meeting.hpp"
+#include "support/hash.hpp"
 
 namespace onward {
 namespace {
@@ -61,7 +62,7 @@ communicator job::make_intercommunicator(const process_group& local, int leader,
   if (!own) return {};
   const auto reach = [&] {
     return link_by_messages(state_->communicators(), remote_leader_in(remote, remote_leader),
-                            detail::hash_of_tag(tag), 0, site);
+                            detail::hash_of_text(tag), 0, site);
   };
   return meet(state_->others(), own, leader, reach, "make_intercommunicator", site);
 }

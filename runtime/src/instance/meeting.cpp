@@ -42,8 +42,7 @@ introduction attempt(const std::function<introduction()>& step) {
 
 void complete_step(operation&& step, call_site site) {
   step.set_site(site);
-  step.wait();
-  step.await_resume();
+  onward::run(step);
 }
 
 class meeting {
@@ -178,11 +177,9 @@ leader_link link_by_messages(communicator_table& table, peer_id other, std::uint
     send_operation sending(path, buffer(ours), completion::committed, site);
     sending.start();
     probe_operation found(path, probe_mode::claim, site);
-    found.wait();
-    std::string theirs(found.await_resume().size, '\0');
+    std::string theirs(onward::run(found).size, '\0');
     complete_step(receive_operation(found.take(), buffer(theirs)), site);
-    sending.wait();
-    sending.await_resume();
+    onward::run(sending);
     return theirs;
   };
 }
@@ -207,7 +204,7 @@ communicator meet_members(communicator_table& table, const process_group& group,
   {
     const engine::guard lock(table.owner());
     if (group.rank_of(index_of(table.peers().self())) == process_group::absent) return {};
-    std::uint64_t hash = hash_of_tag(tag);
+    std::uint64_t hash = hash_of_text(tag);
     for (const int member : group.members()) {
       if (member < 0 || member >= table.peers().size()) {
         throw error(errc::invalid_argument, "make_communicator", error::no_peer,
@@ -221,12 +218,6 @@ communicator meet_members(communicator_table& table, const process_group& group,
   communicator made;
   complete_step(duplicate(provisional, made), site);
   return made;
-}
-
-std::uint64_t hash_of_tag(std::string_view tag) noexcept {
-  std::uint64_t hash = tag.size();
-  for (const char letter : tag) hash = mix(hash, static_cast<unsigned char>(letter));
-  return hash;
 }
 
 }  // namespace onward::detail

@@ -27,6 +27,4 @@ communicator meet(other_jobs& others, const communicator& local, int leader,
 communicator meet_members(communicator_table& table, const process_group& group,
                           std::string_view tag, call_site site);
 
-std::uint64_t hash_of_tag(std::string_view tag) noexcept;
-
 }  // namespace onward::detail

@@ -7,15 +7,6 @@
 #include "engine/waiter.hpp"
 
 namespace onward::detail {
-namespace {
-
-peer_id other_side_of(const operation& op) noexcept {
-  return access::kind(op) == operation_kind::send
-             ? access::peer(static_cast<const send_operation&>(op))
-             : access::peer(static_cast<const match_operation&>(op));
-}
-
-}  // namespace
 
 process_card other_jobs::own_card() {
   message_engine& owner = table_.owner();
@@ -33,7 +24,7 @@ bool other_jobs::in_transfer() const {
   if (carrier_ == nullptr) return false;
   bool found = false;
   table_.owner().messages().for_each_under_way(
-      [&](const operation& op) { found |= !table_.peers().in_job(other_side_of(op)); });
+      [&](const operation& op) { found |= !table_.peers().in_job(access::other_side(op)); });
   return found;
 }
 
@@ -45,7 +36,7 @@ bool other_jobs::poll() noexcept {
 
   std::set<peer_id> awaited;
   const auto add = [&](const operation& op) {
-    if (!peers.in_job(other_side_of(op))) awaited.insert(other_side_of(op));
+    if (!peers.in_job(access::other_side(op))) awaited.insert(access::other_side(op));
   };
   messages.for_each_under_way(add);
   messages.posted().for_each([&](const match_operation& op) {

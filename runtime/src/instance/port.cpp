@@ -5,7 +5,6 @@
 #include <sys/epoll.h>
 #include <sys/random.h>
 #include <sys/socket.h>
-#include <sys/timerfd.h>
 
 #include <algorithm>
 #include <array>
@@ -59,20 +58,18 @@ void await_readable(const blocking_call& call, int fd) {
 void await_events(const blocking_call& call, std::span<pollfd> watched,
                   deadline limit = deadline::max()) {
   while (::poll(watched.data(), watched.size(), 0) <= 0) {
-    const std::chrono::nanoseconds left = limit - net::clock::now();
-    if (left <= 0s) throw std::runtime_error("it was not accepted in time");
+    if (net::clock::now() >= limit) throw std::runtime_error("it was not accepted in time");
     const unique_fd any(::epoll_create1(EPOLL_CLOEXEC));
-    const unique_fd alarm(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+    net::alarm alarm;
+    alarm.set(limit);
     const auto add = [&](int fd, std::uint32_t events) {
       epoll_event wanted{events, {}};
       if (::epoll_ctl(any.get(), EPOLL_CTL_ADD, fd, &wanted) != 0) {
         throw std::runtime_error("cannot wait for a socket: " + net::describe_error(errno));
       }
     };
-    add(alarm.get(), EPOLLIN);
+    add(alarm.descriptor(), EPOLLIN);
     for (const pollfd& each : watched) add(each.fd, each.events);
-    const itimerspec due{{}, {left / 1s, (left % 1s).count()}};
-    ::timerfd_settime(alarm.get(), 0, &due, nullptr);
     await_readable(call, any.get());
   }
 }

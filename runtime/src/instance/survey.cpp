@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <bitset>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -13,8 +12,11 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <tuple>
+#include <vector>
 
 #include "process/launcher.hpp"
+#include "support/encoding.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail {
@@ -62,60 +64,79 @@ int quota_in_cores() {
   return std::max(1, static_cast<int>(std::floor(least)));
 }
 
-/// One hexadecimal digit for each four cores that this process may run on.
+/// The cpu_set_t of this process, without the zeros at its end.
 std::string allowed_cores() {
   cpu_set_t cores;
   if (::sched_getaffinity(0, sizeof cores, &cores) != 0) std::memset(&cores, 0xff, sizeof cores);
-  std::string digits;
-  for (int first = 0; first < CPU_SETSIZE; first += 4) {
-    unsigned four = 0;
-    for (int i = 0; i != 4; ++i) four |= CPU_ISSET(first + i, &cores) ? 1U << i : 0U;
-    digits.push_back("0123456789abcdef"[four]);
-  }
-  digits.resize(digits.find_last_not_of('0') + 1);
-  return digits;
+  const std::string_view whole(reinterpret_cast<const char*>(&cores), sizeof cores);
+  return std::string(whole.substr(0, whole.find_last_not_of('\0') + 1));
 }
 
-struct kernel_load {
-  std::bitset<CPU_SETSIZE> cores;
+struct rank_place {
+  std::string kernel;
+  std::uint64_t network_namespace = 0;
+  std::string host;
+  std::string cores;
   int quota = 0;
-  int ranks = 0;
+  bool second_order = false;
 
-  void add_rank(const std::string& digits, int its_quota) {
-    for (std::size_t bit = 0; bit < std::min(4 * digits.size(), cores.size()); ++bit) {
-      const std::size_t four = std::string_view("0123456789abcdef").find(digits[bit / 4]);
-      if ((four >> bit % 4 & 1U) != 0) cores.set(bit);
-    }
-    quota = std::max(quota, its_quota);
-    ++ranks;
-  }
-  /// 0 if each rank has a core; otherwise 1, or 2 if a quota is what limits them.
-  [[nodiscard]] char shortage() const {
-    const auto count = static_cast<int>(cores.count());
-    return ranks <= std::min(quota, count) ? '0' : quota < count ? '2' : '1';
+  static auto fields(auto& p) {
+    return std::tie(p.kernel, p.network_namespace, p.host, p.cores, p.quota, p.second_order);
   }
 };
 
-/// The hosts as lines: first the host of each rank, then for each host its shortage of cores
-/// and its name, and last the vote. Hosts that share a kernel share its cores, as containers do.
-std::string gather_hosts(launcher& link) {
-  std::map<std::string, std::size_t> numbers;
-  std::map<std::string, kernel_load> kernels;
-  std::vector<std::pair<const kernel_load*, std::string>> hosts;
-  std::string text;
-  bool second_order = true;
-  for (int rank = 0; rank != link.size(); ++rank) {
-    std::vector<std::string> place = split_fields(link.get(rank, "place"), '\n');
-    place.resize(6);
-    second_order &= place[5] == "1";
-    kernel_load& kernel = kernels[place[0]];
-    kernel.add_rank(place[3], number_in(place[4]));
-    const auto [host, fresh] = numbers.emplace(place[0] + place[1] + ' ' + place[2], hosts.size());
-    if (fresh) hosts.emplace_back(&kernel, place[2]);
-    text += std::to_string(host->second) + ' ';
+/// What keeps the ranks from having a core each.
+enum class shortage : std::uint8_t { none, of_cores, of_quota };
+
+struct kernel_load {
+  cpu_set_t cores{};
+  int quota = 0;
+  int ranks = 0;
+
+  void add(const rank_place& place) {
+    cpu_set_t own{};
+    place.cores.copy(reinterpret_cast<char*>(&own), sizeof own);
+    CPU_OR(&cores, &cores, &own);
+    quota = std::max(quota, place.quota);
+    ++ranks;
   }
-  for (const auto& [kernel, name] : hosts) text += std::string{'\n', kernel->shortage()} + name;
-  return text + (second_order ? "\n1" : "\n0");
+  [[nodiscard]] shortage lack() const {
+    const int count = CPU_COUNT(&cores);
+    if (ranks <= std::min(quota, count)) return shortage::none;
+    return quota < count ? shortage::of_quota : shortage::of_cores;
+  }
+};
+
+struct job_hosts {
+  std::vector<int> host_of;  // For each rank. The next two are for each host.
+  std::vector<std::string> names;
+  std::vector<shortage> shortages;
+  bool second_order = true;
+
+  static auto fields(auto& h) { return std::tie(h.host_of, h.names, h.shortages, h.second_order); }
+};
+
+/// Hosts that share a kernel share its cores, as containers do.
+job_hosts gather_hosts(launcher& link) {
+  std::map<std::tuple<std::string, std::uint64_t, std::string>, int> numbers;
+  std::map<std::string, kernel_load> kernels;
+  std::vector<const kernel_load*> kernel_of_host;
+  job_hosts hosts;
+  for (int rank = 0; rank != link.size(); ++rank) {
+    const auto place = decode<rank_place>(link.get(rank, "place"));
+    kernel_load& kernel = kernels[place.kernel];
+    kernel.add(place);
+    const auto [host, fresh] = numbers.try_emplace(
+        {place.kernel, place.network_namespace, place.host}, static_cast<int>(numbers.size()));
+    if (fresh) {
+      hosts.names.push_back(place.host);
+      kernel_of_host.push_back(&kernel);
+    }
+    hosts.host_of.push_back(host->second);
+    hosts.second_order &= place.second_order;
+  }
+  for (const kernel_load* kernel : kernel_of_host) hosts.shortages.push_back(kernel->lack());
+  return hosts;
 }
 
 }  // namespace
@@ -123,11 +144,10 @@ std::string gather_hosts(launcher& link) {
 void publish_place(launcher& link, bool second_order) {
   struct stat network_namespace {};
   ::stat("/proc/self/ns/net", &network_namespace);
-  const std::string kernel = first_lines("/proc/sys/kernel/random/boot_id").substr(0, 36);
-  link.put("place", (kernel.empty() ? host_name() : kernel) + '\n' +
-                        std::to_string(network_namespace.st_ino) + '\n' + host_name() + '\n' +
-                        allowed_cores() + '\n' + std::to_string(quota_in_cores()) +
-                        (second_order ? "\n1" : "\n0"));
+  const std::string kernel = first_lines("/proc/sys/kernel/random/boot_id");
+  link.put("place",
+           encode(rank_place{kernel.empty() ? host_name() : kernel, network_namespace.st_ino,
+                             host_name(), allowed_cores(), quota_in_cores(), second_order}));
   if (link.rank() != 0) return;
   std::string secret(sizeof(job_secret), '\0');
   if (::getrandom(secret.data(), secret.size(), 0) != std::ssize(secret)) {
@@ -137,13 +157,13 @@ void publish_place(launcher& link, bool second_order) {
 }
 
 job_map survey_job(launcher& link, const std::function<void()>& fence) {
-  std::string hosts;
+  job_hosts hosts;
   if (link.size() <= most_ranks_that_all_ask) {
     hosts = gather_hosts(link);
   } else {
-    if (link.rank() == 0) link.put("hosts", gather_hosts(link));
+    if (link.rank() == 0) link.put("hosts", encode(gather_hosts(link)));
     fence();
-    hosts = link.get(0, "hosts");
+    hosts = decode<job_hosts>(link.get(0, "hosts"));
   }
 
   job_map map;
@@ -151,18 +171,12 @@ job_map survey_job(launcher& link, const std::function<void()>& fence) {
   map.size = link.size();
   const std::string secret = link.get(0, "secret");
   std::memcpy(map.secret.data(), secret.data(), std::min(secret.size(), map.secret.size()));
-  std::vector<std::string> lines = split_fields(hosts, '\n');
-  map.second_order = lines.at(lines.size() - 1) == "1";
-  lines.pop_back();
-  std::vector<int> host_of;
-  for (const std::string& host : split_fields(lines.at(0), ' ')) host_of.push_back(number_in(host));
-  map.host_of = std::move(host_of);
-  std::vector<std::string> names;
-  for (std::size_t i = 1; i != lines.size(); ++i) names.push_back(lines[i].substr(1));
-  map.host_names = std::move(names);
-  const char shortage = lines.at(1 + map.host_of.at(map.rank)).at(0);
-  map.crowded = shortage != '0';
-  map.rationed = shortage == '2';
+  const shortage here = hosts.shortages.at(hosts.host_of.at(map.rank));
+  map.crowded = here != shortage::none;
+  map.rationed = here == shortage::of_quota;
+  map.second_order = hosts.second_order;
+  map.host_of = std::move(hosts.host_of);
+  map.host_names = std::move(hosts.names);
   return map;
 }
 

@@ -1,16 +1,11 @@
+find_package(PkgConfig REQUIRED)
+
 # The rank's side of a launch.
 add_library(onward_bootstrap OBJECT launcher.cpp lone_launcher.cpp pmi1_connect.cpp
             pmi1_launcher.cpp)
-target_include_directories(onward_bootstrap PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
-target_link_libraries(onward_bootstrap PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
-set_target_properties(onward_bootstrap PROPERTIES CXX_VISIBILITY_PRESET hidden
-                                                  VISIBILITY_INLINES_HIDDEN ON)
 
 # Only PMIx's headers are used: the library is loaded when a launcher asks for it.
-find_package(PkgConfig QUIET)
-if(PkgConfig_FOUND)
-  pkg_check_modules(PMIX QUIET pmix>=4)
-endif()
+pkg_check_modules(PMIX QUIET pmix>=4)
 if(PMIX_FOUND)
   target_sources(onward_bootstrap PRIVATE pmix_launcher.cpp)
   target_include_directories(onward_bootstrap SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
@@ -22,7 +17,6 @@ endif()
 onward_add_part(onward_bootstrap)
 
 # Who is who, and TCP connections that prove it: for the transports and the control plane.
-find_package(PkgConfig REQUIRED)
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET GLOBAL libsodium)
 add_library(onward_process OBJECT address.cpp directory.cpp handshake.cpp listeners.cpp
                                   process_group.cpp socket.cpp switchboard.cpp)

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -12,6 +11,7 @@
 
 #include "process/launch_wire.hpp"
 #include "process/protocols.hpp"
+#include "support/hash.hpp"
 
 namespace onward::detail {
 namespace {
@@ -121,9 +121,7 @@ std::optional<std::string> launcher::ask_mpiexec(std::string_view service, std::
 }
 
 std::string portable_key(std::string_view key) {
-  std::uint64_t hash = 0xcbf29ce484222325;  // FNV-1a
-  for (const char c : key) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
-  return "onward-" + std::to_string(hash);
+  return "onward-" + std::to_string(hash_of_text(key));
 }
 
 void throw_missing_key(int rank, std::string_view key) {

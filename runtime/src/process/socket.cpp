@@ -73,17 +73,15 @@ unique_fd listen_at_port(endpoint& where) noexcept {
 }  // namespace
 
 std::vector<std::uint16_t> listening_ports() {
-  const std::string text = setting_text("ONWARD_TCP_PORTS");
   std::vector<std::uint16_t> ports;
-  for (std::size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-    end = std::min(text.find(',', start), text.size());
-    const std::string_view range = std::string_view(text).substr(start, end - start);
+  for (const std::string& range : setting_list("ONWARD_TCP_PORTS")) {
     const std::size_t dash = range.find('-');
     const int first = pmi::to_int(range.substr(0, dash)).value_or(0);
     const int last = pmi::to_int(range.substr(dash + 1)).value_or(0);
     if (first < 1 || last < first || last > UINT16_MAX) {
       throw error(errc::invalid_argument, "settings", error::no_peer,
-                  "ONWARD_TCP_PORTS is '" + text + "'; set it to ranges such as 50000-50999");
+                  "ONWARD_TCP_PORTS is '" + setting_text("ONWARD_TCP_PORTS") +
+                      "'; set it to ranges such as 50000-50999");
     }
     for (int port = first; port <= last; ++port) ports.push_back(port);
   }

@@ -39,10 +39,7 @@ void protocol::fail_peer(peer_id id, std::string_view cause) noexcept {
 
   std::vector<operation*> victims;
   for_each_under_way([&](operation& op) {
-    const bool sends = access::kind(op) == operation_kind::send;
-    const peer_id other =
-        sends ? static_cast<send_operation&>(op).peer_ : static_cast<receive_operation&>(op).peer_;
-    if (other == id) victims.push_back(&op);
+    if (access::other_side(op) == id) victims.push_back(&op);
   });
   // First, so that the transport still knows which memory the peer may have been writing.
   if (dead.link != nullptr) dead.link->sever();
