@@ -98,7 +98,7 @@ static void no_descriptors(void) {
 /* Hangs that end once they have been reported. */
 
 static void* send_when_released(void* unused) {
-  pthread_setname_np(pthread_self(), world_rank == 0 ? "onward-helper" : "iou-wrk-1");
+  pthread_setname_np(pthread_self(), world_rank == 0 ? "onward-progress" : "iou-wrk-1");
   await_release();
   send_on(WORLD, 1 - world_rank);
   return unused;

@@ -20,7 +20,7 @@ endfunction()
 add_native_test(alone 1 "")
 add_native_test(shm 3 ONWARD_TRANSPORTS=shm --gtest_filter=-*million*)
 add_native_test(tcp 2 ONWARD_TRANSPORTS=tcp --gtest_filter=-*million*)
-add_native_test(no_helper 2 ONWARD_BACKGROUND_PROGRESS=0 --gtest_filter=-*million*)
+add_native_test(no_progress_thread 2 ONWARD_BACKGROUND_PROGRESS=0 --gtest_filter=-*million*)
 set_tests_properties(native.shm PROPERTIES LABELS threads)
 
 add_executable(native_waiting waiting.cpp)

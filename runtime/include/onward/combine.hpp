@@ -13,6 +13,7 @@
 #include <vector>
 
 #include <onward/detail/group.hpp>
+#include <onward/detail/stop_wait.hpp>
 #include <onward/result.hpp>
 #include <onward/timer.hpp>
 
@@ -160,8 +161,9 @@ requires awaitable<std::ranges::range_reference_t<Range>> detail::all_in<Range> 
   return detail::all_in<Range>(std::forward<Range>(operations));
 }
 
-/// The first to complete cancels the others. One of them may succeed all the same, so that no
-/// message is lost the result is a tuple with an optional for each. If none succeeds, it throws.
+/// The first to complete cancels the others. One of those may succeed all the same, and its message
+/// must not be lost, so the result is a tuple with an optional for each. If none succeeds, it
+/// throws.
 template <awaitable First, awaitable... Others>
 detail::first_of<First, Others...> when_any(First&& first, Others&&... others) {
   return detail::first_of<First, Others...>(std::forward<First>(first),

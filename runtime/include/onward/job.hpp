@@ -14,7 +14,7 @@ namespace onward {
 struct job_options {
   /// Several threads may be inside Onward at once. Only then does a call take a real lock.
   bool concurrent_threads = false;
-  /// For the MPI layer: this rank's vote for detail::second_order_of(), which takes every rank's.
+  /// For the MPI layer: asks for detail::second_order_of(), which is on only if every rank does.
   bool second_order = false;
 };
 
@@ -100,8 +100,6 @@ class ONWARD_API job {
   [[noreturn]] void abort(int status, std::string_view reason) noexcept;
 
  private:
-  friend struct detail::access;
-
   class state;
   std::unique_ptr<state> state_;
 };

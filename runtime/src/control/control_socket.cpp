@@ -1,12 +1,13 @@
 #include "control/control_socket.hpp"
 
-#include <sodium.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <array>
 #include <cerrno>
 #include <charconv>
+#include <cstddef>
+
+#include "process/directory.hpp"
 
 namespace onward::detail::control {
 namespace {
@@ -46,15 +47,7 @@ std::string socket_name::text() const {
   return std::string(name_prefix) + job + '/' + std::to_string(rank);
 }
 
-std::string job_name(const job_secret& secret) {
-  const auto bytes_at = [](const void* at) { return static_cast<const unsigned char*>(at); };
-  std::array<unsigned char, crypto_auth_hmacsha256_BYTES> digest{};
-  ::crypto_auth_hmacsha256(digest.data(), bytes_at(name_prefix.data()), name_prefix.size(),
-                           bytes_at(secret.data()));
-  constexpr std::size_t bytes_kept = 6;
-  std::array<char, 2 * bytes_kept + 1> hex{};
-  return ::sodium_bin2hex(hex.data(), hex.size(), digest.data(), bytes_kept);
-}
+std::string job_name(const job_secret& secret) { return job_id_text(job_id_of(secret)); }
 
 unique_fd listen_at(const socket_name& name) {
   return open_socket(name, [](int socket, const sockaddr* address, socklen_t size) {

@@ -43,8 +43,8 @@ enum class request : char {
   expel = 'x',    ///< The caller counts this rank as failed. The rest is the cause.
   pulse = 'p',    ///< Answer with how long nothing has moved or computed.
   profile = 'r',  ///< Answer with this rank's record. If there is a rest, it is the last.
-  conclude =
-      'c',  ///< Write the profile, for the reason in the rest. The answer is empty until then.
+  /// Write the profile, for the reason in the rest. The answer is empty until then.
+  conclude = 'c',
 };
 
 inline constexpr std::uint32_t max_message_size = 1U << 30U;

@@ -2,10 +2,25 @@
 
 #include <cstdlib>
 
+#include <onward/task.hpp>
+
 #include "engine/waiter.hpp"
 #include "support/notes.hpp"
 
 namespace onward::detail {
+namespace {
+
+engine* job_engine = nullptr;
+
+}  // namespace
+
+void set_current_engine(engine* owner) noexcept { job_engine = owner; }
+
+engine& current_engine() {
+  if (job_engine != nullptr) return *job_engine;
+  throw error(errc::invalid_argument, "task", error::no_peer,
+              "there is no job; make an onward::job, or call MPI_Init, first");
+}
 
 engine::engine(bool crowded)
     : on_fatal([](const std::string& cause) {

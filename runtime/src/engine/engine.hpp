@@ -21,12 +21,12 @@ namespace onward::detail {
 
 class waiter;
 
-/// What current_engine() returns; or null.
+/// Sets what current_engine() returns. With null, that throws.
 void set_current_engine(engine* owner) noexcept;
 
-/// One rank's progress: the sources that it polls, and the continuations that they
-/// make ready. It has no clock and makes no system call, so a simulator can run thousands.
-/// Blocking is the waiter's job.
+/// One rank's progress: the sources that it polls, and the continuations that they make ready. It
+/// has no clock and makes no system call, so a simulator can run thousands. Blocking is the
+/// waiter's job.
 class engine {
  public:
   engine(const engine&) = delete;

@@ -22,12 +22,13 @@ class sleepers {
 /// The engine's lock, biased to the application: entering and leaving are plain loads and stores.
 ///
 /// It is Dekker's algorithm with a one-sided fence. The application stores `visits_` and loads
-/// `contended_`; a visitor, under the mutex, stores `contended_`, fences every thread of the
-/// process by membarrier, and loads `visits_`. One of them sees the other: the visitor gives up, or
-/// the application waits for the mutex. With concurrent threads, or without membarrier, everybody
-/// takes the mutex.
+/// `contended_`; a visitor, which is one of the runtime's own threads, takes the mutex, stores
+/// `contended_`, fences every thread of the process by membarrier, and loads `visits_`. One of them
+/// sees the other: the visitor gives up, or the application waits for the mutex. With concurrent
+/// threads, or without membarrier, everybody takes the mutex.
 ///
-/// - `visits_` is odd exactly while an application thread is inside, or is on its way in.
+/// - `visits_` counts the application's entries and exits, and never a visitor's. It is odd exactly
+///   while an application thread is inside, or is on its way in.
 /// - `contended_` is set only by the holder of the mutex, and stays set while a visitor is inside.
 /// - The plain members belong to whoever is inside, but for `unbiased_`, which never changes once a
 ///   second thread exists.

@@ -33,7 +33,7 @@ progress_thread::progress_thread(engine& owner, waiter& blocker, options chosen)
       watched_{{bell_.get(), POLLIN, 0}, {options_.lifeline, POLLRDHUP, 0}} {
   if (!bell_) throw_system_failure("cannot make an eventfd");
   if (options_.makes_progress) engine_.on_burst_queued = [this] { hurry(); };
-  thread_ = start_service_thread("onward-helper", [this] { run(); });
+  thread_ = start_service_thread("onward-progress", [this] { run(); });
 }
 
 progress_thread::~progress_thread() {

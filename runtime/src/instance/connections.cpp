@@ -138,10 +138,6 @@ communicator job::spawn(const communicator& comm, int root, const std::vector<pr
 
 const communicator& job::parent() const noexcept { return state_->parent(); }
 
-std::optional<int> job::universe_size() const noexcept {
-  return state_->launcher().universe_size();
-}
-
 bool job::publish(std::string_view service, std::string_view port) {
   return ask_launcher("publish", [&] { return state_->launcher().publish(service, port); });
 }

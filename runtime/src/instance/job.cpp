@@ -239,6 +239,9 @@ const communicator& job::self() const noexcept { return state_->communicators().
 std::optional<int> job::program_index() const noexcept {
   return state_->launcher().program_index();
 }
+std::optional<int> job::universe_size() const noexcept {
+  return state_->launcher().universe_size();
+}
 bool job::outlives_ranks() const noexcept { return state_->outlives_ranks(); }
 void job::poll() noexcept { state_->engine().poll_for_caller(); }
 void job::finish(call_site site) { state_->finish(site); }

@@ -3,15 +3,13 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "observe/thresholds.hpp"
+
 namespace onward::detail {
 
 bool registration_cache::pays_for(std::span<const std::byte> memory) {
-  // A registration takes some 16 us, which each side pays in turn for every message unless it is
-  // kept. That is the time to copy a few hundred KiB.
-  constexpr std::size_t if_kept = 32 * 1024;
-  constexpr std::size_t if_used_once = 256 * 1024;
-  if (memory.size() < if_kept) return false;
-  if (memory.size() >= if_used_once) return true;
+  if (memory.size() < threshold::register_if_kept) return false;
+  if (memory.size() >= threshold::register_for_one_use) return true;
   return can_keep() && watcher_->can_watch(page_range::around(memory.data(), memory.size()));
 }
 

@@ -19,7 +19,8 @@ inline constexpr std::size_t mailbox = 256 * kib;
 /// not.
 inline constexpr std::size_t large_ring = 256 * kib;
 inline constexpr std::size_t small_ring = 64 * kib;
-/// Where not, a ring goes to a peer that gets so many of a rank's short letters within one period.
+/// Where not every pair can have a ring, one goes to a peer that gets so many of a rank's short
+/// letters, which are the frames in mailboxes, within one period.
 inline constexpr unsigned letters_for_a_ring = 16;
 inline constexpr unsigned letters_in_a_period = 512;
 inline constexpr std::size_t short_letter = 4 * kib;
@@ -49,6 +50,14 @@ inline constexpr std::size_t attach_piece = 256 * kib;
 /// In a job of any size, so many peers can have the eager credit that they would have in a job of
 /// their own: the neighbours of a stencil in three dimensions.
 inline constexpr int busy_peers = 26;
+
+// Messages by RDMA.
+
+/// From these sizes a buffer is registered, rather than copied. A registration takes some 16 us,
+/// which each side pays in turn for every message unless it is kept. That is the time to copy a few
+/// hundred KiB.
+inline constexpr std::size_t register_if_kept = 32 * kib;
+inline constexpr std::size_t register_for_one_use = 256 * kib;
 
 // Collectives by messages.
 

@@ -9,11 +9,18 @@
 
 namespace onward::detail {
 
+std::uint64_t job_id_of(const job_secret& secret) noexcept {
+  std::uint64_t id = 0;
+  std::memcpy(&id, net::derive_secret(secret, net::service::name).data(), sizeof id);
+  return id;
+}
+
+std::string job_id_text(std::uint64_t id) { return fmt::format("{:012x}", id >> 16U); }
+
 void directory::set_job(job_map own) {
   assert(others_.empty() && std::ssize(own.host_of) == own.size);
   job_ = std::move(own);
-  const job_secret digest = net::derive_secret(job_.secret, net::service::name);
-  std::memcpy(&job_id_, digest.data(), sizeof job_id_);
+  job_id_ = job_id_of(job_.secret);
   visitor_secret_ = net::derive_secret(job_.secret, net::service::visit);
 }
 
@@ -65,7 +72,7 @@ int directory::host_of(peer_id peer) const noexcept {
 std::string directory::describe(peer_id peer) const {
   const process_name name = name_of(peer);
   return in_job(peer) ? fmt::format("rank {} on {}", name.rank, job_.host_names[host_of(peer)])
-                      : fmt::format("rank {} of job {:016x}", name.rank, name.job);
+                      : fmt::format("rank {} of job {}", name.rank, job_id_text(name.job));
 }
 
 std::string directory::address_of(peer_id peer, std::string_view key) const {

@@ -15,6 +15,11 @@
 
 namespace onward::detail {
 
+/// A job's public number, from which its secret cannot be worked out.
+std::uint64_t job_id_of(const job_secret& secret) noexcept;
+/// That number as users see it, in messages and in `onward status`.
+std::string job_id_text(std::uint64_t id);
+
 /// A process, as every job names it.
 struct process_name {
   std::uint64_t job = 0;

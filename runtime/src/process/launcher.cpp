@@ -113,10 +113,10 @@ bool launcher::unpublish(std::string_view service) {
   return ask_mpiexec("unpublish", service, "").has_value();
 }
 
-std::optional<std::string> launcher::ask_mpiexec(std::string_view service, std::string_view,
+std::optional<std::string> launcher::ask_mpiexec(std::string_view command, std::string_view,
                                                  std::string_view) {
   throw std::runtime_error("this launcher cannot " +
-                           std::string(service == "spawn" ? service : "keep service names") +
+                           std::string(command == "spawn" ? command : "keep service names") +
                            "; start the job with Onward's mpiexec");
 }
 

@@ -74,7 +74,7 @@ class launcher {
   /// Returns false if the name is not published.
   bool unpublish(std::string_view service);
   /// Carries the four above: returns the answer, or nothing for "no".
-  virtual std::optional<std::string> ask_mpiexec(std::string_view service, std::string_view first,
+  virtual std::optional<std::string> ask_mpiexec(std::string_view command, std::string_view first,
                                                  std::string_view second);
 
   /// A socket that hangs up when the launcher dies, or -1. Watch it for POLLRDHUP alone: it may

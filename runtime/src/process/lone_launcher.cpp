@@ -96,7 +96,7 @@ class lone_launcher final : public launcher {
  private:
   void request_abort(int) noexcept override {}
 
-  std::optional<std::string> ask_mpiexec(std::string_view service, std::string_view first,
+  std::optional<std::string> ask_mpiexec(std::string_view command, std::string_view first,
                                          std::string_view second) override {
     std::unique_lock lock(mutex_);
     if (!server_) {
@@ -109,7 +109,7 @@ class lone_launcher final : public launcher {
       server_ = connect_pmi1(std::move(own_end), 0, 1);
     }
     lock.unlock();
-    return server_->ask_mpiexec(service, first, second);
+    return server_->ask_mpiexec(command, first, second);
   }
 
   std::mutex mutex_;

@@ -109,13 +109,13 @@ class pmi1_launcher final : public launcher {
     if (under_mpiexec_) send("cmd=onward_started");
   }
 
-  std::optional<std::string> ask_mpiexec(std::string_view service, std::string_view first,
+  std::optional<std::string> ask_mpiexec(std::string_view command, std::string_view first,
                                          std::string_view second) override {
-    if (!under_mpiexec_) return launcher::ask_mpiexec(service, first, second);
-    const std::string line = "cmd=onward_ask service=" + std::string(service) +
+    if (!under_mpiexec_) return launcher::ask_mpiexec(command, first, second);
+    const std::string line = "cmd=onward_ask service=" + std::string(command) +
                              " first=" + pmi::encode(first) + " second=" + pmi::encode(second);
     if (line.size() > pmi::max_line_length) {
-      throw std::runtime_error("the request to " + std::string(service) +
+      throw std::runtime_error("the request to " + std::string(command) +
                                " is over 512 KiB; pass long arguments in a file or a message");
     }
     const std::lock_guard lock(mutex_);

@@ -21,7 +21,7 @@
 namespace onward::detail {
 namespace {
 
-[[noreturn]] void pmix_failure(const std::string& cause) {
+[[noreturn]] void fail_pmix(const std::string& cause) {
   throw std::runtime_error("PMIx: " + cause);
 }
 
@@ -29,7 +29,7 @@ namespace {
 void* load_library() {
   void* library = ::dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
   if (library) return library;
-  pmix_failure(
+  fail_pmix(
       std::string("this job's launcher needs the PMIx library, which did not load (") +
       ::dlerror() +
       "); install it (Debian: libpmix2), add its directory to LD_LIBRARY_PATH, or start the job "
@@ -41,7 +41,7 @@ struct pmix_library {
   Function* find(const char* name) const {
     void* address = ::dlsym(handle, name);
     if (!address) {
-      pmix_failure(std::string("libpmix.so.2 lacks ") + name + "; install PMIx 3 or later");
+      fail_pmix(std::string("libpmix.so.2 lacks ") + name + "; install PMIx 3 or later");
     }
     return reinterpret_cast<Function*>(address);
   }
@@ -113,8 +113,8 @@ class notifications {
   notifications() : fence_over_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
     std::array<int, 2> ends{};
     if (!fence_over_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-      pmix_failure(std::string("cannot open a descriptor: ") + std::strerror(errno) +
-                   "; check ulimit -n");
+      fail_pmix(std::string("cannot open a descriptor: ") + std::strerror(errno) +
+                "; check ulimit -n");
     }
     lifeline_.reset(ends[0]);
     far_end_.reset(ends[1]);
@@ -131,14 +131,14 @@ class pmix_launcher final : public launcher {
   pmix_launcher() {
     const pmix_status_t status = pmix_.Init(&self_, nullptr, 0);
     if (status != PMIX_SUCCESS) {
-      pmix_failure(
+      fail_pmix(
           std::string("cannot reach the launcher (") + pmix_.Error_string(status) +
           "); put the launcher's own libpmix.so.2 on LD_LIBRARY_PATH, or unset PMIX_NAMESPACE if "
           "no launcher started this program");
     }
     const unique_value size = fetch(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     if (!size || size->type != PMIX_UINT32) {
-      pmix_failure("the launcher did not give the job's size");
+      fail_pmix("the launcher did not give the job's size");
     }
     set_identity(static_cast<int>(self_.rank), static_cast<int>(size->data.uint32));
     read_program_index();
@@ -225,8 +225,8 @@ class pmix_launcher final : public launcher {
 
   void check(pmix_status_t status, const char* call) const {
     if (status == PMIX_SUCCESS) return;
-    pmix_failure(std::string(call) + " failed (" + pmix_.Error_string(status) +
-                 "); the launcher's output should say whether it or another rank has ended");
+    fail_pmix(std::string(call) + " failed (" + pmix_.Error_string(status) +
+              "); the launcher's output should say whether it or another rank has ended");
   }
 
   const pmix_library pmix_;

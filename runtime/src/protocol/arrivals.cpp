@@ -3,7 +3,7 @@
 #include <cstring>
 #include <new>
 
-#include <onward/routine.hpp>
+#include <onward/detail/pool.hpp>
 
 namespace onward::detail {
 

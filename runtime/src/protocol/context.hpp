@@ -2,8 +2,8 @@
 
 // A context is the 64 bits that keep one communicator's messages from every other's:
 //
-//   63  62   61     60          5     4     3      2    1       0
-//   owner  | drawn |    number    | second | partition | half | collective
+//   | 63-62 |  61   |  60-5  |      4       |    3-2    |     1      |     0      |
+//   | owner | drawn | number | second order | partition | local half | collective |
 //
 // A communicator within one job has a counted number, which holds its first member's rank, so no
 // two of that job are alike. One that spans jobs has a drawn number, 56 bits of a hash. So a

@@ -8,8 +8,8 @@
 
 namespace onward::detail {
 
-/// Every frame leaves through here, but for eager messages. `ends` is told
-/// once a queued frame is committed.
+/// Every frame of the link leaves through here, but for eager messages. `ends` is told once a
+/// queued frame is committed.
 send_result protocol::offer(peer_state& to, bytes head, const frame_body& body,
                             operation* ends) noexcept {
   const send_result result = to.link->try_send(head, body, urgency::now);

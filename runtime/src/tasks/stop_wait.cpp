@@ -1,8 +1,8 @@
+#include <onward/detail/stop_wait.hpp>
+
 #include <sys/eventfd.h>
 
 #include <atomic>
-
-#include <onward/detail/group.hpp>
 
 #include "engine/engine.hpp"
 #include "support/failures.hpp"
