@@ -1,8 +1,9 @@
 // Solves a linear system by Jacobi's method, and goes on when ranks die. Each rank has the whole
 // vector and updates a share of it, so any survivor holds all that is needed to continue.
 //
-//   mpiexec --enable-recovery -n 6 resilient_solver 0 4     ranks 0 and 4 kill themselves on the
-//   way
+// The ranks that are given as arguments kill themselves on the way:
+//
+//   mpiexec --enable-recovery -n 6 resilient_solver 0 4
 
 #include <algorithm>
 #include <cmath>
@@ -54,13 +55,15 @@ onward::task<int> solve(onward::communicator ranks, int last_sweep) {
   for (;;) {
     const auto outcome = co_await onward::as_result(finish_sweeps(ranks, state, last_sweep));
     if (!outcome) onward::revoke(ranks);
-    if (co_await onward::agree(ranks, static_cast<bool>(outcome))) break;
+    const bool all_well = co_await onward::agree(ranks, static_cast<bool>(outcome));
+    if (all_well) break;
     ranks = co_await onward::shrink(ranks);
   }
   double error = 0;
   for (int i = 0; i != unknowns; ++i) error = std::max(error, std::abs(state.x[i] - solution(i)));
-  if (ranks.rank() == 0)
+  if (ranks.rank() == 0) {
     std::printf("%d ranks finished, with an error of %.0e\n", ranks.size(), error);
+  }
   co_return error < 1e-12 ? 0 : 1;
 }
 
