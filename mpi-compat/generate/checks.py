@@ -10,7 +10,8 @@ HEADERS = ["check/checked_call.hpp"]
 
 # The standard lets any thread call these at any time.
 ANY_THREAD = re.compile(r"Initialized|Finalized|Query_thread|Is_thread_main|Abort|Get_version"
-                        r"|Get_library_version|(Info|Error|Session|Abi)_\w+|Errhandler_free")
+                        r"|Get_library_version|Errhandler_free"
+                        r"|(Info|Error|Add_error|Remove_error|Session|Abi)_\w+")
 # The handles that a program must free, with what a report calls them.
 OWNED = {"comm": "communicator", "datatype": "datatype", "file": "file", "group": "group",
          "info": "info object", "op": "operation", "win": "window"}

@@ -124,7 +124,7 @@ static void hints_in_use(void) {
   MPI_Win window;
   void *mine, *part;
   MPI_Aint size = 1;
-  int unit = 0;
+  int sharing = 0, unit = 0;
   MPI_Info_create(&hints);
   MPI_Info_set(hints, "made_up", "yes");
   MPI_Info_set(hints, "mpi_assert_no_any_tag", "true");
@@ -142,10 +142,9 @@ static void hints_in_use(void) {
 
   MPI_Info_set(hints, "mpi_hw_resource_type", "mpi_shared_memory");
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_HW_GUIDED, 0, hints, &comm);
-  MPI_Comm_size(comm, &unit);
-  const int empty_rank = unit - 1;
-  MPI_Win_allocate_shared(world_rank == 0 && unit > 1 ? 64 : 0, 1, hints, comm, &mine, &window);
-  MPI_Win_shared_query(window, empty_rank, &size, &unit, &part);
+  MPI_Comm_size(comm, &sharing);
+  MPI_Win_allocate_shared(world_rank == 0 && sharing > 1 ? 64 : 0, 1, hints, comm, &mine, &window);
+  MPI_Win_shared_query(window, sharing - 1, &size, &unit, &part);
   CHECK(size == 0 && part == NULL);
   MPI_Win_get_info(window, &used);
   check_hint(used, "made_up", NULL);
@@ -167,6 +166,20 @@ static void hints_in_use(void) {
 #else
   check_hint(used, "mpi_real2_supported", "true");
 #endif
+}
+
+/* The standard allows a sign, and blanks on both sides. */
+static void integers_in_hints(void) {
+  MPI_Info hints;
+  void* memory = NULL;
+  MPI_Info_create(&hints);
+  MPI_Info_set(hints, "mpi_minimum_memory_alignment", " +65536 ");
+  CHECK_ERROR(MPI_Alloc_mem(1, hints, &memory), MPI_SUCCESS);
+  CHECK_EQ((uintptr_t)memory % 65536, 0);
+  MPI_Free_mem(memory);
+  MPI_Info_set(hints, "mpi_minimum_memory_alignment", "64 K");
+  CHECK_ERROR(MPI_Alloc_mem(1, hints, &memory), MPI_ERR_INFO_VALUE);
+  MPI_Info_free(&hints);
 }
 
 static void adjacent_regions(void) {
@@ -236,6 +249,12 @@ static void unusual_numbers(void) {
   MPI_Reduce_local((uint64_t[]){0, 0x4000ULL << 48}, quadruple, 1, MPI_REAL16, MPI_PROD);
   CHECK(quadruple[0] == 1 && quadruple[1] == 0x4000ULL << 48);
 
+  MPI_Datatype widest;
+  int size = 0;
+  CHECK_ERROR(MPI_Type_create_f90_integer(38, &widest), MPI_SUCCESS);
+  MPI_Type_size(widest, &size);
+  CHECK_EQ(size, 16);
+
   MPI_Datatype pair;
   MPI_Type_get_value_index(MPI_DOUBLE, MPI_INT, &pair);
   CHECK(pair == MPI_DOUBLE_INT);
@@ -251,6 +270,7 @@ int main(void) {
   what_mpich_allows();
   if (LIKE_MPICH) mpich_orders_nonblocking_collectives_apart();
   hints_in_use();
+  integers_in_hints();
   null_handles_have_names();
   adjacent_regions();
   removing_errors();

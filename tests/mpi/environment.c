@@ -213,7 +213,14 @@ int main(void) {
   }
   MPI_Finalized(&flag);
   CHECK(!flag);
+  MPI_Errhandler handlers[2];
+  MPI_Comm_create_errhandler(remember_error, &handlers[0]);
+  MPI_Comm_get_errhandler(MPI_COMM_WORLD, &handlers[1]);
   test_end();
+  for (int i = 0; i < 2 && on_onward(); ++i) { /* The standard allows it; MPICH 5.0 does not. */
+    MPI_Errhandler_free(&handlers[i]);
+    CHECK(handlers[i] == MPI_ERRHANDLER_NULL);
+  }
   CHECK(deletions == 2 && deleted[0] == 2 && deleted[1] == 1);
   MPI_Finalized(&flag);
   CHECK(flag);

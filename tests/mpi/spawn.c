@@ -219,8 +219,13 @@ static void refusals(void) {
 static void play_child(MPI_Comm parent, const char* part) {
   if (strcmp(part, "merge") == 0) {
     merge_and_talk(parent, 1);
-    MPI_Comm_get_parent(&parent);
-    CHECK(parent == MPI_COMM_NULL);
+    for (int i = 0; i < 20; ++i) { /* One of these gets the number that the parent's had. */
+      MPI_Comm others[2];
+      for (int k = 0; k < 2; ++k) MPI_Comm_dup(MPI_COMM_SELF, &others[k]);
+      MPI_Comm_get_parent(&parent);
+      CHECK(parent == MPI_COMM_NULL);
+      for (int k = 0; k < 2; ++k) MPI_Comm_free(&others[k]);
+    }
   } else if (strcmp(part, "report") == 0) {
     int* number = NULL;
     int found = 0;

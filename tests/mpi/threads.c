@@ -99,10 +99,40 @@ static void wait_for_nothing_beside_a_request(void) {
   pthread_join(thread, NULL);
 }
 
+static void ignore_error(MPI_Session* session, int* code, ...) { (void)session, (void)code; }
+
+static void* use_what_is_always_available(void* unused) {
+  for (int round = 0; round < 5000; ++round) {
+    MPI_Info info;
+    MPI_Errhandler handler;
+    int keys = 0, added = 0;
+    MPI_Info_create(&info);
+    MPI_Session_create_errhandler(ignore_error, &handler);
+    MPI_Add_error_class(&added);
+    MPI_Info_set(info, "thread_level", "MPI_THREAD_MULTIPLE");
+    MPI_Info_get_nkeys(info, &keys);
+    CHECK(keys == 1 && test_class_of(added) == added);
+    MPI_Remove_error_class(added);
+    MPI_Errhandler_free(&handler);
+    MPI_Info_free(&info);
+  }
+  return unused;
+}
+
+/* The standard allows some calls on any thread at any time, as before a thread opens a session. */
+static void before_any_thread_level(void) {
+  pthread_t threads[thread_count];
+  for (int i = 0; i < thread_count; ++i) {
+    pthread_create(&threads[i], NULL, use_what_is_always_available, NULL);
+  }
+  for (int i = 0; i < thread_count; ++i) pthread_join(threads[i], NULL);
+}
+
 int main(void) {
   pthread_t threads[thread_count];
   MPI_Request request, same;
   int total = 0;
+  if (on_onward()) before_any_thread_level();
   test_begin_at_level(MPI_THREAD_MULTIPLE);
   wait_for_nothing_beside_a_request();
   MPI_Comm_create_keyval(MPI_COMM_DUP_FN, MPI_COMM_NULL_DELETE_FN, &key, NULL);

@@ -97,6 +97,12 @@ int main(void) {
   MPI_T_cvar_handle_alloc(index, NULL, &transports, &count);
   const int good = MPI_T_cvar_write(transports, "tcp");
   const int bad = MPI_T_cvar_write(transports, "pigeon");
+  MPI_T_cvar_handle check;
+  MPI_T_cvar_get_index("ONWARD_CHECK", &index);
+  MPI_T_cvar_handle_alloc(index, NULL, &check, &count);
+  char checking[count];
+  MPI_T_cvar_read(check, checking);
+  CHECK_EQ(MPI_T_cvar_write(check, checking[0] == '1' ? "0" : "1"), MPI_T_ERR_CVAR_SET_NEVER);
   test_begin();
   CHECK(uninitialised == MPI_T_ERR_NOT_INITIALIZED && good == MPI_SUCCESS &&
         bad == MPI_T_ERR_INVALID);

@@ -19,6 +19,10 @@
 namespace onward::mpi {
 namespace {
 
+/// Of the intercommunicator with the job that spawned this one, until that is freed; or else 0.
+/// It needs the critical section.
+handle_bits parent_handle = 0;
+
 ref<comm_object> child_of(const comm_object& parent, communicator made) {
   auto child = make_ref<comm_object>(std::move(made));
   const critical_section guard;
@@ -133,6 +137,15 @@ MPI_Comm publish_comm(const comm_object& parent, communicator made,
   return publish(child);
 }
 
+comm_object& prepare_to_free(MPI_Comm handle, const char* how) {
+  comm_object& comm = comm_of(handle);
+  if (comm.predefined()) fail(MPI_ERR_COMM, "a predefined communicator cannot be %s", how);
+  delete_attributes(comm);
+  const critical_section guard;
+  if (to_bits(handle) == parent_handle) parent_handle = 0;
+  return comm;
+}
+
 communicator native_communicator(MPI_Comm comm) try {
   detail::check::stop_comparing("the program also communicates through the native interface");
   return comm_of(comm).native;
@@ -208,10 +221,14 @@ void mpi_comm_create_group(call_site site, const comm_object& parent, const grou
 }
 
 void mpi_comm_free(MPI_Comm& comm) {
-  comm_object& freed = comm_of(comm);
-  if (freed.predefined()) fail(MPI_ERR_COMM, "a predefined communicator cannot be freed");
-  delete_attributes(freed);
+  prepare_to_free(comm, "freed");
   retire<comm_object>(comm);
+}
+
+void mpi_comm_get_parent(MPI_Comm& parent) {
+  the_job();
+  const critical_section guard;
+  parent = parent_handle != 0 ? from_bits<MPI_Comm>(parent_handle) : MPI_COMM_NULL;
 }
 
 void mpi_comm_set_info(comm_object& comm, MPI_Info info) {

@@ -67,6 +67,9 @@ inline const communicator& one_group_of(const comm_object& comm) {
 MPI_Comm publish_comm(const comm_object& parent, communicator made,
                       std::shared_ptr<const topology> shape = nullptr);
 
+/// What MPI_Comm_free and MPI_Comm_disconnect do before they retire the handle.
+comm_object& prepare_to_free(MPI_Comm handle, const char* how);
+
 class group_object final : public object {
  public:
   using handle_type = MPI_Group;

@@ -195,7 +195,7 @@ int report_exception(error_scope scope, const char* call) {
   } catch (...) {
     const failure what = current_failure();
     annotated* owner = find_scope(scope);
-    if (owner == nullptr && scope.kind == handle_kind::file) {
+    if (owner == nullptr && scope.kind == handle_kind::file && running_job != nullptr) {
       return deliver(default_file_errhandler().get(), to_bits(MPI_FILE_NULL), what, call);
     }
     return raise_error(owner, what, call);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,6 +25,9 @@ class info_entries {
  private:
   std::vector<entry> entries_;
 };
+
+/// The number in a hint's value, which may have a sign, and blanks on both sides.
+std::optional<long> integer_hint(const std::string& value, int base = 10);
 
 /// A copy of what an info argument holds; nothing for MPI_INFO_NULL.
 info_entries hints_of(MPI_Info info);

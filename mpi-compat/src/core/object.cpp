@@ -100,7 +100,7 @@ void directory::close() noexcept {
 handle_bits null_handle(handle_kind kind) noexcept { return facts_of(kind).null; }
 
 void fail_on_handle(handle_kind kind, handle_bits bits) {
-  if (kind != handle_kind::info) the_job();  // The likelier cause, if it fails.
+  if (!outlives_job(kind)) the_job();  // The likelier cause, if it fails.
   const kind_facts facts = facts_of(kind);
   if (bits == facts.null) fail(facts.error_class, "the %s is %s", facts.noun, facts.null_name);
   if (dynamic_handle::is(bits) && dynamic_handle::kind(bits) == kind) {

@@ -63,8 +63,13 @@ class directory {
   slot_pool<dynamic_entry> dynamic_;
 };
 
-/// They find nothing before MPI_Init or after MPI_Finalize, so a call that looks a handle up needs
-/// no other test of the time. Requests have a pool of their own.
+/// Whether the standard lets a program use such objects before MPI_Init and after MPI_Finalize.
+constexpr bool outlives_job(handle_kind kind) noexcept {
+  return kind == handle_kind::info || kind == handle_kind::errhandler;
+}
+
+/// Those of the other kinds find nothing then, so a call that looks a handle up needs no other test
+/// of the time. Requests have a pool of their own.
 inline constinit std::array<directory, handle_kind_count - 1> directories{};
 
 inline directory& directory_of(handle_kind kind) noexcept {

@@ -10,8 +10,6 @@ namespace onward::mpi {
 inline constinit job* running_job = nullptr;
 /// For messages. It is negative before MPI_Init, and stays after MPI_Finalize.
 inline constinit int rank_in_job = -1;
-/// Of the intercommunicator with the job that spawned this one, if any did. It may have been freed.
-inline constinit handle_bits parent_handle = 0;
 
 /// A session keeps the job running, and starts it if need be.
 void enter_session();

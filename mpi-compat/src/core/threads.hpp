@@ -5,6 +5,11 @@ namespace onward::mpi {
 /// Whether the program asked for MPI_THREAD_MULTIPLE. It never changes once threads may read it.
 inline constinit bool concurrent = false;
 
+/// For info objects, error codes and the handles of error handlers. The standard lets any thread
+/// use those at any time, even before MPI_Init.
+struct at_any_level_t {};
+inline constexpr at_any_level_t at_any_level;
+
 /// Guards this layer's shared state, at the cost of one test unless calls are concurrent. It is
 /// recursive. Never wait for an operation or call the user's code while holding it.
 class critical_section {
@@ -14,6 +19,7 @@ class critical_section {
       lock();
     }
   }
+  explicit critical_section(at_any_level_t /*tag*/) noexcept : locked_(true) { lock(); }
   ~critical_section() {
     if (locked_) [[unlikely]] {
       unlock();

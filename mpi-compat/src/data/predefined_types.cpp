@@ -268,9 +268,12 @@ void mpi_type_match_size(int type_class, int size, MPI_Datatype& result) {
 }
 
 void mpi_type_create_f90_integer(int range, MPI_Datatype& result) {
-  result = fortran_type(
-      MPI_COMBINER_F90_INTEGER, {range},
-      {{0, 2, MPI_INTEGER1}, {0, 4, MPI_INTEGER2}, {0, 9, MPI_INTEGER4}, {0, 18, MPI_INTEGER8}});
+  result = fortran_type(MPI_COMBINER_F90_INTEGER, {range},
+                        {{0, 2, MPI_INTEGER1},
+                         {0, 4, MPI_INTEGER2},
+                         {0, 9, MPI_INTEGER4},
+                         {0, 18, MPI_INTEGER8},
+                         {0, 38, MPI_INTEGER16}});
 }
 
 void mpi_type_create_f90_real(int precision, int range, MPI_Datatype& result) {

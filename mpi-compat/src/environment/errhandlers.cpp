@@ -14,8 +14,9 @@ template <class Function>
 MPI_Errhandler create_errhandler(handle_kind kind, Function* function) {
   if (function == nullptr) fail(MPI_ERR_ARG, "the handler function is a null pointer");
   const auto handler = make_ref<errhandler_object>();
-  handler->function = reinterpret_cast<void (*)()>(function);
+  handler->function = erased(function);
   handler->target_kind = kind;
+  const critical_section guard(at_any_level);
   return publish(handler);
 }
 
@@ -41,7 +42,7 @@ ref<errhandler_object> errhandler_for_kind(MPI_Errhandler handle, handle_kind ki
 MPI_Errhandler share_errhandler(const ref<errhandler_object>& handler) {
   if (!handler) return MPI_ERRORS_ARE_FATAL;
   // Programs compare it with the handle that they set, so reuse that while it exists.
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   if (!handler->predefined() && handler->handle_copies++ == 0) {
     handler->handle = 0;
     publish(handler);
@@ -78,6 +79,7 @@ void mpi_get_errhandler(annotated& owner, MPI_Errhandler& result) {
 }
 
 void mpi_file_set_errhandler(MPI_File file, MPI_Errhandler handle) {
+  the_job();
   if (file != MPI_FILE_NULL) return mpi_set_errhandler(file_of(file), handle);
   set_default_file_errhandler(errhandler_for_kind(handle, handle_kind::file));
 }
@@ -94,7 +96,7 @@ void mpi_call_errhandler(call_site site, annotated& owner, int code) {
 }
 
 void mpi_errhandler_free(MPI_Errhandler& handle) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   auto& handler = lookup<errhandler_object>(handle);
   if (!handler.predefined() && --handler.handle_copies == 0) retire<errhandler_object>(handle);
   handle = MPI_ERRHANDLER_NULL;

@@ -50,12 +50,12 @@ void remove_added_code(int code, bool is_class) {
 }  // namespace
 
 int last_error_code() {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   return MPI_ERR_LASTCODE + static_cast<int>(added_codes.size());
 }
 
 void mpi_error_class(int code, int& result) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   result = find_error_class(code) != nullptr ? code : added_code_for(code).error_class;
 }
 
@@ -65,19 +65,19 @@ void mpi_error_string(int code, char* text, int& length) {
     message = latest_error_message(code);
     if (message.empty()) message = std::string(known->meaning) + " (" + known->name + ")";
   } else {
-    const critical_section guard;
+    const critical_section guard(at_any_level);
     message = added_code_for(code).text;
   }
   length = copy_text(message, text, MPI_MAX_ERROR_STRING, "string");
 }
 
 void mpi_add_error_class(int& result) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   added_codes.push_back({result = last_error_code() + 1, {}});
 }
 
 void mpi_add_error_code(int of_class, int& code) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   if (find_error_class(of_class) == nullptr && added_code_for(of_class).error_class != of_class) {
     fail(MPI_ERR_ARG, "%d is an error code, not a class", of_class);
   }
@@ -86,22 +86,22 @@ void mpi_add_error_code(int of_class, int& code) {
 }
 
 void mpi_add_error_string(int code, const char* text) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   added_code_for(code).text = text_argument(text, "string");
 }
 
 void mpi_remove_error_class(int error_class) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   remove_added_code(error_class, true);
 }
 
 void mpi_remove_error_code(int code) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   remove_added_code(code, false);
 }
 
 void mpi_remove_error_string(int code) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   added_code_for(code).text.clear();
 }
 

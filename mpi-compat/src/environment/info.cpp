@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
 
 #include <fmt/ranges.h>
@@ -58,7 +59,6 @@ info_entries process_facts(std::span<char* const> arguments) {
   std::error_code unreadable;
   set("wdir", std::filesystem::current_path(unreadable).native());
   set("mpi_memory_alloc_kinds", memory_kinds);
-
   return facts;
 }
 
@@ -88,22 +88,31 @@ bool info_entries::erase(std::string_view key) noexcept {
   return std::erase_if(entries_, [&](const entry& e) { return e.first == key; }) != 0;
 }
 
+std::optional<long> integer_hint(const std::string& value, int base) {
+  char* end = nullptr;
+  const long number = std::strtol(value.c_str(), &end, base);
+  const std::size_t length = end - value.c_str();
+  if (length == 0 || value.find_first_not_of(' ', length) != std::string::npos) return std::nullopt;
+  return number;
+}
+
 info_entries hints_of(MPI_Info info) {
   if (info == MPI_INFO_NULL) return {};
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   return entries_of(info);
 }
 
 MPI_Info publish_info(info_entries entries) {
   const auto info = make_ref<info_object>();
   info->entries = std::move(entries);
+  const critical_section guard(at_any_level);
   return publish(info);
 }
 
 MPI_Info publish_hints_in_use(const info_entries& given, std::span<const known_hint> known) {
   const auto is_boolean = [](std::string_view text) { return text == "true" || text == "false"; };
   info_entries used;
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   for (const auto& [key, default_value] : known) {
     const std::string* value = given.find(key);
     if (value != nullptr && (!is_boolean(default_value) || is_boolean(*value))) {
@@ -130,11 +139,12 @@ void mpi_info_create_env(int count, char** arguments, MPI_Info& info) {
 void mpi_info_create(MPI_Info& handle) { handle = publish_info({}); }
 
 void mpi_info_dup(MPI_Info info, MPI_Info& handle) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   handle = publish_info(entries_of(info));
 }
 
 void mpi_info_free(MPI_Info& info) {
+  const critical_section guard(at_any_level);
   if (lookup<info_object>(info).predefined()) {
     fail(MPI_ERR_INFO, "MPI_INFO_ENV cannot be freed");
   }
@@ -147,18 +157,18 @@ void mpi_info_set(MPI_Info info, const char* key, const char* value) {
     fail(MPI_ERR_INFO_VALUE, "the value has %zu characters, and may have at most %d", text.size(),
          MPI_MAX_INFO_VAL - 1);
   }
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   entries_of(info).set(info_key(key), text);
 }
 
 void mpi_info_delete(MPI_Info info, const char* key) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   if (!entries_of(info).erase(info_key(key))) fail(MPI_ERR_INFO_NOKEY, "'%s' is not set", key);
 }
 
 void mpi_info_get(MPI_Info info, const char* key, int length, char* value, int& flag) {
   if (length < 0) fail(MPI_ERR_ARG, "the length %d is negative", length);
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   if (const std::string* found = info_value(info, key, flag)) {
     copy_text(*found, value, static_cast<std::size_t>(length) + 1, "value");
   }
@@ -166,7 +176,7 @@ void mpi_info_get(MPI_Info info, const char* key, int length, char* value, int& 
 
 void mpi_info_get_string(MPI_Info info, const char* key, int& size, char* value, int& flag) {
   if (size < 0) fail(MPI_ERR_ARG, "the length %d is negative", size);
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   if (const std::string* found = info_value(info, key, flag)) {
     if (size != 0) copy_text(*found, value, size, "value");
     size = static_cast<int>(found->size()) + 1;
@@ -174,19 +184,19 @@ void mpi_info_get_string(MPI_Info info, const char* key, int& size, char* value,
 }
 
 void mpi_info_get_valuelen(MPI_Info info, const char* key, int& length, int& flag) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   if (const std::string* found = info_value(info, key, flag)) {
     length = static_cast<int>(found->size());
   }
 }
 
 void mpi_info_get_nkeys(MPI_Info info, int& count) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   count = static_cast<int>(entries_of(info).all().size());
 }
 
 void mpi_info_get_nthkey(MPI_Info info, int n, char* key) {
-  const critical_section guard;
+  const critical_section guard(at_any_level);
   const auto& all = entries_of(info).all();
   if (static_cast<std::size_t>(n) >= all.size()) {
     fail(MPI_ERR_ARG, "there is no key %d: the info object has %zu", n, all.size());

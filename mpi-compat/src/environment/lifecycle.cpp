@@ -69,7 +69,7 @@ void end_job_if_unused(call_site site) {
   // receiving them, and until then this rank serves them.
   running_job->finish(site);
   for (std::size_t i = 0; i < directories.size(); ++i) {
-    if (static_cast<handle_kind>(i) != handle_kind::info) directories[i].close();
+    if (!outlives_job(static_cast<handle_kind>(i))) directories[i].close();
   }
   requests.end_all_handles();
   running_job = nullptr;

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <unordered_set>
 
@@ -18,13 +20,12 @@ std::size_t block_alignment(std::size_t size, const info_entries& hints) {
   const std::size_t natural = size >= 4096 ? 4096 : 64;
   const std::string* hint = hints.find("mpi_minimum_memory_alignment");
   if (hint == nullptr) return natural;
-  char* end = nullptr;
-  const std::size_t wanted = std::strtoul(hint->c_str(), &end, 10);
-  if (*end != '\0' || wanted == 0 || (wanted & (wanted - 1)) != 0) {
+  const std::size_t wanted = std::max(integer_hint(*hint).value_or(0), 0L);
+  if (!std::has_single_bit(wanted)) {
     fail(MPI_ERR_INFO_VALUE, "mpi_minimum_memory_alignment is '%s', and must be a power of two",
          hint->c_str());
   }
-  return wanted > natural ? wanted : natural;
+  return std::max(wanted, natural);
 }
 
 }  // namespace

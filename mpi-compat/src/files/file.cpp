@@ -8,7 +8,6 @@
 
 #include <bit>
 #include <cerrno>
-#include <charconv>
 #include <cstring>
 
 #include <onward/collectives.hpp>
@@ -53,14 +52,12 @@ int open_flags(int mode) {
 }
 
 unsigned permissions_in(const std::string* hint) {
-  unsigned permissions = 0666;
-  if (hint == nullptr) return permissions;
-  const char* const end = hint->data() + hint->size();
-  const auto [stop, problem] = std::from_chars(hint->data(), end, permissions, 8);
-  if (problem != std::errc{} || stop != end || permissions > 07777) {
+  if (hint == nullptr) return 0666;
+  const long permissions = integer_hint(*hint, 8).value_or(-1);
+  if (permissions < 0 || permissions > 07777) {
     fail(MPI_ERR_INFO_VALUE, "file_perm is '%s'; give an octal mode such as 0640", hint->c_str());
   }
-  return permissions;
+  return static_cast<unsigned>(permissions);
 }
 
 std::uint64_t agreed_size(const file_object& f, MPI_Offset size, call_site site) {

@@ -1,7 +1,7 @@
 // Connections between jobs, and the names of ports.
 
-#include <charconv>
 #include <chrono>
+#include <climits>
 #include <optional>
 #include <string>
 
@@ -21,10 +21,8 @@ std::string port_argument(const char* name) {
 std::optional<std::chrono::seconds> patience_in(const info_entries& hints) {
   const std::string* text = hints.find("timeout");
   if (text == nullptr) return std::nullopt;
-  int seconds = 0;
-  const char* const end = text->data() + text->size();
-  const auto parsed = std::from_chars(text->data(), end, seconds);
-  if (parsed.ec != std::errc{} || parsed.ptr != end || seconds < 0) {
+  const long seconds = integer_hint(*text).value_or(-1);
+  if (seconds < 0 || seconds > INT_MAX) {
     fail(MPI_ERR_INFO_VALUE, "the timeout is '%s'; give a whole number of seconds", text->c_str());
   }
   return std::chrono::seconds(seconds);
@@ -71,9 +69,7 @@ void mpi_comm_join(call_site site, int socket, MPI_Comm& result) {
 
 // Buffered sends need no wait: they leave from copies, and a job does not finish before they have.
 void mpi_comm_disconnect(call_site site, MPI_Comm& handle) {
-  comm_object& comm = comm_of(handle);
-  if (comm.predefined()) fail(MPI_ERR_COMM, "a predefined communicator cannot be disconnected");
-  delete_attributes(comm);
+  comm_object& comm = prepare_to_free(handle, "disconnected");
   complete_orphans([&](const annotated* scope) { return scope == &comm; }, site);
   close_and_retire(comm, handle, site, [&] { blocking::barrier(comm.native, site); });
 }

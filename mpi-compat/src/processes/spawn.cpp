@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "communicators/at_root.hpp"
-#include "core/session.hpp"
 #include "core/text.hpp"
 #include "processes/refusal.hpp"
 
@@ -88,13 +87,6 @@ void mpi_comm_spawn_multiple(call_site site, int count, char* const* commands,
     }
     return programs;
   });
-}
-
-void mpi_comm_get_parent(MPI_Comm& parent) {
-  the_job();
-  const bool exists =
-      parent_handle != 0 && directory_of(handle_kind::comm).find(parent_handle) != nullptr;
-  parent = exists ? from_bits<MPI_Comm>(parent_handle) : MPI_COMM_NULL;
 }
 
 }  // namespace onward::mpi

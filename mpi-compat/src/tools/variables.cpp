@@ -67,6 +67,11 @@ void for_counters(MPI_T_pvar_session session, MPI_T_pvar_handle handle, Action a
   for (const auto& each : own.all) act(*each);
 }
 
+/// The entry points read these as the library is loaded.
+bool is_fixed_at_load(std::string_view setting) noexcept {
+  return setting == "ONWARD_CHECK" || setting == "ONWARD_PROFILE";
+}
+
 void give_count(std::uint64_t count, void* buffer) {
   std::memcpy(&required(static_cast<char*>(buffer), "buf"), &count, sizeof count);
 }
@@ -94,7 +99,8 @@ void mpi_t_cvar_get_info(int index, char* name, int* name_length, int* verbosity
   give(type, MPI_CHAR);
   give(enumeration, MPI_T_ENUM_NULL);
   give(bind, MPI_T_BIND_NO_OBJECT);
-  give(scope, rank_in_job < 0 ? MPI_T_SCOPE_ALL_EQ : MPI_T_SCOPE_READONLY);
+  const bool writable = rank_in_job < 0 && !is_fixed_at_load(setting.name);
+  give(scope, writable ? MPI_T_SCOPE_ALL_EQ : MPI_T_SCOPE_READONLY);
 }
 
 void mpi_t_cvar_handle_alloc(int index, void* /*object*/, MPI_T_cvar_handle& handle, int& count) {
@@ -120,6 +126,7 @@ void mpi_t_cvar_write(MPI_T_cvar_handle handle, const void* buffer) {
   const setting_value old = settings()[variables().settings.at(handle).index];
   const char* const value = &required(static_cast<const char*>(buffer), "buf");
   if (old.value == value) return;
+  if (is_fixed_at_load(old.name)) fail(MPI_T_ERR_CVAR_SET_NEVER, "set it in the environment");
   if (rank_in_job >= 0) fail(MPI_T_ERR_CVAR_SET_NOT_NOW, "set it before MPI_Init");
   const std::string name(old.name);
   ::setenv(name.c_str(), value, 1);
