@@ -106,8 +106,6 @@ class Constant:
     section: str
     # By ABI, without those that lack it.
     values: dict[str, str]
-    # The ABIs whose own header lacks it, so that the value is Onward's choice.
-    invented: frozenset[str]
     # Of a handle: its value in Open MPI's Fortran.
     number: Optional[int] = None
 
@@ -179,11 +177,8 @@ def _constants(path: Path) -> Iterator[Constant]:
         if line.startswith("["):
             section = line.strip("[]")
         elif len(words) - len(ABIS) in (2, 3):
-            cells = {abi: cell for abi, cell in zip(ABIS, words[2:]) if cell != "-"}
-            yield Constant(words[0], words[1], section,
-                           {abi: cell.rstrip("!") for abi, cell in cells.items()},
-                           frozenset(abi for abi, cell in cells.items() if cell.endswith("!")),
-                           *map(int, words[2 + len(ABIS):]))
+            values = {abi: cell.rstrip("!") for abi, cell in zip(ABIS, words[2:]) if cell != "-"}
+            yield Constant(words[0], words[1], section, values, *map(int, words[2 + len(ABIS):]))
         elif words:
             raise TableError(f"{path}:{number}: a row is a name, a type and a value for each ABI")
 

@@ -52,13 +52,6 @@ check::receipt receipt_of(const MPI_Status* status, bool truncated) noexcept {
   return {status->MPI_SOURCE, status->MPI_TAG, abi::cancelled(*status), truncated};
 }
 
-/// The request that does a handle's work; null if the handle is null, wrong or inactive.
-request_slot* work_behind(MPI_Request handle) noexcept {
-  request_slot* slot = requests.find(to_bits(handle));
-  return slot != nullptr && slot->form == request::form_t::persistent ? slot->extension->active
-                                                                      : slot;
-}
-
 }  // namespace
 
 checked_call::checked_call(const char* name, const observed_call& scope, check::call_form form,
@@ -81,7 +74,7 @@ bool checked_call::end(int code, const MPI_Request* request) {
   } else if (code != MPI_SUCCESS && (code != MPI_ERR_TRUNCATE || status_ == nullptr)) {
     failed();
   } else if (request != nullptr) {
-    const request_slot* work = work_behind(*request);
+    const request_slot* work = find_work(*request);
     gave_request(to_bits(*request), work != nullptr && work->done());
   } else {
     finished(receipt_of(status_, code == MPI_ERR_TRUNCATE));
@@ -197,7 +190,7 @@ void checked_call::found(MPI_Comm comm, bool chosen, bool any, MPI_Message messa
 
 void checked_call::watch(int count, const MPI_Request* handles, bool surely) {
   for (const MPI_Request handle : array_argument(handles, count, "requests")) {
-    const request_slot* work = work_behind(handle);
+    const request_slot* work = find_work(handle);
     watched_.push_back({work != nullptr, ref<counted>(work ? work->extension.get() : nullptr)});
     watches(work != nullptr ? to_bits(handle) : 0, surely);
   }
@@ -216,7 +209,7 @@ void checked_call::poll_some(int count, const MPI_Request* handles) {
 void checked_call::end_watched(int code) {
   std::size_t ended = 0;
   for (std::size_t i = 0; i != watched_.size(); ++i) {
-    if (!watched_[i].active || work_behind(handles_[i]) != nullptr) continue;
+    if (!watched_[i].active || find_work(handles_[i]) != nullptr) continue;
     const std::size_t place = order_ == status_order::all ? i : ended++;
     completed(i, receipt_of(status_ + place, code != MPI_SUCCESS));
   }
@@ -224,7 +217,7 @@ void checked_call::end_watched(int code) {
 
 void checked_call::inspected(int count, const MPI_Request* handles) {
   for (const MPI_Request handle : std::span(handles, count)) {
-    const request_slot* work = work_behind(handle);
+    const request_slot* work = find_work(handle);
     if (work != nullptr && work->done()) seen_done(to_bits(handle));
   }
 }

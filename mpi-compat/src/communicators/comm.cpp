@@ -2,19 +2,15 @@
 
 #include <algorithm>
 #include <climits>
-#include <cstdio>
 #include <utility>
 
 #include <onward/collectives.hpp>
-#include <onward/detail/check.hpp>
-#define ONWARD_INSIDE_MPI_LIBRARY
-#include <onward/mpi.hpp>
 
 #include "collectives/call.hpp"
 #include "core/entry.hpp"
 #include "core/errors.hpp"
+#include "core/lifecycle.hpp"
 #include "core/request.hpp"
-#include "core/session.hpp"
 
 namespace onward::mpi {
 namespace {
@@ -45,7 +41,7 @@ void duplicate_with(const call_form& form, comm_object& parent, info_entries hin
                     MPI_Comm& result) {
   auto made = std::make_unique<communicator>();
   routine work = duplicate(ordered_for(form, parent), *made);
-  // The collective comes first, so that a callback that fails here leaves no peer waiting.
+  // A blocking call's collective comes first, so that a callback that fails leaves no peer waiting.
   if (form.blocking()) run(work, form.site);
   const ref<comm_object> child = local_duplicate(parent, std::move(hints));
   if (form.blocking()) {
@@ -144,28 +140,6 @@ comm_object& prepare_to_free(MPI_Comm handle, const char* how) {
   const critical_section guard;
   if (to_bits(handle) == parent_handle) parent_handle = 0;
   return comm;
-}
-
-communicator native_communicator(MPI_Comm comm) try {
-  detail::check::stop_comparing("the program also communicates through the native interface");
-  return comm_of(comm).native;
-} catch (const failure& what) {
-  throw error(errc::invalid_argument, "native_communicator", error::no_peer, what.what());
-}
-
-bool native_calls_expected() noexcept {
-  const bool late = !std::exchange(mixes_native_calls, true) && running_job != nullptr;
-  if (late && detail::second_order_of(running_job->world()) != running_job->world()) {
-    std::fputs(
-        "onward: native code was loaded after MPI_Init, so its collectives match only MPI's "
-        "blocking ones; set ONWARD_ONE_ORDER=1 to have them match the nonblocking ones too\n",
-        stderr);
-  }
-  return true;
-}
-
-job& native_job() try { return the_job(); } catch (const failure& what) {
-  throw error(errc::invalid_argument, "native_job", error::no_peer, what.what());
 }
 
 void mpi_comm_rank(const comm_object& comm, int& rank) { rank = comm.native.rank(); }

@@ -1,5 +1,4 @@
 #include "core/errors.hpp"
-#include "traits.hpp"
 
 #include <cstdarg>
 #include <cstdio>
@@ -9,8 +8,9 @@
 #include <onward/detail/source.hpp>
 
 #include "core/entry.hpp"
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "files/error_classes.hpp"
+#include "traits.hpp"
 
 namespace onward::mpi {
 namespace {
@@ -139,8 +139,7 @@ std::string latest_error_message(int code) {
 ref<errhandler_object> default_file_errhandler() {
   const critical_section guard;
   if (file_default != nullptr) return ref(file_default);
-  return ref(static_cast<errhandler_object*>(
-      directory_of(handle_kind::errhandler).find(to_bits(MPI_ERRORS_RETURN))));
+  return ref(find_object<errhandler_object>(MPI_ERRORS_RETURN));
 }
 
 void set_default_file_errhandler(const ref<errhandler_object>& handler) {
@@ -154,9 +153,7 @@ ref<errhandler_object> handler_for(annotated* scope) {
   if (scope == nullptr) scope = fallback_scope();
   if (scope == nullptr) return {};
   const critical_section guard;
-  const bool is_file =
-      dynamic_handle::is(scope->handle) && dynamic_handle::kind(scope->handle) == handle_kind::file;
-  return is_file && !scope->errhandler ? default_file_errhandler() : scope->errhandler;
+  return scope->errhandler;
 }
 
 bool is_fatal(const errhandler_object* handler) noexcept {

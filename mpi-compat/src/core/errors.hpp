@@ -57,6 +57,8 @@ void under_errhandler(MPI_Errhandler handle, handle_kind kind, Body body) {
   }
 }
 
+/// The handler of MPI_FILE_NULL, which a new file inherits.
+ref<errhandler_object> default_file_errhandler();
 void set_default_file_errhandler(const ref<errhandler_object>& handler);
 
 struct error_class {
@@ -67,6 +69,9 @@ struct error_class {
 
 /// Null if `code` is not one of the standard's.
 const error_class* find_error_class(int code) noexcept;
+
+/// The highest code, with those that the program has added.
+int last_error_code();
 
 /// The message of this thread's latest error, if it had this code; otherwise empty.
 std::string latest_error_message(int code);

@@ -29,7 +29,8 @@ class info_entries {
 /// The number in a hint's value, which may have a sign, and blanks on both sides.
 std::optional<long> integer_hint(const std::string& value, int base = 10);
 
-/// A copy of what an info argument holds; nothing for MPI_INFO_NULL.
+/// A copy of what an info argument holds; nothing for MPI_INFO_NULL. A call that uses no hint
+/// drops the result, and so still checks the handle.
 info_entries hints_of(MPI_Info info);
 MPI_Info publish_info(info_entries entries);
 

@@ -91,6 +91,12 @@ template <class T>
   return static_cast<T&>(lookup(T::kind, to_bits(handle)));
 }
 
+/// lookup() for those who report no error: a wrong handle gives null.
+template <class T>
+T* find_object(typename T::handle_type handle) noexcept {
+  return static_cast<T*>(directory_of(T::kind).find(to_bits(handle)));
+}
+
 /// A new handle, which shares the ownership of `target`. One object may have several.
 template <class T>
 typename T::handle_type publish(const ref<T>& target) {
@@ -132,7 +138,7 @@ class errhandler_object final : public callback_object {
   static constexpr handle_kind kind = handle_kind::errhandler;
 
   /// The user's function, or null in a predefined handler. It takes a pointer to a handle.
-  void (*function)() = nullptr;
+  procedure function = nullptr;
   handle_kind target_kind{};
   /// How often the program may still free its handle.
   int handle_copies = 1;
@@ -144,8 +150,8 @@ struct attribute_value {
   std::shared_ptr<MPI_Aint> number;
 };
 
-/// A communicator, datatype, window or file: what can carry a name, attributes or an error
-/// handler. The MPI functions for those three are written once, over this class.
+/// A communicator, datatype, window, file or session. The MPI functions for names, attributes and
+/// error handlers are written once, over this class.
 class annotated : public object {
  public:
   struct attribute {
@@ -158,7 +164,7 @@ class annotated : public object {
 
   std::string name;
   std::vector<attribute> attributes;
-  /// Null stands for the kind's default: errors are fatal, except on files.
+  /// Null means that errors are fatal.
   ref<errhandler_object> errhandler;
 };
 
@@ -166,8 +172,5 @@ class annotated : public object {
 void copy_attributes(annotated& from, annotated& to);
 /// Runs the delete callbacks. Call it before retire().
 void delete_attributes(annotated& owner);
-
-/// What MPI_File_set_errhandler set on MPI_FILE_NULL, for a file that is being opened.
-ref<errhandler_object> default_file_errhandler();
 
 }  // namespace onward::mpi

@@ -32,8 +32,8 @@ inline MPI_Request start_request(annotated& scope, std::unique_ptr<request_body>
 }
 /// An inactive request, for MPI_Start.
 MPI_Request persistent_request(annotated& scope, std::unique_ptr<request_body> body);
-/// A request that is done already, and whose status counts `bytes`.
-MPI_Request finished_request(annotated& scope, std::size_t bytes = 0);
+/// A request that is done already.
+MPI_Request finished_request();
 
 /// A completion hook that does nothing but own what an operation uses.
 template <class... Kept>

@@ -37,4 +37,8 @@ inline void set_status(MPI_Status* status, const onward::status& message) noexce
   set_status(status, message.size, message.source, message.tag);
 }
 
+inline void set_status_from_nobody(MPI_Status* status) noexcept {
+  set_status(status, 0, MPI_PROC_NULL, MPI_ANY_TAG);
+}
+
 }  // namespace onward::mpi

@@ -141,9 +141,9 @@ mutable_buffer any_buffer(const void* base, MPI_Count count, const datatype_obje
   if (type.plain_size != 0 && count >= 0 && count <= INT32_MAX && is_address) [[likely]] {
     return {const_cast<void*>(base), static_cast<std::size_t>(count) * type.plain_size};
   }
+  // It is copied member by member, so that callers can keep the result in registers.
   const mutable_buffer checked = any_buffer(base, count, type);
-  return {checked.data, checked.size,
-          checked.shape};  // By members, so that callers keep registers.
+  return {checked.data, checked.size, checked.shape};
 }
 
 }  // namespace onward::mpi

@@ -1,4 +1,3 @@
-
 #include <cstring>
 
 #include "core/comm.hpp"

@@ -4,7 +4,7 @@
 
 #include "core/entry.hpp"
 #include "core/errors.hpp"
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "files/file.hpp"
 
 namespace onward::mpi {

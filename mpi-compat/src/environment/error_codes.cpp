@@ -6,7 +6,6 @@
 
 #include "core/entry.hpp"
 #include "core/errors.hpp"
-#include "core/session.hpp"
 #include "core/text.hpp"
 
 namespace onward::mpi {

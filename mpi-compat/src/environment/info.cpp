@@ -10,7 +10,7 @@
 #include <fmt/ranges.h>
 
 #include "core/entry.hpp"
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "core/text.hpp"
 
 namespace onward::mpi {

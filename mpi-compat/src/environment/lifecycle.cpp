@@ -14,7 +14,7 @@
 
 #include "core/comm.hpp"
 #include "core/entry.hpp"
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "core/text.hpp"
 #include "data/datatype.hpp"
 #include "data/op.hpp"
@@ -151,10 +151,9 @@ void mpi_finalize(call_site site) {
   const int status = code != 0 && (code & 0xFF) == 0 ? 1 : code & 0xFF;
   const std::string reason = "the program called MPI_Abort with the code " + std::to_string(code);
   // A job that outlives its ranks can go on without one that speaks only for itself.
-  const auto* group =
-      static_cast<comm_object*>(directory_of(handle_kind::comm).find(to_bits(comm)));
+  const auto* named = find_object<comm_object>(comm);
   const bool alone =
-      outlives_ranks && group != nullptr && !group->native.is_inter() && group->native.size() == 1;
+      outlives_ranks && named != nullptr && !named->native.is_inter() && named->native.size() == 1;
   if (running_job != nullptr && !alone) running_job->abort(status, reason);
   std::fprintf(stderr, "onward: %s\n", reason.c_str());
   std::fflush(nullptr);

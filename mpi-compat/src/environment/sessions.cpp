@@ -9,7 +9,7 @@
 #include "core/comm.hpp"
 #include "core/entry.hpp"
 #include "core/errors.hpp"
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "core/text.hpp"
 #include "point_to_point/request_pool.hpp"
 

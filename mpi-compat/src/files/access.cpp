@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/request.hpp"
-
 #include "files/file.hpp"
 
 namespace onward::mpi {

@@ -1,7 +1,6 @@
 // Opening and closing files, and their properties.
 
 #include "files/file.hpp"
-#include "core/errors.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -14,6 +13,7 @@
 
 #include "core/closing.hpp"
 #include "core/comm.hpp"
+#include "core/errors.hpp"
 #include "core/text.hpp"
 #include "files/error_classes.hpp"
 

@@ -6,8 +6,7 @@ namespace onward::mpi::fortran {
 namespace {
 
 const comm_object* find_comm(int number) noexcept {
-  const handle_bits bits = to_bits(abi::from_integer<MPI_Comm>(number));
-  return static_cast<const comm_object*>(directory_of(handle_kind::comm).find(bits));
+  return find_object<comm_object>(abi::from_integer<MPI_Comm>(number));
 }
 
 int degree_of(int comm, std::vector<int> topology::*neighbours) noexcept {

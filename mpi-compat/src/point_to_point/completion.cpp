@@ -6,7 +6,7 @@
 
 #include "core/entry.hpp"
 #include "core/errors.hpp"
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {

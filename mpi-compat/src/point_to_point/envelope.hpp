@@ -4,7 +4,7 @@
 
 #include "core/comm.hpp"
 #include "core/entry.hpp"
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {
@@ -66,10 +66,6 @@ struct source_filter {
   return {comm, t, data, filter.rank, filter.tag, filter.nobody};
 }
 
-inline void set_status_from_nobody(MPI_Status* status) noexcept {
-  set_status(status, 0, MPI_PROC_NULL, MPI_ANY_TAG);
-}
-
 /// Whether the send needed no operation, and is done.
 [[gnu::always_inline]] inline bool sent_at_once(const envelope& e, completion level) noexcept {
   return e.nobody ||
@@ -110,7 +106,7 @@ inline void set_status_from_nobody(MPI_Status* status) noexcept {
 }
 
 [[gnu::always_inline]] inline request_slot& start_receive(const envelope& e, call_site site) {
-  if (e.nobody) return finished_with(0, MPI_PROC_NULL, MPI_ANY_TAG);
+  if (e.nobody) return received_from_nobody();
   request_slot& slot = new_request();
   new (&slot.receive) receive_operation(e.comm.native.receive(e.data, e.rank, e.tag, site));
   if (e.rank == any_source && outlives_ranks) [[unlikely]] {

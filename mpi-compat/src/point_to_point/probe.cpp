@@ -89,7 +89,7 @@ void mpi_mrecv(const call_form& form, void* buffer, MPI_Count count, MPI_Datatyp
   if (message == MPI_MESSAGE_NO_PROC) {
     message = MPI_MESSAGE_NULL;
     if (form.blocking()) return set_status_from_nobody(status);
-    *form.request = handle_of_request(finished_with(0, MPI_PROC_NULL, MPI_ANY_TAG));
+    *form.request = handle_of_request(received_from_nobody());
     return;
   }
   const claimed_receive what = collect(message, buffer, count, type);

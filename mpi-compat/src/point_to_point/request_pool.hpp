@@ -8,8 +8,8 @@
 #include <onward/message.hpp>
 #include <onward/recovery.hpp>
 
+#include "core/lifecycle.hpp"
 #include "core/request.hpp"
-#include "core/session.hpp"
 #include "data/datatype.hpp"
 
 namespace onward::mpi {
@@ -86,6 +86,13 @@ inline MPI_Request handle_of_request(const request_slot& slot) noexcept {
   return *found;
 }
 
+/// The request that does a handle's work; null if the handle is null, wrong or inactive.
+inline request_slot* find_work(MPI_Request handle) noexcept {
+  request_slot* slot = requests.find(to_bits(handle));
+  return slot != nullptr && slot->form == request::form_t::persistent ? slot->extension->active
+                                                                      : slot;
+}
+
 /// Gives back a request whose operation is done.
 [[gnu::always_inline]] inline void recycle(request_slot& slot) noexcept {
   if (slot.form != request::form_t::sent) {
@@ -124,8 +131,8 @@ void orphan(request_slot& slot);
 /// Waits for the orphans whose scope is `chosen`, so that the program has their buffers back.
 void complete_orphans(const std::function<bool(const annotated* scope)>& chosen, call_site site);
 
-/// A request that is done, with this status.
-request_slot& finished_with(std::size_t bytes, int source, int tag);
+/// The request of a receive from MPI_PROC_NULL, which is done.
+request_slot& received_from_nobody();
 
 /// A persistent request. `starter` overrides launch().
 MPI_Request publish_persistent(annotated& scope, ref<request_extension> starter);

@@ -6,19 +6,15 @@
 #include "core/comm.hpp"
 #include "core/entry.hpp"
 #include "core/errors.hpp"
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "files/file.hpp"
 #include "point_to_point/request_pool.hpp"
 
 namespace onward::mpi {
 namespace {
 
-struct fixed_result final : request_extension {
-  void conclude(MPI_Status* status) override { set_status(status, bytes, source, tag); }
-
-  std::size_t bytes = 0;
-  int source = MPI_ANY_SOURCE;
-  int tag = MPI_ANY_TAG;
+struct receive_from_nobody final : request_extension {
+  void conclude(MPI_Status* status) override { set_status_from_nobody(status); }
 };
 
 /// Runs a request_body, once or for each MPI_Start, and remembers the outcome.
@@ -58,7 +54,7 @@ class body_runner final : public request_extension {
   }
 
   request_body* body() noexcept override { return body_.get(); }
-  /// Work of several steps could be undone only in part. A file's may be asked, and just goes on.
+  /// Work of several steps could be undone only in part. A file's access ignores the call.
   void cancel(request_slot& slot) override {
     if (dynamic_cast<const file_object*>(slot.scope.get()) != nullptr) return;
     throw request_failure(
@@ -165,11 +161,8 @@ void complete_orphans(const std::function<bool(const annotated* scope)>& chosen,
   }
 }
 
-request_slot& finished_with(std::size_t bytes, int source, int tag) {
-  const auto result = make_ref<fixed_result>();
-  result->bytes = bytes;
-  result->source = source;
-  result->tag = tag;
+request_slot& received_from_nobody() {
+  const auto result = make_ref<receive_from_nobody>();
   request_slot& slot = new_request();
   slot.form = request::form_t::extended;
   slot.extension = result;
@@ -192,10 +185,7 @@ MPI_Request persistent_request(annotated& scope, std::unique_ptr<request_body> b
   return publish_persistent(scope, make_ref<body_runner>(std::move(body)));
 }
 
-MPI_Request finished_request(annotated& /*scope*/, std::size_t bytes) {
-  return handle_of_request(bytes == 0 ? new_request()
-                                      : finished_with(bytes, MPI_ANY_SOURCE, MPI_ANY_TAG));
-}
+MPI_Request finished_request() { return handle_of_request(new_request()); }
 
 void mpi_start(MPI_Request& handle) { start_persistent(handle); }
 

@@ -12,13 +12,8 @@ namespace {
 
 using detail::profiled_call;
 
-template <class T>
-const T* find_to_profile(typename T::handle_type handle) noexcept {
-  return static_cast<const T*>(directory_of(T::kind).find(to_bits(handle)));
-}
-
 std::size_t profiled_size(MPI_Count count, MPI_Datatype type) noexcept {
-  const auto* found = find_to_profile<datatype_object>(type);
+  const auto* found = find_object<datatype_object>(type);
   return found != nullptr && count > 0 ? static_cast<std::size_t>(count) * found->shape.size() : 0;
 }
 
@@ -29,7 +24,7 @@ int rank_in_job_of(const communicator& comm, int rank) noexcept {
 }
 
 int rank_in_job_of(MPI_Comm comm, int rank) noexcept {
-  const auto* found = find_to_profile<comm_object>(comm);
+  const auto* found = find_object<comm_object>(comm);
   return found != nullptr ? rank_in_job_of(found->native, rank) : -1;
 }
 
@@ -42,19 +37,19 @@ std::unordered_map<handle_bits, std::pair<int, std::size_t>>& prepared_sends() {
 }  // namespace
 
 void timed_call::needs_all(MPI_Comm comm) noexcept {
-  if (const auto* found = find_to_profile<comm_object>(comm)) {
+  if (const auto* found = find_object<comm_object>(comm)) {
     native_.meets(found->native, profiled_call::everyone);
   }
 }
 
 void timed_call::needs_root(MPI_Comm comm, int root) noexcept {
-  if (const auto* found = find_to_profile<comm_object>(comm)) {
+  if (const auto* found = find_object<comm_object>(comm)) {
     native_.meets(found->native, root >= 0 ? root : profiled_call::not_known);
   }
 }
 
 void timed_call::root_needs_all(MPI_Comm comm, int root) noexcept {
-  const auto* found = find_to_profile<comm_object>(comm);
+  const auto* found = find_object<comm_object>(comm);
   const bool is_root =
       found != nullptr && !found->native.is_inter() && found->native.rank() == root;
   is_root ? needs_all(comm) : needs_some(comm);
@@ -67,7 +62,7 @@ void timed_call::sent(MPI_Comm comm, int to, MPI_Count count, MPI_Datatype type)
 }
 
 void timed_call::accessed(MPI_Win window, int target, MPI_Count count, MPI_Datatype type) noexcept {
-  const auto* found = find_to_profile<window_object>(window);
+  const auto* found = find_object<window_object>(window);
   if (found == nullptr || target < 0) return;
   native_.sends(rank_in_job_of(found->ranks, target), profiled_size(count, type));
 }
@@ -77,7 +72,7 @@ void timed_call::moved(MPI_Count count, MPI_Datatype type) noexcept {
 }
 
 void timed_call::sent_to_each(MPI_Comm comm, integer_array counts, MPI_Datatype type) noexcept {
-  const communicator& ranks = find_to_profile<comm_object>(comm)->native;
+  const communicator& ranks = find_object<comm_object>(comm)->native;
   for (int rank = 0; rank != ranks.peer_count(); ++rank) {
     const std::size_t bytes = profiled_size(counts.at(rank, "counts"), type);
     if (bytes != 0) native_.sends(rank_in_job_of(ranks, rank), bytes);
@@ -106,10 +101,8 @@ void timed_call::freeing(const MPI_Request* request) noexcept {
 
 void timed_call::tested_in_vain(const MPI_Request* handles, int count) noexcept {
   for (int i = 0; i != count; ++i) {
-    const request_slot* slot = requests.find(to_bits(handles[i]));
-    if (slot != nullptr && slot->form == request::form_t::persistent)
-      slot = slot->extension->active;
-    if (slot != nullptr && !slot->done()) return native_.found_nothing(*slot->pending);
+    const request_slot* work = find_work(handles[i]);
+    if (work != nullptr && !work->done()) return native_.found_nothing(*work->pending);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <onward/observe.hpp>
 
+#include "core/text.hpp"
 #include "tools/tools.hpp"
 
 namespace onward::mpi {
@@ -45,11 +46,9 @@ std::unique_lock<std::mutex> enter_tools() {
 
 void give_text(std::string_view text, char* result, int* length) {
   if (length == nullptr) return;
-  if (result != nullptr && *length > 0) {
-    text = text.substr(0, *length - 1);
-    result[text.copy(result, text.size())] = '\0';
-  }
-  *length = static_cast<int>(text.size()) + 1;
+  const bool has_room = result != nullptr && *length > 0;
+  *length =
+      1 + (has_room ? copy_text(text, result, *length, "text") : static_cast<int>(text.size()));
 }
 
 void mpi_t_init_thread(int wanted, int* provided) {

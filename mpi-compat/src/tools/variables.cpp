@@ -7,7 +7,7 @@
 
 #include <onward/observe.hpp>
 
-#include "core/session.hpp"
+#include "core/lifecycle.hpp"
 #include "core/text.hpp"
 #include "tools/tools.hpp"
 

@@ -130,7 +130,7 @@ void mpi_dist_graph_create_adjacent(call_site site, const comm_object& parent, i
                                     const int destinations[], const int* destination_weights,
                                     MPI_Info info, int /*reorder*/, MPI_Comm& result) {
   const int nodes = one_group_of(parent).size();
-  hints_of(info);  // No hint has an effect, but the handle must be valid.
+  hints_of(info);
   topology shape;
   shape.kind = MPI_DIST_GRAPH;
   shape.sources = checked_nodes(sources, in_degree, nodes, "sources");
@@ -145,7 +145,7 @@ void mpi_dist_graph_create(call_site site, const comm_object& parent, int count,
                            const int sources[], const int degrees[], const int destinations[],
                            const int* weights, MPI_Info info, int /*reorder*/, MPI_Comm& result) {
   const int nodes = one_group_of(parent).size();
-  hints_of(info);  // No hint has an effect, but the handle must be valid.
+  hints_of(info);
   const std::vector<int> origins = checked_nodes(sources, count, nodes, "sources");
   std::vector<int> from;
   for (std::size_t i = 0; const int degree : array_argument(degrees, count, "degrees")) {

@@ -62,14 +62,14 @@ struct target_side {
 template <class Make>
 void issue_access(const call_form& form, window_object& w, int rank, Make make) {
   if (rank == MPI_PROC_NULL) {
-    if (form.request != nullptr) *form.request = finished_request(w);
+    if (form.request != nullptr) *form.request = finished_request();
     return;
   }
   const detail::window_access access = make();
   if (form.request == nullptr) return window_calls::issue(w.native, access, form.site);
   *form.request =
       window_calls::try_perform(w.native, access)
-          ? finished_request(w)
+          ? finished_request()
           : start_request(w, window_calls::perform(w.native, access, form.site), form.site);
   // A program may spin on this and a wait, which has nothing to do if the access was direct.
   the_job().poll();

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <onward/job.hpp>
+// The job behind the layer, which environment/lifecycle.cpp starts and ends.
 
-#include "core/handle.hpp"
+#include <onward/job.hpp>
 
 namespace onward::mpi {
 
@@ -25,6 +25,5 @@ inline constinit bool mixes_native_calls = false;
 void define_predefined_communicators(const job& joined);
 void define_predefined_errhandlers();
 void define_environment_info();
-int last_error_code();
 
 }  // namespace onward::mpi
