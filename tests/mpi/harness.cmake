@@ -1,20 +1,17 @@
 set(ONWARD_MPI_TEST_DIR ${CMAKE_CURRENT_LIST_DIR})
 
-# onward_add_mpi_test(NAME RANKS n... [PORTABLE] [SOURCES file...] [ARGS word...] [LAUNCH flag...]
-#                     [ENVIRONMENT name=value...] [LABELS label...] [TIMEOUT seconds])
+# onward_add_mpi_test(NAME RANKS n... [PORTABLE] [SOURCES file...] [LAUNCH flag...]
+#                     [ENVIRONMENT name=value...] [LABELS label...])
 #
 # Builds NAME.c, a plain MPI program that includes check.h, as the target mpi_NAME_ABI for each ABI.
 # With the first ABI it runs at each number of ranks on shared memory, and at the last on TCP; with
 # the others, once. Sanitizers get only the first ABI and the last number.
-# A PORTABLE test relies on the standard alone, so the same binary also runs on
-# real MPICH, if scripts/install-peers has installed that.
+# A PORTABLE test relies on the standard alone, so the same binary also runs on real MPICH, if
+# scripts/install-peers has installed that.
 function(onward_add_mpi_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "PORTABLE" "TIMEOUT" "RANKS;SOURCES;ARGS;LAUNCH;ENVIRONMENT;LABELS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "PORTABLE" "" "RANKS;SOURCES;LAUNCH;ENVIRONMENT;LABELS")
   if(NOT arg_SOURCES)
     set(arg_SOURCES ${name}.c)
-  endif()
-  if(NOT arg_TIMEOUT)
-    set(arg_TIMEOUT 120)
   endif()
   list(GET ONWARD_MPI_ABIS 0 first_abi)
   list(GET arg_RANKS -1 last_ranks)
@@ -44,8 +41,8 @@ function(onward_add_mpi_test name)
       string(REGEX MATCH "^([a-z]+)\\.(.*)" matched ${run})
       set(test mpi.${name}.${abi}.${run})
       add_test(NAME ${test} COMMAND ${PROJECT_BINARY_DIR}/bin/mpiexec ${arg_LAUNCH} -n ${CMAKE_MATCH_2}
-                                    $<TARGET_FILE:${target}> ${arg_ARGS})
-      set_tests_properties(${test} PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${labels}"
+                                    $<TARGET_FILE:${target}>)
+      set_tests_properties(${test} PROPERTIES TIMEOUT 120 LABELS "${labels}"
                            ENVIRONMENT "ONWARD_TRANSPORTS=${CMAKE_MATCH_1};${arg_ENVIRONMENT}")
     endforeach()
   endforeach()
@@ -54,8 +51,8 @@ function(onward_add_mpi_test name)
      AND EXISTS ${ONWARD_MPI_PEERS}/mpich/bin/mpiexec)
     add_test(NAME mpi.${name}.on_mpich
              COMMAND ${ONWARD_MPI_TEST_DIR}/run-on-mpich ${ONWARD_MPI_PEERS}/mpich ${last_ranks}
-                     $<TARGET_FILE:mpi_${name}_mpich> ${arg_ARGS})
-    set_tests_properties(mpi.${name}.on_mpich PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS outside
+                     $<TARGET_FILE:mpi_${name}_mpich>)
+    set_tests_properties(mpi.${name}.on_mpich PROPERTIES TIMEOUT 120 LABELS outside
                          SKIP_RETURN_CODE 77)
   endif()
 endfunction()

@@ -50,13 +50,13 @@ static void counters(void) {
 
 /* Onward raises no events. The standard allows that, and says what each call then returns. */
 static void no_events(void) {
-  int count = -1;
+  int events = -1, sources = -1, count = -1;
   MPI_Count ticks = 0;
   MPI_Info info;
   MPI_T_event_registration registration = NULL;
   MPI_T_event_instance instance = NULL;
-  CHECK(MPI_T_event_get_num(&count) == MPI_SUCCESS && count-- == 0);
-  CHECK(MPI_T_source_get_num(&count) == MPI_SUCCESS && count-- == 0);
+  CHECK(MPI_T_event_get_num(&events) == MPI_SUCCESS && events == 0);
+  CHECK(MPI_T_source_get_num(&sources) == MPI_SUCCESS && sources == 0);
   CHECK(MPI_T_category_get_num_events(0, &count) == MPI_SUCCESS && count == 0);
   CHECK_EQ(MPI_T_category_get_events(0, 0, NULL), MPI_SUCCESS);
   CHECK_EQ(MPI_T_event_get_index("any", &count), MPI_T_ERR_INVALID_NAME);
