@@ -6,8 +6,8 @@ find_package(Iconv REQUIRED)
 add_library(onward_mpiexec_parts STATIC
             # What the user asks for, and where that puts the ranks.
             options.cpp option_table.cpp option_use.cpp layout_options.cpp run_options.cpp
-            settling.cpp text_file.cpp host_file.cpp rank_file.cpp allocation.cpp placement.cpp
-            binding.cpp topology.cpp describe.cpp
+            settling.cpp help.cpp text_file.cpp host_file.cpp rank_file.cpp allocation.cpp slots.cpp
+            placement.cpp binding.cpp topology.cpp describe.cpp
             # The supervisor.
             supervisor.cpp job.cpp services.cpp console.cpp host_pool.cpp engines.cpp link.cpp
             # The agent.

@@ -8,7 +8,6 @@
 
 #include "binding.hpp"
 #include "failure.hpp"
-#include "system.hpp"
 
 namespace onward::mpiexec {
 namespace {
@@ -23,91 +22,6 @@ struct mapped_rank {
   int on_object = 0;
   int bound_as = 0;  // Its place in the host's binder.
 };
-
-const host_list& lines_for(const program_request& part, const options& job,
-                           const host_list& defaults) {
-  const auto has_file = [](const program_request& each) { return !each.listed_hosts.empty(); };
-  if (has_file(part) && std::ranges::count_if(job.programs, has_file) > 1) return part.listed_hosts;
-  return !job.hosts.empty() ? job.hosts : defaults;
-}
-
-host_list without_barred(host_list hosts, const options& job) {
-  std::erase_if(hosts, [&](const host_entry& host) {
-    return host.max_slots == 0 || (job.skip_this_host && is_this_host(host.name));
-  });
-  return hosts;
-}
-
-int slots_of(const host_entry& host, const program_request& part, const options& job) {
-  const int wanted = part.ranks_per_host.value_or(job.ranks_per_host.value_or(host.slots));
-  return std::min(wanted, host.max_slots);
-}
-
-// -host picks from the host file, whose counts apply unless it gives its own.
-host_list hosts_for(const program_request& part, const options& job, const host_list& defaults) {
-  const host_list listed = merge_repeats(lines_for(part, job, defaults));
-  host_list hosts = part.hosts.empty() ? listed : part.hosts;
-  for (host_entry& host : hosts) {
-    if (!part.hosts.empty() && !job.hosts.empty()) {
-      const auto line = std::ranges::find(listed, host.name, &host_entry::name);
-      if (line != listed.end()) {
-        host = {host.name, host.bare ? line->slots : host.slots,
-                std::min(host.max_slots, line->max_slots)};
-      }
-    }
-    host.slots = slots_of(host, part, job);
-  }
-  return without_barred(hosts, job);
-}
-
-// The hosts of the first `count` ranks, as Hydra deals them out.
-words cycle_through(const host_list& lines, const program_request& part, const options& job,
-                    std::size_t count) {
-  words hosts;
-  for (std::size_t line = 0; hosts.size() < count && !lines.empty(); ++line) {
-    const host_entry& host = lines[line % lines.size()];
-    hosts.insert(hosts.end(), std::max(slots_of(host, part, job), 1), host.name);
-  }
-  hosts.resize(std::min(hosts.size(), count));
-  return hosts;
-}
-
-int free_slots(const host_list& hosts, host_loads& loads) {
-  int total = 0;
-  for (const host_entry& host : hosts) {
-    total = std::min(total + std::max(host.slots - loads[host.name], 0), max_ranks + 1);
-  }
-  return total;
-}
-
-// The index in `hosts` of each of `count` new ranks. Slots are filled first, by `strides` at a
-// time; then the hosts take one more each, in turn.
-std::vector<std::size_t> choose_hosts(const host_list& hosts, const std::vector<int>& strides,
-                                      int count, const options& job, host_loads& loads) {
-  std::vector<std::size_t> chosen;
-  const auto missing = [&] { return count - static_cast<int>(chosen.size()); };
-  const auto fill = [&](int host_entry::*limit, bool singly) {
-    for (bool progress = true; progress && missing() > 0;) {
-      progress = false;
-      for (std::size_t i = 0; i < hosts.size(); ++i) {
-        int& load = loads[hosts[i].name];
-        const int taken = std::min({hosts[i].*limit - load, singly ? 1 : strides[i], missing()});
-        if (taken <= 0) continue;
-        chosen.insert(chosen.end(), static_cast<std::size_t>(taken), i);
-        load += taken;
-        progress = true;
-      }
-    }
-  };
-  fill(&host_entry::slots, false);
-  if (job.may_oversubscribe) fill(&host_entry::max_slots, true);
-  if (missing() > 0) {
-    throw failure(fmt::format(
-        "{} ranks do not fit: {} leaves room for {}; ask for fewer, or add hosts", count,
-        job.may_oversubscribe ? "max_slots" : "--nooversubscribe", chosen.size()));
-  }
-  return chosen;
-}
 
 std::array<int, 3> rank_order(const mapped_rank& rank, ranking::way by) {
   switch (by) {
@@ -372,22 +286,6 @@ layout layout_of(const options& job, const program_request& part) {
     }
   }
   return shape;
-}
-
-int total_slots(const host_list& hosts) {
-  host_loads none;
-  return free_slots(hosts, none);
-}
-
-host_list usable_hosts(const options& job, const host_list& default_hosts) {
-  host_list all = hosts_for({}, job, default_hosts);
-  for (const program_request& part : job.programs) {
-    for (const host_entry& host :
-         part.hosts.empty() ? host_list{} : hosts_for(part, job, default_hosts)) {
-      if (std::ranges::count(all, host.name, &host_entry::name) == 0) all.push_back(host);
-    }
-  }
-  return all;
 }
 
 job_plan place_ranks(const options& job, const host_list& default_hosts, const surveyor& survey,

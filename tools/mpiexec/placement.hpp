@@ -2,14 +2,10 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
-#include "options.hpp"
+#include "slots.hpp"
 
 namespace onward::mpiexec {
-
-/// How many ranks each host has.
-using host_loads = std::map<std::string, int>;
 
 /// Finds out the topologies of these hosts, all at once. They outlive the placement. Two names of
 /// one host get the same object.
@@ -20,11 +16,6 @@ surveyor assume_topology(const topology& each);
 
 /// The layout of one program, with all that it inherits.
 layout layout_of(const options& job, const program_request& part);
-
-int total_slots(const host_list& hosts);
-
-/// All the hosts that `job` may use, and so may spawn on.
-host_list usable_hosts(const options& job, const host_list& default_hosts);
 
 /// `default_hosts` serve the programs for which `job` names none.
 job_plan place_ranks(const options& job, const host_list& default_hosts, const surveyor& survey,
