@@ -43,7 +43,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
             "an error is one line that names the file");
   }
   try {
-    check_hosts(parse_host_option(text));
+    check_hosts(merge_repeats(parse_host_option(text)));
   } catch (const failure&) {
   }
   try {

@@ -54,6 +54,7 @@ TEST(host_file, gives_the_same_job_however_it_is_saved) {
 
 TEST(host_file, keeps_names_and_addresses_whole) {
   EXPECT_EQ(hosts_in("a.x\na.y\n10.0.0.1:2\nMe@Host\n"), "a.x:1 a.y:1 10.0.0.1:2 Me@host:1");
+  EXPECT_EQ(hosts_in("a:2 user=Me\nb username=you\n"), "Me@a:2 you@b:1");
   EXPECT_EQ(hosts_in("::1\n[FD00::1]:4\nfd00::1:2 slots=3\nfe80::1%eth0:2\nfd00::\n"),
             "::1:1 fd00::1:4 fd00::1:2:3 fe80::1%eth0:2 fd00:::1");
 }
@@ -73,6 +74,7 @@ TEST(host_file, names_the_line_and_the_cause) {
       {"b:", "'' is not a whole number"},
       {"b slots=2.5", "'2.5' is not a whole number"},
       {"b slots=99999999999", "is not a whole number"},
+      {"me@b user=you", "'you@me@b' is not a host name"},
       {"b slot=4", "'slot' is not known"},
       {"b slots=4 max_slots=2", "more than max_slots=2"},
       {"fd00::1:4", "write [fd00::1:4] or [fd00::1]:4"},

@@ -75,6 +75,7 @@ const std::map<std::string, example> examples = {
     {"-gwdir", {"d", "in d by"}},
     {"-gpath", {"d", "by d with"}},
     {"ras", {"^slurm", "without=slurm;"}},
+    {"-rmk", {"user", "without=all;"}},
     {"rmaps_base_oversubscribe", {"1", "oversubscribe=1", "HYDRA_MAPPING=slot:nooversubscribe"}},
     {"mca_base_env_list_delimiter", {",", "with A=1 B=2;", "--mca mca_base_env_list A=1,B=2"}},
     {"pml", {"ucx", "with ;", "--mca btl self,vader"}},
@@ -94,6 +95,8 @@ const std::map<std::string, example> examples = {
     {"-map-by", {"core", "seats a0-1 a2-3 l"}},
     {"-bynode", {"", "seats a0-3 localhost0-3 a4-7"}},
     {"-byslot", {"", "seats a0-3 a4-7", "HYDRA_MAPPING=node"}},
+    {"-bycore", {"", "seats a0-1 a2-3 l"}},
+    {"-ppr", {"2:socket", "seats a0-3 a0-3 a4-7 a4-7 l"}},
     {"-bysocket", {"", "seats a0-1 a4-5", "--bind-to core"}},
     {"-npersocket", {"2", "seats a0-3 a0-3 a4-7 a4-7 l"}},
     {"rmaps", {"seq", "seats c0-3 b0-7 c4-7;", "-f hosts"}},
@@ -132,7 +135,7 @@ const std::map<std::string, example> examples = {
     {"btl_tcp_if_exclude", {"lo,ib0", "ONWARD_TCP_INTERFACES=^lo,ib0;"}},
     {"oob_tcp_if_include", {"ib0", "interface=ib0;"}},
     {"oob_tcp_if_exclude", {"ib0", "interface=^ib0;"}},
-    {"btl_openib_if_include", {"mlx5_0:1", "ONWARD_VERBS_DEVICE=mlx5_0:1;"}},
+    {"btl_openib_if_include", {"mlx5_0:1,mlx5_1", "ONWARD_VERBS_DEVICE=mlx5_0:1,mlx5_1;"}},
     {"btl_openib_gid_index", {"3", "ONWARD_VERBS_GID=3;"}},
     {"btl_openib_pkey", {"32769", "ONWARD_VERBS_PKEY=0x8001;"}},
     {"btl_openib_ib_service_level", {"3", "ONWARD_VERBS_SERVICE_LEVEL=3;"}},
@@ -144,6 +147,7 @@ const std::map<std::string, example> examples = {
     {"-engine", {"hydra", "engine=hydra"}},
     {"-launcher", {"srun", "launcher=slurm"}},
     {"-launcher-exec", {"rsh", "shell=rsh"}},
+    {"plm_rsh_disable_qrsh", {"", "launcher=ssh", "PE_HOSTFILE=pe"}},
     {"plm_rsh_args", {"'-p 22'", "ssh=-p|22;"}},
     {"plm_slurm_args", {"--gres=none", "srun=--gres=none;"}},
     {"-bootstrap-exec-args", {"'-p 22'", "either=-p|22;"}},
@@ -162,7 +166,8 @@ const std::map<std::string, example> examples = {
     {"-enable-recovery", {"", "ONWARD_RECOVERY=1"}},
     {"-disable-recovery", {"", "with ;", "--with-ft ulfm"}},
     {"orte_abort_on_non_zero_status", {"0", "use --with-ft ulfm"}},
-    {"I_MPI_OFI_PROVIDER", {"efa", "FI_PROVIDER=efa;"}},
+    {"I_MPI_OFI_PROVIDER", {"efa", "FI_PROVIDER=efa ONWARD_PREFER_OFI=1;"}},
+    {"mtl_ofi_provider_include", {"efa", "FI_PROVIDER=efa;"}},
     {"btl_vader_single_copy_mechanism", {"none", "ONWARD_SHM_ATTACH=never;"}},
     {"-runtime-options", {"donotlaunch,timeout=1:30", "timeout=90;"}},
     {"-check", {"", "ONWARD_CHECK=1"}},
@@ -293,6 +298,12 @@ TEST_F(option_rows, take_the_last_word_on_a_setting) {
       {"I_MPI_PERHOST=allcores", "-hosts a -ppn 1 p", "seats a0-7;"},
       {"HOME=.", "p", "with ONWARD_TRANSPORTS=tcp;"},
       {"HOME=. OMPI_MCA_btl=vader", "p", "with ONWARD_TRANSPORTS=shm;"},
+      {"HOME=. ONWARD_TRANSPORTS=verbs", "p", "with ;"},
+      {"OMPI_MCA_btl=tcp ONWARD_TRANSPORTS=verbs", "p", "btl=tcp, as ONWARD_TRANSPORTS is set"},
+      {"OMPI_MCA_btl=tcp ONWARD_TRANSPORTS=tcp", "p", "notes=;"},
+      {"ONWARD_TRANSPORTS=verbs", "--mca btl tcp p", "with ONWARD_TRANSPORTS=tcp;"},
+      {"MPIEXEC_PORT_RANGE=1:2 OMPI_MCA_btl_tcp_port_min_v4=5 ONWARD_TCP_PORTS=3-4", "p", "with ;"},
+      {"OMPI_MCA_rmaps_base_mapping_policy=slot:PE=2", "--map-by core -n 2 p", "seats a0-1 a2-3;"},
       {"", "--mca btl ^vader,tcp,openib,uct --mca pml ucx p", "with ;"},
       {"OMPI_MCA_pml=ucx", "--mca btl tcp --mca pml ^ucx p", "with ONWARD_TRANSPORTS=tcp;"},
   });
@@ -308,6 +319,7 @@ TEST_F(option_rows, say_where_the_other_launchers_would_differ) {
       {"", "-f turns --map-by cycle --bind-to none p", "seats a b a b;"},
       {"HYDRA_MAPPING=cycle", "-hosts a:2,b --bind-to none -n 4 p : -n 3 q",
        "seats a a b a a b a;"},
+      {"", "-hosts a,b,a,b p", "add --map-by cycle"},
       {"", "--hostfile bare p", "not one for each core"},
       {"", "--hostfile bare -n 2 p", "notes=;"},
       {"", "--hostfile turns p", "notes=;"},
@@ -337,6 +349,44 @@ TEST_F(option_rows, obey_the_rarer_forms) {
       {"", "--set-env A=1 p", "with A=1;"},
       {"", "--mca btl_openib_pkey 0x8002 p", "ONWARD_VERBS_PKEY=0x8002;"},
       {"A_1=1 B=2", "-genvnone -x A_* p", "exported=A_1;"},
+      {"A=1", "-genvnone -x A p", "with A=1;"},
+      {"HYDRA_ENV=NONE", "p", "exported=;"},
+      {"", "--map-by pe-list=3,1:ordered --bind-to core p", "seats a6-7 a2-3 l"},
+      {"", "--cpu-bind mask:0x6:A0 p", "seats a1-2 a5,7 l"},
+      {"", "--output-filename d:nojobid p", "out=d/rank.%R/stdout;"},
+      {"", "--output dir=d:NOJOBID:nocopy p", "out=d/rank.%R/stdout;"},
+      {"", "--mca btl_vader_single_copy_mechanism emulated p", "ONWARD_SHM_ATTACH=never;"},
+      {"", "-usize INFINITE p", "notes=ignoring -usize INFINITE"},
+      {"I_MPI_FABRICS=shm:ofi I_MPI_OFI_PROVIDER=tcp", "p", "ONWARD_TRANSPORTS=shm,tcp;"},
+  });
+}
+
+TEST_F(option_rows, pin_as_intel_mpi_does) {
+  check_lines({
+      {"I_MPI_PIN_DOMAIN=[0x6,A0]", "p", "seats a1-2 a5,7 l"},
+      {"I_MPI_PIN_DOMAIN=[3,0]", "p", "takes masks that each hold a CPU"},
+      {"I_MPI_PIN_DOMAIN=[3,g]", "p", "takes masks in hexadecimal"},
+      {"I_MPI_PIN_ORDER=bunch", "-genv I_MPI_PIN_DOMAIN core p", "seats a0-1 a4-5 l"},
+      {"I_MPI_PIN_ORDER=scatter", "-rr -genv I_MPI_PIN_DOMAIN core p",
+       "seats a0-1 localhost0-1 a4-5 l"},
+      // A program's variables are its own.
+      {"", "-hosts a -env I_MPI_PIN 0 -n 1 p : -n 2 q", "seats a a0-3 a4-7;"},
+      {"", "-hosts a -env I_MPI_PIN_PROCS 7 -n 1 p : -env I_MPI_PIN_PROCS 1,2 -n 2 q",
+       "seats a7 a1 a2;"},
+      {"", "-hosts a,b -env I_MPI_PIN_PROCS 7 -n 1 p : -n 1 q", "seats a7 b0-7;"},
+      {"I_MPI_PIN_PROCS=5,6", "-hosts a -n 1 p : -n 1 q", "seats a5 a6;"},
+  });
+}
+
+TEST_F(option_rows, keep_the_lines_of_a_file_of_programs_apart) {
+  std::ofstream("first") << "-x A=1 -n 1 p\n-n 2 q\n";
+  std::ofstream("second") << "-x A=1\n-n 1 p\n-hostfile other -n 2 q\n";
+  std::ofstream("other") << "d\n";
+  check_lines({
+      {"", "--app first", "with A=1; runs q in  by  with ;"},
+      {"", "--app second", "with A=1; runs q in  by  with A=1;"},
+      {"", "--bind-to none -hostfile hosts --map-by seq --app first", "seats c b c;"},
+      {"", "--bind-to none -hostfile hosts --app second", "seats c d d;"},
   });
 }
 
@@ -357,6 +407,8 @@ TEST_F(option_rows, read_files_of_programs) {
     EXPECT_EQ(read(form), clean) << form;
   }
   EXPECT_EQ(read("p 'x#y' \\\n z\n"), read("p 'x#y' z # \\\n\n"));
+  EXPECT_EQ(read("p x \\"), read("p x\n"));
+  EXPECT_EQ(read("p x\\\\\nq\n"), read("p 'x\\' : q\n"));
   const std::pair<const char*, const char*> faults[] = {
       {"p x#y \\\n z\n", "file:1: the line ends with a backslash"},
       {"-n 1 p\n-n 1 q 'x\n", "file:2: '-n 1 q 'x' has a quotation mark"},

@@ -54,8 +54,21 @@ TEST(options, place_ranks_in_both_dialects) {
       {"-H a:0,b -n 2 p", "bb"},
       {"-hosts a:0,b --map-by seq p", "b"},
       {"-hosts a,b --map-by ppr:2:node -n 2 p : -n 2 q", "aabb"},
+      {"-H a,b,a --map-by seq p", "aba"},
+      // Each host has four cores.
+      {"-H a:4,b:4 --map-by slot:PE=2 p", "aabb"},
+      {"-H a:4,b:4 -d 3 -n 2 p", "ab"},
+      {"-H a:4,b:4 --map-by slot:PE=4 -n 3 p", "aaa"},
+      {"-H a:4,b:4 -N 3 -d 2 p", "aaabbb"},
   };
   for (const auto& [line, hosts] : cases) EXPECT_EQ(placed(line), hosts) << line;
+}
+
+TEST(options, place_ranks_alike_in_a_dry_run) {
+  options job = parse_options(split("-H a:9,b:9 -d 4 --bind-to hwthread -n 4 p", " "));
+  job.skip_binding = true;
+  EXPECT_EQ(describe(place_ranks(job, {}, hosts_like("core:4 pu:2")), true),
+            "ranks 0-1 on a: p\nranks 2-3 on b: p\n");
 }
 
 TEST(options, respect_max_slots) {
@@ -87,6 +100,8 @@ TEST(options, name_what_is_wrong) {
       {"--map-by seq -n 2 p", "rank 1 has no line"},
       {"--stdin 3 p", "the last rank is 2"},
       {"--nooversubscribe -n 4 p", "room for 3"},
+      {"--mca btl=tcp -n 2 p", "not 'btl=tcp -n'"},
+      {"--map-by node:2 p", "not 'node:2'"},
       {"--mca btl tcp,^sm p", "'^' may only come first"},
       {"--mca btl ^sm,tcp,openib p", "excludes every transport"},
   };
@@ -161,6 +176,9 @@ TEST(binding, follows_the_kernels_numbers) {
       {"-n 5 --bind-to core:overload-allowed p", "0,4 1,5 2,6 3,7 0,4"},
       {"-n 3 --bind-to socket p", "0-1,4-5 0-1,4-5 2-3,6-7"},
       {"-n 3 --bind-to user:0+2,7 p", "0,2 7 0,2"},
+      {"-n 2 -map-by core:2 p", "0-1,4-5 2-3,6-7"},
+      {"-n 3 -bind-to core -map-by core:2 --rank-by slot p", "0,4 2,6 1,5"},
+      {"-n 2 -bind-to hwthread:3 -map-by hwthread:4 p", "0-1,4 2-3,6"},
       {"-n 2 --map-by core:pe=2 p", "0-1,4-5 2-3,6-7"},
       {"-n 4 --map-by ppr:2:socket --rank-by socket --bind-to core p", "0,4 2,6 1,5 3,7"},
       {"-n 1 --bind-to core p : -n 1 --map-by slot:pe=2 q", "0,4 2-3,6-7"},

@@ -248,7 +248,7 @@ void agent::take(const orders::show_stacks& /*what*/) {
       reports_.emplace_back(reports::note{
           fmt::format("the stacks of rank {} on {}{}", each.id.rank, this_host(),
                       stacks ? ":\n" + stacks->substr(0, stacks->find_last_not_of('\n') + 1)
-                             : " need gdb there, and leave for it to attach")});
+                             : " need gdb there, and permission for it to attach")});
     }
   }
 }

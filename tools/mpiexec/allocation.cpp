@@ -39,7 +39,8 @@ std::string slurm_node_list() {
 
 host_list allocated_hosts(level slot, const words& ignored, words& notes) {
   const auto has = [&](const char* system, const char* name) {
-    return std::ranges::count(ignored, system) == 0 && !variable(name).empty();
+    const auto names_it = [&](const std::string& each) { return each == system || each == "all"; };
+    return std::ranges::none_of(ignored, names_it) && !variable(name).empty();
   };
   if (has("slurm", "SLURM_JOB_NODELIST") || has("slurm", "SLURM_NODELIST")) return slurm_hosts();
   const std::pair<const char*, const char*> files[] = {

@@ -16,11 +16,20 @@ bool overlap(const cpu_list& few, const cpu_list& sorted) {
 
 void add_cpus(cpu_list& to, const cpu_list& more) { to.insert(to.end(), more.begin(), more.end()); }
 
+// Each run of `size` objects as one. The last may be shorter.
+std::vector<cpu_list> in_groups(const std::vector<cpu_list>& objects, int size) {
+  std::vector<cpu_list> groups((objects.size() + size - 1) / size);
+  for (std::size_t i = 0; i < objects.size(); ++i) add_cpus(groups[i / size], objects[i]);
+  for (cpu_list& cpus : groups) std::ranges::sort(cpus);
+  return groups;
+}
+
 // Ranks that are mapped to an object are bound to it, unless the user says otherwise.
 binding binding_for(const layout& wanted) {
-  const level mapped = wanted.map.value_or(mapping{}).object;
-  binding how = wanted.bind.value_or(mapped != level::host ? binding{binding::way::objects, mapped}
-                                                           : binding{});
+  const mapping map = wanted.map.value_or(mapping{});
+  binding how = wanted.bind.value_or(map.object != level::host
+                                         ? binding{binding::way::objects, map.object, map.group}
+                                         : binding{});
   if (how.to == binding::way::none || how.to == binding::way::lists) return how;
   if (wanted.cpus_per_rank.value_or(0) > 0) {
     return {binding::way::objects, cpu_level(wanted), *wanted.cpus_per_rank, {}, how.may_overload};
@@ -32,7 +41,7 @@ binding binding_for(const layout& wanted) {
 // The objects to deal ranks out to. Ranks that are bound to cores simply take the next free ones.
 level region_level(const layout& wanted, const binding& how) {
   const mapping map = wanted.map.value_or(mapping{});
-  if (how.to != binding::way::objects) return map.object;
+  if (how.to != binding::way::objects || map.group > 1) return map.object;
   if (!wanted.map) return is_exclusive(how.object) || how.count > 1 ? level::host : how.object;
   const bool dense = map.object == how.object && is_exclusive(how.object);
   return dense || (is_exclusive(map.object) && how.count > 1) ? level::host : map.object;
@@ -58,6 +67,16 @@ topology host_binder::part_for(const layout& wanted) {
   if (kept.empty()) throw failure(lack + "; list some of those");
   if (std::ranges::max(*wanted.cpu_set) >= std::ssize(units)) notes_.insert(lack);
   return host_.restricted_to(kept);
+}
+
+int host_binder::capacity(const layout& wanted, int width, level within) {
+  const topology part = part_for(wanted);
+  int ranks = 0;
+  for (const cpu_list& region : part.at(within)) {
+    const auto is_inside = [&](const cpu_list& unit) { return overlap(unit, region); };
+    ranks += static_cast<int>(std::ranges::count_if(part.at(cpu_level(wanted)), is_inside)) / width;
+  }
+  return ranks;
 }
 
 int host_binder::load_of(const cpu_list& object, level depth) const {
@@ -117,7 +136,7 @@ cpu_list host_binder::claim(const topology& part, const cpu_list& region, const 
 std::vector<int> host_binder::add(const layout& wanted, int count) {
   const topology part = part_for(wanted);
   binding how = binding_for(wanted);
-  if (how.in_order && wanted.cpu_set) {
+  if (wanted.follows_cpu_set.value_or(false) && wanted.cpu_set && how.to != binding::way::none) {
     const std::vector<cpu_list>& units = host_.at(cpu_level(wanted));
     how.to = binding::way::lists;
     for (const int number : *wanted.cpu_set) {
@@ -125,10 +144,11 @@ std::vector<int> host_binder::add(const layout& wanted, int count) {
     }
   }
   const level depth = region_level(wanted, how);
-  const std::vector<cpu_list>& regions = part.at(depth);
   const mapping map = wanted.map.value_or(mapping{});
+  const std::vector<cpu_list> regions = in_groups(part.at(depth), map.group);
   const std::size_t first = cpus_.size();
 
+  std::size_t& next_list = list_turns_[how.lists];
   std::vector<int> objects;
   bool fits = true;
   for (int k = 0; k < count; ++k) {
@@ -146,7 +166,7 @@ std::vector<int> host_binder::add(const layout& wanted, int count) {
     if (how.to == binding::way::share) sharers_.push_back(cpus_.size());
     cpu_list& cpus = cpus_.emplace_back();
     if (how.to == binding::way::all) cpus = part.at(level::host)[0];
-    if (how.to == binding::way::lists) cpus = how.lists[(cpus_.size() - 1) % how.lists.size()];
+    if (how.to == binding::way::lists) cpus = how.lists[next_list++ % how.lists.size()];
     if (how.to == binding::way::objects && fits) {
       cpus = claim(part, regions[region], how);
       fits = !cpus.empty();

@@ -14,6 +14,10 @@ class host_binder {
   /// `host` must outlive the binder.
   host_binder(std::string name, const topology& host) : name_(std::move(name)), host_(host) {}
 
+  /// How many ranks of `width` CPUs each fit on the empty host, if none may straddle two objects of
+  /// the level `within`.
+  [[nodiscard]] int capacity(const layout& wanted, int width, level within);
+
   /// Takes the host's next `count` ranks, and returns the object that each is mapped to.
   std::vector<int> add(const layout& wanted, int count);
   /// Takes the next rank from a rank file. Throws if the host lacks its cores.
@@ -43,6 +47,7 @@ class host_binder {
   std::vector<std::size_t> sharers_;
   std::map<std::pair<level, int>, int> loads_;  // By an object's level and first CPU.
   std::map<level, std::size_t> turns_;
+  std::map<std::vector<cpu_list>, std::size_t> list_turns_;  // Programs may share their lists.
   std::set<std::string> notes_;
 };
 

@@ -69,6 +69,7 @@ host_word parse_host_word(std::string_view word, bool count_follows) {
 host_entry parse_line(const words& line, int default_slots) {
   std::optional<int> slots;
   std::optional<int> max_slots;
+  std::string user;
   const auto set_once = [](std::optional<int>& field, int value, const char* what) {
     if (field && *field != value) {
       throw failure(std::string(what) + " is given as both " + std::to_string(*field) + " and " +
@@ -88,8 +89,10 @@ host_entry parse_line(const words& line, int default_slots) {
       set_once(slots, slot_count(value), "the slot count");
     } else if (is_one_of(key, "max_slots max-slots")) {
       set_once(max_slots, slot_count(value), "max_slots");
+    } else if (is_one_of(key, "user username")) {
+      user += value + '@';
     } else {
-      throw failure(quote(key) + " is not known; a host takes slots=N and max_slots=N");
+      throw failure(quote(key) + " is not known; a host takes slots=N, max_slots=N and user=NAME");
     }
   }
   const host_word host = parse_host_word(line[0], slots.has_value());
@@ -98,7 +101,8 @@ host_entry parse_line(const words& line, int default_slots) {
     throw failure("slots=" + std::to_string(*slots) +
                   " is more than max_slots=" + std::to_string(*max_slots) + "; change one");
   }
-  return entry_for(host.name, slots.value_or(max_slots.value_or(default_slots)), max_slots, false);
+  return entry_for(canonical_host(user + host.name),
+                   slots.value_or(max_slots.value_or(default_slots)), max_slots, false);
 }
 
 }  // namespace
@@ -175,7 +179,7 @@ host_list parse_host_option(std::string_view text) {
     hosts.push_back(entry_for(host.name, host.slots.value_or(1), {}, !host.slots));
   }
   if (hosts.empty()) throw failure("the list of hosts is empty; write it as a,b or a:4,b:4");
-  return merge_repeats(hosts);
+  return hosts;
 }
 
 host_list parse_slurm_hosts(const words& names, std::string_view tasks_per_node) {

@@ -33,7 +33,7 @@ host_list parse_grid_engine_hosts(std::string_view contents, std::string_view fi
 /// Throws unless `name` is a host's name or address, perhaps after "user@".
 std::string canonical_host(std::string_view name);
 
-/// Parses "a,b:4,[::1]:2".
+/// An entry for each item of "a,b:4,[::1]:2".
 host_list parse_host_option(std::string_view text);
 
 /// Pairs host names with counts in the form of SLURM_TASKS_PER_NODE, such as "4(x2),1".

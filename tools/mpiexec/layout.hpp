@@ -20,6 +20,7 @@ struct mapping {
   way by = way::slot;
   level object = level::host;  // Within a host, ranks are dealt out to these.
   int per_object = 0;
+  int group = 1;  // How many neighbouring objects count as one.
 };
 
 struct ranking {
@@ -43,7 +44,13 @@ struct binding {
   int count = 1;  // 0 for OMP_NUM_THREADS.
   std::vector<cpu_list> lists{};
   bool may_overload = false;
-  bool in_order = false;  // Of the layout's cpu_set.
+};
+
+/// How Intel MPI lays a host's ranks over its sockets.
+enum class socket_order : std::uint8_t {
+  compact,  ///< Fill each in turn.
+  bunch,    ///< Give each an equal run of consecutive ranks.
+  scatter,  ///< Deal the ranks out to them.
 };
 
 /// What is left empty comes from an earlier program; from a later one, if none so far has a mapping
@@ -55,6 +62,8 @@ struct layout {
   std::optional<int> cpus_per_rank;  // 0 leaves it to the binding.
   std::optional<bool> threads_are_cpus;
   std::optional<std::vector<int>> cpu_set;  // Logical numbers.
+  std::optional<bool> follows_cpu_set;      // Each rank takes the next of those.
+  std::optional<socket_order> order;
 
   void inherit(const layout& other) {
     const auto take = [](auto& own, const auto& given) {
@@ -66,6 +75,8 @@ struct layout {
     take(cpus_per_rank, other.cpus_per_rank);
     take(threads_are_cpus, other.threads_are_cpus);
     take(cpu_set, other.cpu_set);
+    take(follows_cpu_set, other.follows_cpu_set);
+    take(order, other.order);
   }
 };
 

@@ -14,7 +14,7 @@ std::optional<level> level_named(std::string_view word) {
       {"l2cache l2 l2dcache l2ucache cache2", level::l2},
       {"l3cache l3 l3dcache l3ucache cache3 cache", level::l3},
       {"numa", level::numa},
-      {"socket sock package pkg skt", level::package},
+      {"socket sock package pack pkg skt", level::package},
       {"node board machine", level::host},
   };
   for (const auto& [choices, depth] : names) {
@@ -34,12 +34,26 @@ binding one_cpu_each(const std::vector<int>& cpus) {
   return how;
 }
 
-option_use with_value(option_use use, const std::string& value) {
-  use.values = {value};
-  return use;
+// "55,aa" or "0x3:0xc": a hexadecimal mask of the kernel's CPUs for each rank of a host.
+binding by_masks(const option_use& use, std::string_view masks) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  binding how{binding::way::lists};
+  for (std::string mask : split(masks, ",: ")) {
+    if (mask.starts_with("0x")) mask.erase(0, 2);
+    cpu_list& cpus = how.lists.emplace_back();
+    for (std::size_t cpu = 0; cpu < 4 * mask.size(); ++cpu) {
+      const std::size_t digit = digits.find(mask[mask.size() - 1 - cpu / 4]);
+      if (digit == std::string_view::npos) use.reject("masks in hexadecimal");
+      if ((digit >> cpu % 4 & 1) != 0) cpus.push_back(static_cast<int>(cpu));
+    }
+  }
+  if (how.lists.empty() || std::ranges::count(how.lists, cpu_list{}) != 0) {
+    use.reject("masks that each hold a CPU");
+  }
+  return how;
 }
 
-// Commas part qualifiers too, but not the CPUs of a list.
+// Commas separate qualifiers as colons do, except within a list of CPUs or a file's name.
 words directive_parts(const std::string& text) {
   words parts;
   for (const std::string& part : split(text, ":")) {
@@ -49,14 +63,14 @@ words directive_parts(const std::string& text) {
   return parts;
 }
 
-// Returns false for a word that is none.
+// Returns false if `word` is not a qualifier.
 bool apply_map_qualifier(const option_use& use, const std::string& word) {
   if (word.starts_with("pe=")) {
     use.shape.cpus_per_rank = use.count(word.substr(3));
   } else if (word.starts_with("pe-list=")) {
     use.shape.cpu_set = cpus_in(use, word.substr(8));
   } else if (word == "ordered") {
-    use.shape.bind = {.to = binding::way::objects, .in_order = true};
+    use.shape.follows_cpu_set = true;
   } else if (is_one_of(word, "oversubscribe nooversubscribe")) {
     use.job.may_oversubscribe = word == "oversubscribe";
   } else if (is_one_of(word, "hwtcpus corecpus")) {
@@ -105,6 +119,8 @@ void set_mapping(const option_use& use) {
       map = {node};
     } else if (word == "slot" || object) {
       map = {slot, object.value_or(level::host)};
+    } else if (to_int(word) && map && map->by == slot && map->object != level::host) {
+      map->group = use.count(word);
     } else if (word == "span") {
       if (map && map->by == slot) map->by = span;
     } else if (is_one_of(word, "seq sequential")) {
@@ -122,13 +138,15 @@ void set_mapping(const option_use& use) {
     }
   }
   if (from_rank_file && file.empty()) use.reject("rankfile:file=PATH");
-  if (from_rank_file) return read_rank_file(with_value(use, file));
+  if (from_rank_file) return read_rank_file(use.with_value(file));
   if (!file.empty() && &use.shape != &use.part.shape) use.job.default_host_file = file;
   if (!file.empty()) use.part.host_files.push_back(file);
   if (!map) return;
+  // A mapping that replaces another does not take that one's PE=N.
+  if (!use.job.programs.empty() || use.job.default_shape.map) {
+    use.shape.cpus_per_rank = use.shape.cpus_per_rank.value_or(0);
+  }
   use.shape.map = map;
-  // A program with a mapping of its own does not take another's PE=N.
-  if (!use.job.programs.empty()) use.shape.cpus_per_rank = use.shape.cpus_per_rank.value_or(0);
 }
 
 void set_ranking(const option_use& use) {
@@ -167,9 +185,9 @@ void set_binding(const option_use& use) {
   }
   if (unit == "none") {
     how.to = binding::way::none;
-  } else if (const auto object = is_one_of(unit, "cpu-list slot") ? level::core
-                                 : unit == "rr"                   ? level::thread
-                                                                  : level_named(unit)) {
+  } else if (const auto object = is_one_of(unit, "cpu-list cpulist slot") ? level::core
+                                 : unit == "rr"                           ? level::thread
+                                                                          : level_named(unit)) {
     how.object = *object;
   } else {
     use.reject("none, hwthread, core, l1cache, l2cache, l3cache, numa, socket or user:0+1,2+3");
@@ -182,7 +200,7 @@ void set_binding(const option_use& use) {
     } else if (word == "report") {
       use.job.show_bindings = true;
     } else if (word == "ordered") {
-      how.in_order = true;
+      use.shape.follows_cpu_set = true;
     } else if (!is_one_of(word, "if-supported no-overload")) {
       use.reject("an object, and then :N, :overload-allowed or :if-supported");
     }
@@ -205,10 +223,12 @@ void set_pals_binding(const option_use& use) {
     }
     if (lists.lists.empty()) use.reject("list:0-3:4-7");
     use.shape.bind = lists;
+  } else if (how.starts_with("mask:")) {
+    use.shape.bind = by_masks(use, how.substr(5));
   } else if (is_one_of(how, "none core thread depth numa socket")) {
-    set_binding(with_value(use, how == "depth" ? "thread" : how));
+    set_binding(use.with_value(how == "depth" ? "thread" : how));
   } else if (!how.empty()) {
-    use.reject("none, core, thread, depth, numa, socket or list:0-3:4-7");
+    use.reject("none, core, thread, depth, numa, socket, list:0-3:4-7 or mask:f:f0");
   }
 }
 
@@ -221,16 +241,16 @@ void set_pin_domain(const option_use& use) {
       parts.size() == 1 || (parts.size() == 2 && is_one_of(parts[1], "compact platform scatter"));
   if (const auto object = level_named(domain); object && parts.size() == 1) {
     use.shape.bind = {binding::way::objects, *object};
+  } else if (parts.size() == 1 && domain.starts_with('[') && domain.ends_with(']')) {
+    use.shape.bind = by_masks(use, domain.substr(1, domain.size() - 2));
   } else if (plain && domain == "auto") {
     use.shape.bind = binding{};
   } else if (plain && (domain == "omp" || to_count(domain))) {
     use.shape.bind = {binding::way::objects, level::thread, to_count(domain).value_or(0)};
   } else {
-    use.reject(
-        "auto, omp, a number, core, cache1 to cache3, numa, socket or node (for masks, use "
-        "--cpu-bind list:0-3:4-7)");
+    use.reject("auto, omp, a number, core, cache1 to cache3, numa, socket, node or [f,f0]");
   }
-  // Intel scatters a domain's own CPUs, which takes from its threads the caches that they share.
+  // Intel's scatter makes each domain of distant CPUs, so that its threads share no cache.
   if (parts.back() == "scatter") {
     use.job.notes.push_back("ignoring :scatter in " + use.spelling +
                             "; a rank's CPUs are adjacent");
@@ -243,8 +263,8 @@ void set_pin_list(const option_use& use) {
   const std::size_t map = list.find(":map=");
   const std::string set = map == 0 ? "allcores" : list.substr(0, map);
   if (is_one_of(set, "all allcores allsocks")) {
-    set_binding(with_value(use, set == "all" ? "thread" : set == "allcores" ? "core" : "socket"));
-    if (map != std::string::npos) set_pin_order(with_value(use, list.substr(map + 5)));
+    set_binding(use.with_value(set == "all" ? "thread" : set == "allcores" ? "core" : "socket"));
+    if (map != std::string::npos) set_pin_order(use.with_value(list.substr(map + 5)));
   } else {
     use.shape.bind = one_cpu_each(cpus_in(use, list));
   }
@@ -255,12 +275,9 @@ void set_pin_order(const option_use& use) {
   if (!is_one_of(order, "compact bunch range scatter spread")) {
     use.reject("compact, bunch, range, scatter or spread");
   }
-  // Equal shares are spread over the sockets already.
-  const bool has_domains = use.shape.bind && use.shape.bind->to == binding::way::objects;
-  if (is_one_of(order, "compact range") || (!has_domains && order != "scatter")) return;
-  use.shape.map = {mapping::way::slot, level::package};
-  use.shape.rank = {order == "scatter" ? ranking::way::slot : ranking::way::fill};
-  if (use.shape.bind && use.shape.bind->to == binding::way::share) use.shape.bind.reset();
+  use.shape.order = order == "scatter"                 ? socket_order::scatter
+                    : is_one_of(order, "bunch spread") ? socket_order::bunch
+                                                       : socket_order::compact;
 }
 
 void read_rank_file(const option_use& use) {

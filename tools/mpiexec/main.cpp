@@ -76,9 +76,7 @@ host_list default_hosts_for(const options& job) {
 // It asks no other host, and takes them all to be like this one.
 int print_placement(options job) {
   const bool with_cpus = job.show_map || job.show_bindings;
-  if (!with_cpus) {
-    for (program_request& part : job.programs) part.shape.bind = {binding::way::none};
-  }
+  job.skip_binding = !with_cpus;
   const host_list defaults = default_hosts_for(job);
   const job_plan plan = place_ranks(job, defaults, assume_topology(own_topology()));
   for (const std::string& note : plan.notes) say(note);

@@ -13,13 +13,13 @@ using bind_way = binding::way;
 void add_hosts(host_list& to, const std::string& text) {
   const host_list more = parse_host_option(text);
   to.insert(to.end(), more.begin(), more.end());
-  to = merge_repeats(to);
 }
 
 // The two libraries read a list of hosts differently, so a note needs to know whose it is.
 void note_dialect(in_use u) {
-  const bool hydra = is_one_of(u.name, "f machine hosts hostlist ppn perhost grr") ||
-                     u.name.find("HYDRA") != std::string::npos || u.name == "I_MPI_PERHOST";
+  const bool hydra =
+      is_one_of(u.name, "f machine machines machinelist hosts hostlist ppn perhost grr") ||
+      u.name.find("HYDRA") != std::string::npos || u.name == "I_MPI_PERHOST";
   u.job.hydra_hosts |= hydra;
   u.job.open_mpi_hosts |= !hydra && u.name.ends_with("hostfile");
 }
@@ -61,11 +61,13 @@ constexpr option_row option_rows[] = {
      [](in_use u) { u.job.default_host_file = u.value(); note_dialect(u); }},
     {obeyed, "-host -H", "A,B:4", "Run this program on these hosts",
      [](in_use u) { add_hosts(u.part.hosts, u.value()); }},
-    {obeyed, "-hosts -hostlist", "A,B:4", "Run the job on these hosts",
+    {obeyed, "-hosts -hostlist -machines -machinelist", "A,B:4", "Run the job on these hosts",
      [](in_use u) { add_hosts(u.job.hosts, u.value()); note_dialect(u); }},
-    {obeyed, "-ppn -npernode -N -perhost -grr I_MPI_PERHOST HYDRA_PPN", "N", "Give each host N slots",
+    {obeyed, "-ppn -npernode -N -perhost -grr I_MPI_PERHOST HYDRA_PPN rmaps_base_n_pernode "
+     "rmaps_ppr_n_pernode", "N", "Give each host N slots",
      [](in_use u) { set_ranks_per_host(u); note_dialect(u); }},
-    {obeyed, "-pernode", "", "Give each host one slot", [](in_use u) { u.job.ranks_per_host = 1; }},
+    {obeyed, "-pernode rmaps_base_pernode rmaps_ppr_pernode", "", "Give each host one slot",
+     [](in_use u) { set_ranks_per_host(u.with_value("1")); }},
     {obeyed, "orte_set_default_slots prte_set_default_slots", "N",
      "Give N slots to a line of a host file that has no count",
      [](in_use u) { u.job.default_slots = u.count(); }},
@@ -74,6 +76,11 @@ constexpr option_row option_rows[] = {
        if (!u.value().starts_with('^')) return u.ignore("; the batch system is known by its variables");
        u.job.ignored_allocations = split(lower(u.value()), "^,");
        if (std::ranges::count(u.job.ignored_allocations, "pbs") != 0) u.job.ignored_allocations.emplace_back("tm");
+     }},
+    {obeyed, "-rmk HYDRA_RMK I_MPI_HYDRA_RMK", "user", "Take no hosts from a batch system",
+     [](in_use u) {
+       if (lower(u.value()) != "user") return u.ignore("; the batch system is known by its variables");
+       u.job.ignored_allocations = {"all"};
      }},
     {obeyed, "-nolocal -skip-launch-node rmaps_base_no_schedule_local", "",
      "Run no rank on this host", [](in_use u) { u.job.skip_this_host = true; }},
@@ -87,18 +94,25 @@ constexpr option_row option_rows[] = {
        u.job.may_oversubscribe = true;
      }},
     {obeyed, "-usize MPIEXEC_UNIVERSE_SIZE", "N", "Set MPI_UNIVERSE_SIZE; by default, the slots",
-     [](in_use u) { if (lower(u.value()) != "system") u.job.universe_size = u.count(); }},
+     [](in_use u) {
+       if (lower(u.value()) == "infinite") return u.ignore("; it is the slots, but a job may spawn more");
+       if (lower(u.value()) != "system") u.job.universe_size = u.count();
+     }},
 
     // Mapping, ranking and binding
     {obeyed, "-map-by -mapby rmaps_base_mapping_policy rmaps_default_mapping_policy "
      "prte_rmaps_default_mapping_policy HYDRA_MAPPING",
      "HOW", "slot, node, seq, cycle, an object or ppr:N:OBJECT; then :PE=N, :span and so on", set_mapping},
-    {obeyed, "-bynode -rr", "", "Deal ranks out to the hosts",
+    {obeyed, "-bynode -rr rmaps_base_bynode", "", "Deal ranks out to the hosts",
      [](in_use u) { u.shape.map = {map_way::node}; }},
-    {obeyed, "-byslot -bycore", "", "Fill each host in turn", [](in_use u) { u.shape.map = mapping{}; }},
+    {obeyed, "-byslot", "", "Fill each host in turn", [](in_use u) { u.shape.map = mapping{}; }},
+    {obeyed, "-bycore", "", "The same, with a core for each rank",
+     [](in_use u) { u.shape.map = {map_way::slot, level::core}; }},
     {obeyed, "-bysocket", "", "Deal a host's ranks out to its sockets",
      [](in_use u) { u.shape.map = {map_way::slot, level::package}; }},
-    {obeyed, "-npersocket", "N", "Start N ranks on each socket",
+    {obeyed, "-ppr rmaps_ppr_pattern", "N:OBJECT", "Start N ranks on each such object",
+     [](in_use u) { set_mapping(u.with_value("ppr:" + u.value())); }},
+    {obeyed, "-npersocket rmaps_base_n_persocket rmaps_ppr_n_persocket", "N", "Start N ranks on each socket",
      [](in_use u) { u.shape.map = {map_way::pattern, level::package, u.count()}; }},
     {obeyed, "rmaps", "seq", "Follow the lines of the host file",
      [](in_use u) { only_if(u, "seq"); u.shape.map = {map_way::sequence}; }},
@@ -114,7 +128,8 @@ constexpr option_row option_rows[] = {
     {obeyed, "-bind-to-socket hwloc_base_bind_to_socket", "", "Bind to a socket",
      [](in_use u) { u.shape.bind = {bind_way::objects, level::package}; }},
     {obeyed, "-bind-to-none", "", "Do not bind", [](in_use u) { u.shape.bind = {bind_way::none}; }},
-    {obeyed, "-cpu-bind", "HOW", "none, core, thread, depth, numa or list:0-3:4-7", set_pals_binding},
+    {obeyed, "-cpu-bind", "HOW", "none, core, thread, depth, numa, list:0-3:4-7 or mask:f:f0",
+     set_pals_binding},
     {obeyed, "-cpus-per-proc -cpus-per-rank -d -depth rmaps_base_cpus_per_proc "
      "rmaps_base_cpus_per_rank", "N", "Bind each rank to N cores",
      [](in_use u) { u.shape.cpus_per_rank = u.count(); }},
@@ -123,17 +138,18 @@ constexpr option_row option_rows[] = {
     {obeyed, "-use-hwthread-cpus hwloc_base_use_hwthreads_as_cpus", "",
      "Count hardware threads in place of cores", [](in_use u) { u.shape.threads_are_cpus = true; }},
     {obeyed, "I_MPI_PIN", "0", "Do not bind",
-     [](in_use u) { if (!u.is_on(u.value())) u.job.default_shape.bind = {bind_way::none}; }},
-    {obeyed, "I_MPI_PIN_DOMAIN", "DOMAIN", "auto, omp, a size or an object", set_pin_domain},
+     [](in_use u) { if (!u.is_on(u.value())) u.shape.bind = {bind_way::none}; }},
+    {obeyed, "I_MPI_PIN_DOMAIN", "DOMAIN", "auto, omp, a size, an object or masks: [f,f0]",
+     set_pin_domain},
     {obeyed, "I_MPI_PIN_PROCESSOR_LIST I_MPI_PIN_PROCS", "LIST",
      "A CPU for each rank of a host, or all or allcores", set_pin_list},
     {obeyed, "I_MPI_PIN_ORDER", "ORDER", "compact, bunch, range, scatter or spread", set_pin_order},
     {obeyed, "I_MPI_PIN_CELL", "CELL", "core or unit",
      [](in_use u) { only_if(u, "core unit"); u.shape.threads_are_cpus = lower(u.value()) == "unit"; }},
-    {obeyed, "-membind -mem-bind HYDRA_MEMBIND", "none",
-     "For another policy, start the program with numactl",
+    {obeyed, "-membind -mem-bind HYDRA_MEMBIND hwloc_base_mem_alloc_policy "
+     "hwloc_default_mem_alloc_policy", "none", "For another policy, start the program with numactl",
      [](in_use u) {
-       if (is_one_of(u.value(), "none firsttouch local")) return;
+       if (is_one_of(lower(u.value()), "none firsttouch local")) return;
        u.reject("none (for another policy, start the program with numactl)");
      }},
 
@@ -143,7 +159,7 @@ constexpr option_row option_rows[] = {
     {obeyed, "-genv", "NAME VALUE", "Set a variable for the job", assign_for_job},
     {obeyed, "-env -set-env", "NAME VALUE", "Set a variable for this program", assign_for_program},
     {obeyed, "mca_base_env_list", "A=1;B", "Set variables for the job", export_list},
-    {obeyed, "mca_base_env_list_delimiter", "CHARACTER", "Part that list by this",
+    {obeyed, "mca_base_env_list_delimiter", "CHARACTER", "Split that list at this, and not at a semicolon",
      [](in_use u) { u.job.known.list_delimiter = u.value(); }},
     {obeyed, "-genvlist -envlist", "A,B", "Take only these variables to other hosts",
      [](in_use u) {
@@ -156,10 +172,10 @@ constexpr option_row option_rows[] = {
     {obeyed, "-genvall -envall", "", "Take them all, as is the default",
      [](in_use u) { u.job.exported.reset(); }},
     {obeyed, "HYDRA_ENV I_MPI_HYDRA_ENV", "WHICH", "all or none",
-     [](in_use u) { only_if(u, "all none"); if (u.value() == "none") u.job.exported = words{}; }},
-    {obeyed, "-mca -gmca -omca -prtemca -gprtemca -pmixmca -gpmixmca", "NAME VALUE",
+     [](in_use u) { only_if(u, "all none"); if (lower(u.value()) == "none") u.job.exported = words{}; }},
+    {obeyed, "-mca -gmca -omca -gomca -prtemca -gprtemca -pmixmca -gpmixmca", "NAME VALUE",
      "Give an Open MPI setting, such as btl tcp,self", apply_mca},
-    {obeyed, "-am -tune mca_base_param_files mca_param_files mca_base_param_file_prefix "
+    {obeyed, "-am -amca -tune mca_base_param_files mca_param_files mca_base_param_file_prefix "
      "mca_base_envar_file_prefix", "FILES", "Read such settings from files", read_tuning_files},
 
     // The network
@@ -177,21 +193,22 @@ constexpr option_row option_rows[] = {
      [](in_use u) { u.job.interface = u.value(); }},
     {obeyed, "oob_tcp_if_exclude prte_if_exclude if_exclude", "LIST", "Do not start up on these",
      [](in_use u) { u.job.interface = '^' + u.value(); }},
-    {obeyed, "btl_openib_if_include", "DEVICE", "Use this RDMA device",
-     [](in_use u) {
-       if (u.value().find(',') != std::string::npos) u.reject("one device, such as mlx5_0:1");
-       u.set("ONWARD_VERBS_DEVICE", u.value());
-     }},
+    {obeyed, "btl_openib_if_include", "LIST", "Use these RDMA devices",
+     [](in_use u) { u.set("ONWARD_VERBS_DEVICE", u.value()); }},
     {obeyed, "mtl", "ofi", "Prefer libfabric, if it has a provider for an adapter",
      [](in_use u) {
        if (lower(u.value()) == "ofi") return u.set("ONWARD_PREFER_OFI", "1");
        u.ignore("; Onward has only ofi");
      }},
-    {obeyed, "I_MPI_OFI_PROVIDER mtl_ofi_provider_include opal_common_ofi_provider_include", "NAME",
+    {obeyed, "I_MPI_OFI_PROVIDER", "NAME", "Prefer this provider of libfabric; tcp is Onward's own",
+     set_intel_provider},
+    {obeyed, "mtl_ofi_provider_include opal_common_ofi_provider_include", "NAME",
      "Use this provider, if libfabric is used", [](in_use u) { u.set("FI_PROVIDER", u.value()); }},
     {obeyed, "btl_vader_single_copy_mechanism btl_sm_single_copy_mechanism", "none",
      "Use no cross-memory attach",
-     [](in_use u) { u.set("ONWARD_SHM_ATTACH", u.value() == "none" ? "never" : "auto"); }},
+     [](in_use u) {
+       u.set("ONWARD_SHM_ATTACH", is_one_of(lower(u.value()), "none emulated") ? "never" : "auto");
+     }},
     {obeyed, "btl_openib_gid_index", "N", "Use this GID",
      [](in_use u) { u.set("ONWARD_VERBS_GID", u.value()); }},
     {obeyed, "btl_openib_pkey btl_openib_ib_pkey_val", "KEY", "Use this partition", set_partition},
@@ -201,10 +218,10 @@ constexpr option_row option_rows[] = {
      [](in_use u) { if (u.value() != "-1") u.set("ONWARD_VERBS_CACHE", u.is_on(u.value()) ? "1" : "0"); }},
     {obeyed, "oob_tcp_dynamic_ipv4_ports oob_tcp_static_ipv4_ports prte_dynamic_ipv4_ports "
      "MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE MPICH_PORT_RANGE MPICH_PORTRANGE I_MPI_PORT_RANGE "
-     "MPICH_CH3_PORT_RANGE MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPIR_CVAR_PORTRANGE",
-     "LOW:HIGH", "Listen on these TCP ports", add_port_range},
+     "MPICH_CH3_PORT_RANGE MPIR_CVAR_CH3_PORT_RANGE MPIR_CVAR_PORT_RANGE MPIR_CVAR_PORTRANGE "
+     "MPIR_PARAM_PORT_RANGE MPIR_PARAM_PORTRANGE", "LOW:HIGH", "Listen on these TCP ports", add_port_range},
     {obeyed, "btl_tcp_port_min_v4", "PORT", "Listen on TCP ports from this one",
-     [](in_use u) { u.job.first_port = u.count(); }},
+     [](in_use u) { if (!u.yields_to("ONWARD_TCP_PORTS", "")) u.job.first_port = u.count(); }},
     {obeyed, "btl_tcp_port_range_v4", "N", "Listen on this many",
      [](in_use u) { u.job.port_count = u.count(); }},
     {obeyed, "pml_ob1_use_early_completion", "0", "Onward never completes a send early",
@@ -218,6 +235,8 @@ constexpr option_row option_rows[] = {
     {obeyed, "-launcher-exec -bootstrap-exec plm_rsh_agent plm_ssh_agent orte_rsh_agent "
      "pls_rsh_agent HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "PROGRAM",
      "Run PROGRAM in place of ssh", [](in_use u) { u.job.remote_shell = u.value(); }},
+    {obeyed, "plm_rsh_disable_qrsh plm_ssh_disable_qrsh", "", "Use ssh under Grid Engine",
+     [](in_use u) { if (assigned_value(u.job.environment, "PE_HOSTFILE")) u.job.launcher = "ssh"; }},
     {obeyed, "plm_rsh_args plm_ssh_args", "ARGUMENTS", "Give these to ssh",
      [](in_use u) { u.job.shell_arguments = shell_words(u.value()); }},
     {obeyed, "plm_slurm_args", "ARGUMENTS", "Give these to srun",
@@ -262,7 +281,8 @@ constexpr option_row option_rows[] = {
      set_runtime_options},
 
     // Reports
-    {obeyed, "-check", "", "Check every MPI call, and report the program's mistakes",
+    {obeyed, "-check -check-mpi -check_mpi", "",
+     "Check every MPI call, and report the program's mistakes",
      [](in_use u) { u.set("ONWARD_CHECK", "1"); }},
     {obeyed, "-profile", "", "Say at the end where the time went, and who waited for whom",
      [](in_use u) { u.set("ONWARD_PROFILE", "1"); }},
@@ -290,14 +310,13 @@ constexpr option_row option_rows[] = {
      "MPIEXEC_*FLAG* MPIEXEC_MAX_NUMPROCS MPIEXEC_ONWARD_*", "", ""},
 
     {noted, "-v -verbose -print-all-exitcodes -noprefix -enable-x -trace -t -aps -mps -prot "
-     "-check-mpi -check_mpi -silent-abort -show-progress -output-proctable -display-topo -use-regexp "
+     "-no-app-prefix -silent-abort -show-progress -output-proctable -display-topo -use-regexp "
      "-debug-devel -debug-daemons -debug-daemons-file -leave-session-attached -pmi-port -no-vni "
      "-disable-hostname-propagation -enable-hostname-propagation -display-comm "
      "-display-comm-finalize -no-aggregate-help *_verbose I_MPI_PIN_MODE I_MPI_PIN_RESPECT_* "
      "I_MPI_OFFLOAD_TOPOLIB I_MPI_OFFLOAD_PRINT_TOPOLOGY rmaps_base_inherit rmaps_default_inherit "
      "hwloc_*_mem_bind_failure_action ras_base_launch_orted_on_hn", "", ""},
     {noted, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "", "; -ppn always outranks the allocation"},
-    {noted, "-rmk HYDRA_RMK I_MPI_HYDRA_RMK", "NAME", "; the batch system is known by its variables"},
     {noted, "UCX_NET_DEVICES UCX_TLS pml_ucx_devices pml_ucx_tls I_MPI_DEVICE I_MPI_FABRICS_LIST", "LIST",
      "; set ONWARD_TRANSPORTS, ONWARD_TCP_INTERFACES or ONWARD_VERBS_DEVICE"},
     {noted, "FI_TCP_IFACE", "NAME", ", except in libfabric; set ONWARD_TCP_INTERFACES"},
@@ -316,18 +335,18 @@ constexpr option_row option_rows[] = {
      "name the Onward that other hosts are to run with --prefix"},
     {refused, "-continuous -max-restarts orte_max_restarts", "",
      "no rank is restarted; use --with-ft ulfm, and spawn replacements"},
-    {refused, "-xml -xml-file", "", "label output with --tag-output or --output-filename"},
+    {refused, "-xml -xml-file -output-from", "", "label output with --tag-output or --output-filename"},
     {refused, "-report-pid -report-child-jobs-separately -index-argv-by-rank -set-cwd-to-session-dir "
      "-forward-signals",
      "", "leave it out, and do that in a script around mpiexec or the program"},
-    {refused, "-gpus-per-proc I_MPI_OFFLOAD_*", "",
+    {refused, "-gpus-per-proc -gpu-subdevs-per-proc I_MPI_OFFLOAD_*", "",
      "choose each rank's GPUs in a script around the program, by MPI_LOCALRANKID"},
     {refused, "-initial-errhandler -pset", "", "set that up in the program, through MPI"},
     {refused, "-genvexcl -envexcl", "", "unset those variables, or list the others with -genvlist"},
     {refused, "-unset-env -append-env -prepend-env", "",
      "give the whole value with -x, or start the program with env -u NAME"},
     {refused, "HYDRA_CONFIG_FILE", "", "name the file with -configfile"},
-    {refused, "-rankmap -order-nodes -hosts-group -ppr -cf -cartofile -soft -arch rmaps_* ras_* "
+    {refused, "-rankmap -order-nodes -hosts-group -cf -cartofile -soft -arch -file rmaps_* ras_* "
      "-add-host -add-hostfile *_default_dash_host I_MPI_HYDRA_HOSTS_GROUP", "",
      "place the ranks with a host file, --map-by or --rankfile"},
     {refused, "-slot-list hwloc_* I_MPI_PIN_* I_MPI_BIND_*", "",

@@ -18,20 +18,27 @@ struct option_use {
   words values;
 
   [[nodiscard]] const std::string& value() const { return values.at(0); }
+  [[nodiscard]] option_use with_value(const std::string& other) const;
   [[noreturn]] void reject(const std::string& expected) const;
   [[nodiscard]] int count(std::string_view text) const;
   [[nodiscard]] int count() const { return count(value()); }
   [[nodiscard]] bool is_on(std::string_view text) const;
   void ignore(std::string_view reason = ", which has no meaning for Onward") const;
-  /// Sets one of Onward's settings for every rank.
+  /// Whether the environment has `setting` itself, which only the command line outranks. If that
+  /// differs from `wanted`, a note says so.
+  [[nodiscard]] bool yields_to(const std::string& setting, const std::string& wanted) const;
+  /// Sets one of Onward's settings for every rank, unless it yields to it.
   void set(const std::string& setting, const std::string& to) const;
 };
+
+/// What the last of `assignments` that names `name` gives it.
+std::optional<std::string> assigned_value(const words& assignments, const std::string& name);
 
 /// As read_users_file(), but each only once.
 const std::string& contents_of(options& job, const std::string& path, const char* kind);
 
 /// Does what has to wait until all options are known.
-void settle(options& job, const words& environment);
+void settle(options& job);
 
 enum class treatment : std::uint8_t {
   obeyed,
@@ -86,6 +93,7 @@ void set_netmask(const option_use& use);
 void set_partition(const option_use& use);
 void set_btl(const option_use& use);
 void set_fabrics(const option_use& use);
+void set_intel_provider(const option_use& use);
 void add_port_range(const option_use& use);
 void set_output(const option_use& use);
 void set_output_directory(const option_use& use);

@@ -8,6 +8,10 @@
 
 namespace onward::mpiexec {
 
+option_use option_use::with_value(const std::string& other) const {
+  return {job, part, shape, name, spelling, {other}};
+}
+
 void option_use::reject(const std::string& expected) const {
   throw failure(spelling + " takes " + expected + ", not " + quote(join(values, " ")));
 }
@@ -30,18 +34,30 @@ void option_use::ignore(std::string_view reason) const {
   if (std::ranges::count(job.notes, note) == 0) job.notes.push_back(note);
 }
 
+bool option_use::yields_to(const std::string& setting, const std::string& wanted) const {
+  const std::string own = assigned_value(job.environment, setting).value_or("");
+  if (own.empty() || job.reading == source::command_line) return false;
+  if (own != wanted) ignore(", as " + setting + " is set");
+  return true;
+}
+
 void option_use::set(const std::string& setting, const std::string& to) const {
-  job.variables.push_back(setting + '=' + to);
+  if (!yields_to(setting, to)) job.variables.push_back(setting + '=' + to);
+}
+
+std::optional<std::string> assigned_value(const words& assignments, const std::string& name) {
+  std::optional<std::string> value;
+  for (const std::string& each : assignments) {
+    if (each.starts_with(name + '=')) value = each.substr(name.size() + 1);
+  }
+  return value;
 }
 
 std::string variable_for(const options& job, const program_request& part, const std::string& name) {
-  std::string value = variable(name.c_str());
-  for (const words* assignments : {&job.variables, &part.what.variables}) {
-    for (const std::string& each : *assignments) {
-      if (each.starts_with(name + '=')) value = each.substr(name.size() + 1);
-    }
+  for (const words* assignments : {&part.what.variables, &job.variables, &job.environment}) {
+    if (auto value = assigned_value(*assignments, name)) return std::move(*value);
   }
-  return value;
+  return "";
 }
 
 std::string read_users_file(const std::string& path, const std::string& kind) {

@@ -16,7 +16,8 @@ namespace {
 
 using word_span = std::span<const std::string>;
 
-// A name that starts with a dash, or is in one case, can match only patterns of its own kind.
+// A pattern that begins with a wildcard is for MCA settings, and must not catch a flag or a
+// variable.
 const option_row* find_row(const std::string& name) {
   static const auto patterns = [] {
     std::vector<std::pair<std::string, const option_row*>> all;
@@ -33,6 +34,12 @@ const option_row* find_row(const std::string& name) {
     }
   }
   return nullptr;
+}
+
+bool is_setting_name(const std::string& name) {
+  return lower(name).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") ==
+             std::string::npos &&
+         find_row(lower(name)) != nullptr;
 }
 
 void apply_row(const option_row& row, const option_use& use) {
@@ -129,13 +136,16 @@ program_request parse_part(options& job, program_request part, word_span& rest) 
 // Flags with no program, on the command line or on a line of their own, hold for the lines below.
 void read_program_file(options& job, program_request common) {
   const std::string path = std::exchange(job.program_file, "");
+  job.in_program_file = true;
   for_each_line(contents_of(job, path, "file of programs"), path, [&](const std::string& line) {
     const words all = shell_words(line);
     for (word_span rest = all; !rest.empty();) {
       program_request start = common;
       start.hosts.clear();
+      start.host_files.clear();
       program_request part = parse_part(job, start, rest);
       if (part.hosts.empty()) part.hosts = common.hosts;
+      if (part.host_files.empty()) part.host_files = common.host_files;
       if (!job.program_file.empty()) throw failure("one file of programs cannot name another");
       if (!part.what.arguments.empty()) {
         job.programs.push_back(std::move(part));
@@ -159,7 +169,7 @@ std::string assignment_of(const option_use& use) {
 
 void assign(const option_use& use, bool for_job, const std::string& assignment) {
   (for_job ? use.job.variables : use.part.what.variables).push_back(assignment);
-  apply_variable(use.job, for_job ? use.job.default_shape : use.part.shape, assignment);
+  apply_variable(use.job, for_job ? use.job.default_shape : use.part.private_shape, assignment);
 }
 
 // A name without a value needs nothing more, unless the environment is being held back.
@@ -167,8 +177,8 @@ void export_one(const option_use& use, bool for_job, const std::string& text) {
   if (text.find('=') != std::string::npos) return assign(use, for_job, text);
   if (text.ends_with('*')) {
     use.job.exported_patterns.push_back(text);
-  } else if (const char* value = std::getenv(text.c_str())) {
-    (for_job ? use.job.variables : use.part.what.variables).push_back(text + '=' + value);
+  } else if (const auto value = assigned_value(use.job.environment, text)) {
+    (for_job ? use.job.variables : use.part.what.variables).push_back(text + '=' + *value);
   } else {
     use.job.notes.push_back("ignoring " + use.spelling + ' ' + text + ", which is not set");
   }
@@ -191,9 +201,7 @@ void read_tuning_line(options& job, const std::string& path, const std::string& 
   }
   const std::size_t equals = line.find('=');
   const words name = shell_words(line.substr(0, equals));
-  if (equals == std::string::npos || name.size() != 1 ||
-      lower(name[0]).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") !=
-          std::string::npos) {
+  if (equals == std::string::npos || name.size() != 1 || !is_setting_name(name[0])) {
     throw failure(quote(line) + " is not of the form name = value");
   }
   apply_setting(job, job.default_shape, lower(name[0]), name[0] + " in " + path,
@@ -212,9 +220,9 @@ void read_home_directory(options& job, const std::string& home) {
   for (const char* name : {"/.prte/mca-params.conf", "/.openmpi/mca-params.conf"}) {
     if (std::filesystem::exists(home + name, ignored)) read_tuning_file(job, home + name);
   }
-  if (std::filesystem::exists(home + "/.mpiexec.conf", ignored)) {
-    job.notes.push_back("ignoring " + home +
-                        "/.mpiexec.conf; give its options on the command line");
+  for (const char* name : {"/.mpiexec.conf", "/.mpiexec.hydra.conf"}) {
+    if (!std::filesystem::exists(home + name, ignored)) continue;
+    job.notes.push_back("ignoring " + home + name + "; give its options on the command line");
   }
 }
 
@@ -242,9 +250,8 @@ options read_everything(const words* arguments, words environment) {
   const auto read = [&](foreknowledge known) {
     options job;
     job.known = std::move(known);
-    for (const std::string& each : environment) {
-      if (each.starts_with("HOME=")) read_home_directory(job, each.substr(each.find('=') + 1));
-    }
+    job.environment = environment;
+    if (const auto home = assigned_value(environment, "HOME")) read_home_directory(job, *home);
     job.reading = source::environment;
     for (const std::string& each : environment) apply_variable(job, job.default_shape, each);
     job.reading = source::command_line;
@@ -253,7 +260,7 @@ options read_everything(const words* arguments, words environment) {
     return job;
   };
   options job = read(read({}).known);
-  if (!wants_only_text(job)) settle(job, environment);
+  if (!wants_only_text(job)) settle(job);
   return job;
 }
 
@@ -261,9 +268,7 @@ options read_everything(const words* arguments, words environment) {
 
 void apply_mca(const option_use& use) {
   const std::string spelling = "--mca " + use.value();
-  if (use.value().starts_with('-') || find_row(lower(use.value())) == nullptr) {
-    use.reject("the name of a setting, and its value");
-  }
+  if (!is_setting_name(use.value())) use.reject("the name of a setting, a blank and its value");
   apply_setting(use.job, use.job.default_shape, lower(use.value()), spelling, use.values.at(1));
 }
 
@@ -276,9 +281,10 @@ void read_tuning_files(const option_use& use) {
   }
 }
 
-// Before the first program's count, it is among the options of the whole job.
+// Before the command line's first count of ranks, it is among the options of the whole job.
 void export_variable(const option_use& use) {
-  export_one(use, use.job.programs.empty() && !use.part.ranks, assignment_of(use));
+  const bool for_job = use.job.programs.empty() && !use.part.ranks && !use.job.in_program_file;
+  export_one(use, for_job, assignment_of(use));
 }
 
 void export_list(const option_use& use) {

@@ -16,10 +16,11 @@ struct program_request {
   program what;
   std::optional<int> ranks;
   std::optional<int> ranks_per_host;  // If it differs from an earlier program's.
-  host_list hosts;                    // From -host.
+  host_list hosts;                    // From -host, with any repeats.
   words host_files;                   // Those named in this part.
   host_list listed_hosts;             // What they hold, a line at a time.
-  layout shape;
+  layout shape;                       // From flags. Other programs may inherit it.
+  layout private_shape;               // From the variables that only this program gets.
 };
 
 /// Patterns are as console.hpp describes.
@@ -54,6 +55,8 @@ struct options {
   foreknowledge known;
   source reading = source::home_directory;
   bool in_tuning_file = false;
+  bool in_program_file = false;
+  words environment;  // mpiexec's own, sorted.
   run_settings settings;
   words variables;   // For every program.
   program defaults;  // For one that has no directory or search path of its own.
@@ -62,9 +65,9 @@ struct options {
   host_list hosts;                // From -hosts and host files, a line at a time.
   std::string default_host_file;  // For a job that names no other.
   std::optional<int> default_slots;
-  bool open_mpi_hosts = false;  // They were named in a way that only Open MPI has;
-  bool hydra_hosts = false;     // or only Hydra.
-  words ignored_allocations;    // By Open MPI's names: slurm, tm, lsf and gridengine.
+  bool open_mpi_hosts = false;  // An option for hosts was spelt as Open MPI spells it.
+  bool hydra_hosts = false;     // One was spelt as only Hydra and Intel MPI do.
+  words ignored_allocations;    // By Open MPI's names, such as slurm, tm and gridengine; or "all".
   std::vector<rank_line> rank_file;
   std::optional<int> ranks_per_host;
   std::optional<level> one_rank_for_each;
@@ -72,6 +75,7 @@ struct options {
   layout default_shape;  // From variables and MCA settings.
   bool may_oversubscribe = true;
   bool skip_this_host = false;
+  bool skip_binding = false;  // For a dry run that shows no CPUs.
   bool show_map = false;
   bool show_hosts = false;
   bool show_bindings = false;

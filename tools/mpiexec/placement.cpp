@@ -23,6 +23,25 @@ struct mapped_rank {
   int bound_as = 0;  // Its place in the host's binder.
 };
 
+words names_of(const host_list& hosts) {
+  words names;
+  for (const host_entry& host : hosts) names.push_back(host.name);
+  return names;
+}
+
+// I_MPI_PIN_ORDER, in terms of mapping and ranking. Equal shares are bunched already.
+void spread_over_sockets(layout& shape) {
+  const bool scatter = shape.order == socket_order::scatter;
+  const binding::way to = shape.bind.value_or(binding{}).to;
+  if (!scatter && !(shape.order == socket_order::bunch && to == binding::way::objects)) return;
+  mapping map = shape.map.value_or(mapping{});
+  if (map.object != level::host || map.by == mapping::way::pattern) return;
+  map.object = level::package;
+  shape.map = map;
+  if (scatter && !shape.rank && map.by == mapping::way::slot) shape.rank = {ranking::way::slot};
+  if (to == binding::way::share) shape.bind.reset();
+}
+
 std::array<int, 3> rank_order(const mapped_rank& rank, ranking::way by) {
   switch (by) {
     case ranking::way::slot:
@@ -65,7 +84,9 @@ class placer {
     }
     survey_used_hosts();
     for (std::size_t i = 0; i < job_.programs.size(); ++i) {
-      bind_and_rank(layout_of(job_, job_.programs[i]), starts[i], starts[i + 1]);
+      layout shape = layout_of(job_, job_.programs[i]);
+      if (job_.skip_binding) shape.bind = {binding::way::none};
+      bind_and_rank(shape, starts[i], starts[i + 1]);
     }
     plan.notes = notes_;
     for (host_binder& binder : binders_) binder.finish(plan.notes);
@@ -119,6 +140,10 @@ class placer {
         host.slots = std::min<int>(host.slots, std::ssize(*shape.cpu_set));
       }
     }
+    const int width = shape.cpus_per_rank.value_or(0);
+    const bool is_counted = map.by == mapping::way::pattern || job_.ranks_per_host;
+    if (width > 0 && !is_counted)
+      hosts = limited_by_cpus(hosts, shape, width, part.ranks.value_or(1));
     const int room = free_slots(hosts, loads_);
     const int count = count_for(part, room);
     // Hydra goes round the hosts again, where Open MPI refuses.
@@ -132,7 +157,27 @@ class placer {
     if (map.by == mapping::way::cycle) return go_round_lines(part, number, count);
     for (const std::size_t i : choose_hosts(hosts, strides, count, job_, loads_)) {
       ranks_.push_back({number, hosts[i].name, static_cast<int>(i)});
+      cpus_taken_[hosts[i].name] += std::max(width, 1);
     }
+  }
+
+  // Under PE=N, a host is full when its CPUs run out, whatever its slots. A rank straddles sockets
+  // only if the ranks fit in no other way. If they do not fit even then, the slots alone decide.
+  host_list limited_by_cpus(const host_list& hosts, const layout& shape, int width, int count) {
+    const std::vector<const topology*> found = survey_(names_of(hosts));
+    const level mapped = shape.map.value_or(mapping{}).object;
+    const bool to_regions = mapped > level::core && mapped != level::host;
+    for (const level within : {to_regions ? mapped : level::package, level::host}) {
+      host_list limited = hosts;
+      for (std::size_t i = 0; i < hosts.size(); ++i) {
+        const std::string& name = hosts[i].name;
+        const long left = host_binder(name, *found[i]).capacity(shape, width, within) -
+                          (cpus_taken_[name] + width - 1) / width;
+        limited[i].slots = std::min<long>(hosts[i].slots, loads_[name] + std::max(left, 0L));
+      }
+      if (free_slots(limited, loads_) >= count) return limited;
+    }
+    return hosts;
   }
 
   void go_round_lines(const program_request& part, int number, int count) {
@@ -160,13 +205,12 @@ class placer {
                                &mapped_rank::host);
   }
 
-  // Only a pattern or a span needs to know a host before any rank is given to it.
+  // To survey a host is to start its agent, which a host without ranks can often do without.
   std::vector<int> count_objects(const host_list& hosts, const mapping& map) const {
     std::vector<int> counts(hosts.size(), 1);
-    if (map.object == level::host || map.by == mapping::way::slot) return counts;
-    words names;
-    for (const host_entry& host : hosts) names.push_back(host.name);
-    std::ranges::transform(survey_(names), counts.begin(),
+    const bool needed = map.by == mapping::way::pattern || map.by == mapping::way::span;
+    if (map.object == level::host || !needed) return counts;
+    std::ranges::transform(survey_(names_of(hosts)), counts.begin(),
                            [&](const topology* host) { return host->at(map.object).size(); });
     return counts;
   }
@@ -247,6 +291,7 @@ class placer {
   const host_list& default_hosts_;
   const surveyor& survey_;
   host_loads loads_;
+  std::map<std::string, long> cpus_taken_;  // By host: N for a rank with PE=N, and otherwise one.
   words notes_;
   std::vector<mapped_rank> ranks_;
   std::deque<host_binder> binders_;
@@ -268,6 +313,7 @@ surveyor assume_topology(const topology& each) {
 
 layout layout_of(const options& job, const program_request& part) {
   layout shape = part.shape;
+  shape.inherit(part.private_shape);
   for (const program_request& other : job.programs) {
     if (&other == &part && (shape.map || shape.bind)) break;
     shape.inherit(other.shape);
@@ -278,6 +324,7 @@ layout layout_of(const options& job, const program_request& part) {
     shape.bind->count = counts.empty() ? 0 : to_count(counts[0]).value_or(0);
     if (shape.bind->count == 0) shape.bind = binding{};
   }
+  spread_over_sockets(shape);
   if (shape.rank && shape.rank->object != level::host) {
     if (!shape.map) shape.map = {mapping::way::slot, shape.rank->object};
     if (shape.map->object != shape.rank->object) {

@@ -40,7 +40,7 @@ std::string literal(const std::string& path) {
   return pattern;
 }
 
-// Takes any :nocopy and :raw off the end of `item`.
+// Takes qualifiers, such as :nocopy, off the end of `item`.
 std::string without_qualifiers(const option_use& use, std::string item) {
   for (std::size_t colon = 0; (colon = item.rfind(':')) != std::string::npos; item.erase(colon)) {
     const std::string word = lower(item.substr(colon + 1));
@@ -79,10 +79,10 @@ void set_interfaces(const option_use& use) {
   const std::string setting = "ONWARD_TCP_INTERFACES";
   const bool exclude = use.name.ends_with("exclude");
   for (const std::string& earlier : use.job.variables) {
-    if (!earlier.starts_with(setting + '=') || earlier.starts_with(setting + "=^") == exclude)
-      continue;
-    use.job.notes.push_back(use.spelling + " replaces " + earlier +
-                            "; include or exclude, not both");
+    if (earlier.starts_with(setting + '=') && earlier.starts_with(setting + "=^") != exclude) {
+      use.job.notes.push_back(use.spelling + " replaces " + earlier +
+                              "; include or exclude, not both");
+    }
   }
   use.set(setting, exclude ? '^' + use.value() : use.value());
 }
@@ -149,14 +149,27 @@ void set_fabrics(const option_use& use) {
   if (parts[0] != "shm") use.set("ONWARD_TRANSPORTS", "tcp,verbs,ofi");
 }
 
+// Intel MPI always goes through libfabric, so its provider chooses the network.
+void set_intel_provider(const option_use& use) {
+  use.set("FI_PROVIDER", use.value());
+  const words provider = split(lower(use.value()), ";");
+  if (!provider.empty() && is_one_of(provider[0], "tcp sockets")) {
+    return use.set("ONWARD_TRANSPORTS", "shm,tcp");
+  }
+  use.set("ONWARD_PREFER_OFI", "1");
+}
+
 void add_port_range(const option_use& use) {
   std::string range = use.value();
   std::ranges::replace(range, ':', '-');
-  if (range != "0-0") use.job.port_ranges.push_back(range);
+  if (range != "0-0" && !use.yields_to("ONWARD_TCP_PORTS", range))
+    use.job.port_ranges.push_back(range);
 }
 
 void set_output_directory(const option_use& use) {
-  const std::string directory = literal(without_qualifiers(use, use.value())) + "/%j/rank.%R/";
+  const std::string path = without_qualifiers(use, use.value());
+  const bool by_job = lower(use.value()).find(":nojobid", path.size()) == std::string::npos;
+  const std::string directory = literal(path) + (by_job ? "/%j" : "") + "/rank.%R/";
   use.job.output.out_file = directory + "stdout";
   use.job.output.err_file = directory + "stderr";
 }
@@ -176,9 +189,7 @@ void set_output(const option_use& use) {
     } else if (is_one_of(word, "merge-stderr-to-stdout merge")) {
       style.merge_errors = true;
     } else if (is_one_of(word, "dir directory") && !path.empty()) {
-      option_use directory = use;
-      directory.values = {path};
-      set_output_directory(directory);
+      set_output_directory(use.with_value(whole.substr(word.size() + 1)));
     } else if (is_one_of(word, "file filename") && !path.empty()) {
       style.out_file = literal(path) + ".%j.%R.out";
       style.err_file = literal(path) + ".%j.%R.err";

@@ -43,10 +43,10 @@ void settle_hosts(options& job) {
     }
   }
   for (const program_request& part : job.programs) {
-    for (const host_entry& host : part.hosts) {
-      if (seen.empty() || std::ranges::count(job.hosts, host.name, &host_entry::name) != 0)
-        continue;
-      job.notes.push_back(host.name + " is not in the host file, and is used all the same");
+    for (const host_entry& host : merge_repeats(part.hosts)) {
+      if (!seen.empty() && std::ranges::count(job.hosts, host.name, &host_entry::name) == 0) {
+        job.notes.push_back(host.name + " is not in the host file, and is used all the same");
+      }
     }
   }
   if (job.hosts.empty() && !job.default_host_file.empty()) {
@@ -54,12 +54,12 @@ void settle_hosts(options& job) {
   }
 }
 
-void settle_exports(options& job, const words& environment) {
+void settle_exports(options& job) {
   if (!job.exported) return;
   if (!job.held_back_by.empty() && job.programs.size() > 1) {
     job.notes.push_back(job.held_back_by + " holds for all programs; give one more with -env");
   }
-  for (const std::string& assignment : environment) {
+  for (const std::string& assignment : job.environment) {
     const std::string name = assignment.substr(0, assignment.find('='));
     for (const std::string& pattern : job.exported_patterns) {
       if (::fnmatch(pattern.c_str(), name.c_str(), 0) == 0) job.exported->push_back(name);
@@ -69,9 +69,9 @@ void settle_exports(options& job, const words& environment) {
 
 }  // namespace
 
-void settle(options& job, const words& environment) {
+void settle(options& job) {
   settle_hosts(job);
-  settle_exports(job, environment);
+  settle_exports(job);
   for (program_request& part : job.programs) {
     if (part.what.directory.empty()) part.what.directory = job.defaults.directory;
     if (part.what.search_path.empty()) part.what.search_path = job.defaults.search_path;

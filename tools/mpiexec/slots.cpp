@@ -17,8 +17,12 @@ int slots_of(const host_entry& host, const program_request& part, const options&
 
 const host_list& lines_for(const program_request& part, const options& job,
                            const host_list& defaults) {
-  const auto has_file = [](const program_request& each) { return !each.listed_hosts.empty(); };
-  if (has_file(part) && std::ranges::count_if(job.programs, has_file) > 1) return part.listed_hosts;
+  const auto has_others = [&](const program_request& each) {
+    return !each.host_files.empty() && each.host_files != part.host_files;
+  };
+  if (!part.host_files.empty() && std::ranges::any_of(job.programs, has_others)) {
+    return part.listed_hosts;
+  }
   return !job.hosts.empty() ? job.hosts : defaults;
 }
 
@@ -31,7 +35,7 @@ host_list without_barred(host_list hosts, const options& job) {
 
 host_list hosts_for(const program_request& part, const options& job, const host_list& defaults) {
   const host_list listed = merge_repeats(lines_for(part, job, defaults));
-  host_list hosts = part.hosts.empty() ? listed : part.hosts;
+  host_list hosts = part.hosts.empty() ? listed : merge_repeats(part.hosts);
   for (host_entry& host : hosts) {
     if (!part.hosts.empty() && !job.hosts.empty()) {
       const auto line = std::ranges::find(listed, host.name, &host_entry::name);

@@ -50,12 +50,13 @@ bool continues(const std::string& line) {
           "the line ends with a backslash, and its '#' may or may not start a comment; "
           "quote that word, or put a blank before the '#'");
     }
+    if (c == '\\' && i + 1 == line.size()) return true;
     if (c == '\\' && open_quote != '\'') ++i;
     if (open_quote == 0 ? c == '"' || c == '\'' : c == open_quote) {
       open_quote = open_quote == 0 ? c : '\0';
     }
   }
-  return true;
+  return false;  // The last backslash is itself escaped.
 }
 
 }  // namespace
@@ -67,11 +68,12 @@ void for_each_line(std::string_view contents, std::string_view file_name,
   replace_all(text, "\xc2\xa0", " ");      // The no-break space of text pasted from a web page.
   replace_all(text, "\r\n", "\n");
   std::ranges::replace(text, '\r', '\n');
+  text += "\n\n";  // A last line that ends with a backslash goes on in an empty one.
 
   std::string line;
   std::size_t number = 1;
   for (std::size_t start = 0; start < text.size(); ++number) {
-    const std::size_t end = std::min(text.find('\n', start), text.size());
+    const std::size_t end = text.find('\n', start);
     line.append(text, start, end - start).erase(line.find_last_not_of(blanks) + 1);
     start = end + 1;
     const std::size_t first = line.find_first_not_of(blanks);
@@ -80,7 +82,7 @@ void for_each_line(std::string_view contents, std::string_view file_name,
       continue;
     }
     try {
-      if (start < text.size() && continues(line)) {
+      if (continues(line)) {
         line.back() = ' ';
       } else {
         take(std::exchange(line, {}));

@@ -12,10 +12,10 @@ namespace onward::mpiexec {
 void for_each_line(std::string_view contents, std::string_view file_name,
                    const std::function<void(const std::string& line)>& take);
 
-/// A line's words up to any '#'. Blanks around '=' do not part words.
+/// A line's words up to any '#'. Blanks around '=' do not separate words.
 words setting_words(std::string_view line);
 
-/// Words as a shell would part them, with quotes, backslashes and comments, and no expansion.
+/// Words as a shell would split them, with quotes, backslashes and comments, and no expansion.
 words shell_words(std::string_view line);
 
 /// "0-3,8" as its numbers, in the order written. Nothing if it is malformed.
