@@ -160,10 +160,11 @@ class victim {
 
   // A frame that is nearly right, since the first wrong one ends the run.
   void deliver_likely_frame(int peer, int tag, const scripted_channel& link) {
-    const frame_prefix prefix{
-        static_cast<frame_kind>(pick(1, 8)), static_cast<completion>(pick(0, 2)),
-        static_cast<std::uint8_t>(pick(0, 7) / 7), static_cast<std::uint8_t>(pick(0, 1)),
-        static_cast<std::uint32_t>(plausible(0))};
+    const int kind = pick(1, static_cast<int>(frame_kind::reclaimed));
+    const frame_prefix prefix{static_cast<frame_kind>(kind), static_cast<completion>(pick(0, 2)),
+                              static_cast<std::uint8_t>(pick(0, 7) / 7),
+                              static_cast<std::uint8_t>(pick(0, 1)),
+                              static_cast<std::uint32_t>(plausible(0))};
     const match_key key{plausible(state_of(table_.world()).context), peer, tag};
     const std::uint64_t size = plausible(pick(0, largest_body));
     const std::uint64_t own_id = pick(0, 1);
@@ -174,8 +175,15 @@ class victim {
         }
         return deliver(peer, bytes_of(message_head{prefix, key, own_id, size}), size);
       case frame_kind::envelope:
+        return deliver(peer, bytes_of(message_head{prefix, key, own_id, 3 * size}),
+                       input_.ConsumeBool() ? sizeof(source_token) : 0);
       case frame_kind::retract:
+      case frame_kind::reclaim:
         return deliver(peer, bytes_of(message_head{prefix, key, own_id, 3 * size}), 0);
+      case frame_kind::recall:
+      case frame_kind::refund:
+      case frame_kind::detour:
+        return deliver(peer, bytes_of(number_head{prefix, plausible(own_id)}), 0);
       case frame_kind::go:
         if (link.send_ids.empty()) return;
         return deliver(peer, bytes_of(go_head{prefix, recent(link.send_ids), own_id, size, {}}), 0);
