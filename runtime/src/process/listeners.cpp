@@ -22,18 +22,22 @@ listeners::listeners(bool for_other_hosts, bool for_this_host) {
   }
 
   std::string failures;
+  errc code = errc::out_of_resources;
   const auto listen = [&](endpoint where) {
     if (unique_fd socket = listen_on(where)) {
       sockets.push_back(std::move(socket));
       places.push_back(where);
     } else {
-      const std::string cause = describe_error(errno);
+      const int refusal = errno;
+      // A range that is too narrow is a bad setting, which MPI must not report as lack of memory.
+      if (refusal == EADDRINUSE && !listening_ports().empty()) code = errc::invalid_argument;
+      const std::string cause = describe_error(refusal);
       failures += (failures.empty() ? "" : "; ") + where.text() + ": " + cause;
     }
   };
   const auto require_some = [&] {
     if (!places.empty()) return;
-    throw error(errc::out_of_resources, "start-up", error::no_peer,
+    throw error(code, "start-up", error::no_peer,
                 "cannot listen for TCP connections on " + host_name() + ": " + failures);
   };
 
