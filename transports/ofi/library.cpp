@@ -20,11 +20,11 @@ bool is_zero(const char* variable) {
 }
 
 /// The PSM libraries, which libfabric may link, take over these signals as they load.
-void* load_keeping_signals(const char* name) {
+void* load_keeping_signals() {
   constexpr std::array signals{SIGSEGV, SIGBUS, SIGILL, SIGABRT, SIGINT, SIGTERM};
   std::array<struct sigaction, signals.size()> actions{};
   for (std::size_t i = 0; i != signals.size(); ++i) ::sigaction(signals[i], nullptr, &actions[i]);
-  void* handle = ::dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  void* handle = ::dlopen(library_name, RTLD_NOW | RTLD_LOCAL);
   for (std::size_t i = 0; i != signals.size(); ++i) ::sigaction(signals[i], &actions[i], nullptr);
   return handle;
 }
@@ -53,8 +53,9 @@ bool switch_off_tcp_staging() {
 template <class Function>
 void bind_entry(void* handle, Function*& entry, const char* symbol) {
   entry = reinterpret_cast<Function*>(::dlsym(handle, symbol));
-  if (entry == nullptr)
-    throw unusable(fmt::format("libfabric.so.1 lacks {}; reinstall it", symbol));
+  if (entry == nullptr) {
+    throw unusable(fmt::format("{} lacks {}; reinstall it", library_name, symbol));
+  }
 }
 
 }  // namespace
@@ -73,7 +74,7 @@ const library& load_library() {
     library api{};
     api.caches_registrations = !is_zero(cache_size);
     api.stages_tcp_sends = !switch_off_tcp_staging();
-    void* handle = load_keeping_signals(library_name);
+    void* handle = load_keeping_signals();
     if (handle == nullptr) {
       throw unusable(fmt::format(
           "{}; install libfabric (Debian: libfabric1), or add its directory to LD_LIBRARY_PATH",

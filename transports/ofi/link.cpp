@@ -12,6 +12,8 @@ namespace {
 /// How many packets may be on their way to one peer.
 constexpr std::size_t packet_window = 32;
 
+constexpr const char* malformed_packet = "it sent a malformed packet";
+
 /// A provider over sockets would drop the connection at a protected page, and registering does not
 /// find one there. So each page is touched first, and faults in its own rank as in a plain copy.
 template <class Byte, class Touch>
@@ -36,7 +38,7 @@ link::link(link_context& context, peer_id peer, const contact& remote) noexcept
     : context_(context),
       peer_(peer),
       remote_(remote),
-      acknowledges_(context.port.kind().completes_early()) {
+      acknowledges_each_(context.port.kind().completes_early()) {
   max_body = remote.packet_size - sizeof(packet_header) - sizeof(record_header) - max_head_size;
   chunk_size = max_body / 64 * 64;
 }
@@ -136,7 +138,7 @@ void link::on_finished(packet& done) noexcept {
 void link::commit() noexcept {
   std::size_t frames = 0;
   while (posted_ != 0 && !queue_.front()->in_flight && queue_.front()->error == 0 &&
-         (!acknowledges_ || precedes(committed_, acknowledged_))) {
+         (!acknowledges_each_ || precedes(committed_, acknowledged_))) {
     packet& oldest = *queue_.pop();
     frames += oldest.frames;
     context_.pool.give_back(oldest);
@@ -174,7 +176,7 @@ void link::on_packet(std::uint32_t sequence, bytes records) noexcept {
     return fail("its connection on libfabric's tcp broke, and lost packets; check the network");
   }
   if (sequence != received_) {
-    if (!precedes(sequence, reported_ + packet_reach)) return fail("it sent a malformed packet");
+    if (!precedes(sequence, reported_ + packet_reach)) return fail(malformed_packet);
     if (precedes(received_, sequence)) early_[sequence].assign(records.begin(), records.end());
     return;
   }
@@ -186,7 +188,7 @@ void link::on_packet(std::uint32_t sequence, bytes records) noexcept {
     ++received_;
     deliver(held.mapped());
   }
-  if (acknowledges_ || received_ - reported_ >= packet_reach / 2) owe_acknowledgement();
+  if (acknowledges_each_ || received_ - reported_ >= packet_reach / 2) owe_acknowledgement();
 }
 
 void link::owe_acknowledgement() noexcept {
@@ -200,7 +202,7 @@ void link::deliver(bytes records) noexcept {
     record_header record{};
     std::memcpy(&record, records.data(), std::min(sizeof record, records.size()));
     const std::size_t size = sizeof record + record.head_size + record.body_size;
-    if (size > records.size()) return fail("it sent a malformed packet");
+    if (size > records.size()) return fail(malformed_packet);
     const bytes head = records.subspan(sizeof record, record.head_size);
     std::uint64_t transfer = 0;
     if (record.kind == record_kind::frame) {
@@ -211,7 +213,7 @@ void link::deliver(bytes records) noexcept {
     } else if (record.kind == record_kind::goodbye) {
       heard_goodbye_ = true;
     } else {
-      return fail("it sent a malformed packet");
+      return fail(malformed_packet);
     }
     records = records.subspan(size);
   }

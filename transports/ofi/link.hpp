@@ -100,7 +100,7 @@ class link final : public channel, public list_hook, private packet_owner {
   link_context& context_;
   peer_id peer_;
   contact remote_;
-  bool acknowledges_;  // Itself, since the provider's completions prove nothing.
+  bool acknowledges_each_;  // Where the provider's completions prove nothing.
   phase state_ = phase::open;
   std::string failure_;
 

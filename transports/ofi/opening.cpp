@@ -54,7 +54,6 @@ opening open_ofi(const open_request& request) {
   try {
     if (wanted) {
       give_job_uuid(request.peers.job().secret);
-      result.worth_mentioning = true;
       ofi::offer chosen = ofi::choose_offer(ofi::find_offers(), request.peers.job(), hardware_only);
       result.problem = fmt::format("{} on {}: ", chosen.provider(), chosen.device());
       auto opened = std::make_unique<ofi::ofi_transport>(std::move(chosen), request.peers);

@@ -19,9 +19,9 @@ packet_pool::packet_pool(endpoint& port)
   }
 }
 
-packet* packet_pool::take(packet_owner& owner, bool holds_none) noexcept {
+packet* packet_pool::take(packet_owner& owner, bool essential) noexcept {
   const bool spare = packets_.size() - free_.size() < port_.receive_depth() + most_outgoing;
-  if (!(spare || holds_none) || (free_.empty() && !grow())) return nullptr;
+  if (!(spare || essential) || (free_.empty() && !grow())) return nullptr;
   packet* taken = free_.back();
   free_.pop_back();
   taken->owner = &owner;

@@ -22,7 +22,6 @@ struct offer {
   /// Whether a completion may come while this process could still owe a retransmission, whatever
   /// was asked for. Onward then acknowledges packets itself, and uses no remote memory.
   [[nodiscard]] bool completes_early() const noexcept;
-  /// Whether a peer's packets share one TCP connection, and so never overtake each other.
   /// Whether a send may finish once the kernel has its last byte, as on Onward's own TCP. The
   /// kernel then delivers it without this process.
   [[nodiscard]] bool commits_in_kernel() const noexcept;

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -21,13 +22,13 @@ unique_fd datagram_socket() noexcept {
 }
 
 /// A message with room for one descriptor.
-struct letter {
-  letter(void* data, std::size_t size) noexcept : part{data, size} {
+struct datagram {
+  datagram(void* data, std::size_t size) noexcept : part{data, size} {
     header.msg_iov = &part;
     header.msg_iovlen = 1;
   }
-  letter(const letter&) = delete;
-  letter& operator=(const letter&) = delete;
+  datagram(const datagram&) = delete;
+  datagram& operator=(const datagram&) = delete;
 
   void address_to(const bell_address& other) noexcept {
     const std::size_t size = std::min<std::size_t>(other.size, other.name.size());
@@ -61,7 +62,7 @@ doorbell::doorbell() : socket_(datagram_socket()) {
 }
 
 void doorbell::ring(const bell_address& other) const noexcept {
-  letter empty(nullptr, 0);
+  datagram empty(nullptr, 0);
   empty.address_to(other);
   if (::sendmsg(socket_.get(), &empty.header, MSG_DONTWAIT) >= 0 || errno != EAGAIN) return;
   // Either the bell is ringing already, or unread rings to others fill this socket's buffer.
@@ -76,7 +77,7 @@ void doorbell::silence() const noexcept {
 }
 
 void doorbell::send_descriptor(const bell_address& other, int fd, bytes proof) const {
-  letter message(const_cast<std::byte*>(proof.data()), proof.size());
+  datagram message(const_cast<std::byte*>(proof.data()), proof.size());
   message.address_to(other);
   message.make_room_for_descriptor();
   cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
@@ -94,7 +95,7 @@ void doorbell::send_descriptor(const bell_address& other, int fd, bytes proof) c
 unique_fd doorbell::receive_descriptor(bytes proof) const {
   std::vector<std::byte> shown(proof.size());
   for (;;) {
-    letter message(shown.data(), shown.size());
+    datagram message(shown.data(), shown.size());
     message.make_room_for_descriptor();
     const ssize_t size = ::recvmsg(socket_.get(), &message.header, MSG_CMSG_CLOEXEC);
     if (size < 0 && errno == EINTR) continue;

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <sys/un.h>
-
 #include <array>
 #include <cstdint>
-#include <string_view>
 
 #include "support/unique_fd.hpp"
 #include "transport/transport.hpp"

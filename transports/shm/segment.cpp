@@ -19,7 +19,7 @@ std::uint64_t whole_pages(std::uint64_t size) noexcept {
   return (size + page - 1) / page * page;
 }
 
-std::uint64_t pairs(int ranks) noexcept {
+std::uint64_t squared(int ranks) noexcept {
   return static_cast<std::uint64_t>(ranks) * static_cast<std::uint64_t>(ranks);
 }
 
@@ -35,8 +35,8 @@ std::uint64_t segment::ring_offset(int ranks, std::uint64_t index) noexcept {
 }
 
 std::uint64_t segment::pair_offset(int ranks, int lower, int higher) noexcept {
-  const std::uint64_t index = (pairs(higher) - higher) / 2 + lower;
-  return ring_offset(ranks, pairs(ranks)) +
+  const std::uint64_t index = (squared(higher) - higher) / 2 + lower;
+  return ring_offset(ranks, squared(ranks)) +
          index * whole_pages(pair_memory::footprint(data_size_for(ranks)));
 }
 
@@ -50,10 +50,8 @@ unique_fd segment::create(int ranks, const host_facts& facts) {
     throw_system_failure("shared memory needs a file of " + std::to_string(least / 1024) + " KiB");
   }
   unique_fd file(::memfd_create("onward", MFD_CLOEXEC));
-  if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0) {
-    throw_system_failure("cannot create shared memory");
-  }
-  if (::pwrite(file.get(), &facts, sizeof facts, offsetof(header, facts)) != sizeof facts) {
+  if (!file || ::ftruncate(file.get(), static_cast<off_t>(size)) != 0 ||
+      ::pwrite(file.get(), &facts, sizeof facts, offsetof(header, facts)) != sizeof facts) {
     throw_system_failure("cannot create shared memory");
   }
   return file;

@@ -8,4 +8,5 @@ add_library(onward_verbs OBJECT
   reads.cpp send_queue.cpp verbs.cpp)
 target_include_directories(onward_verbs PUBLIC ..)
 target_include_directories(onward_verbs SYSTEM PUBLIC ${ONWARD_RDMA_INCLUDE_DIR})
+target_link_libraries(onward_verbs PRIVATE PkgConfig::SODIUM)
 onward_add_part(onward_verbs)

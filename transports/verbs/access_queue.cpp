@@ -73,6 +73,7 @@ bool access_queue::add_piece(send_queue& sends, entry& next) noexcept {
   if (next.added == access.local.size()) ++added_;
   if (put) {
     if (copied) std::ranges::copy(piece, device_.pool().send_buffer(buffer));
+    // An inline piece has no weight, so its completion, like a message's, only frees slots.
     sends.add(IBV_WR_RDMA_WRITE, is_inline ? IBV_SEND_INLINE : IBV_SEND_SIGNALED,
               is_inline ? work_id::purpose::message : work_id::purpose::put, buffer);
   } else {

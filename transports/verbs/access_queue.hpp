@@ -52,7 +52,7 @@ class access_queue {
   adapter& device_;
   std::deque<entry> entries_;
   std::deque<fetch> fetches_;
-  // The weights of such pieces that are under way, and their sum.
+  // The weight of each piece under way that is not inline, and their sum.
   std::deque<std::size_t> pieces_;
   std::size_t load_ = 0;
   // Accesses are numbered from 0. These count those that are over, and those that are added whole.

@@ -76,8 +76,8 @@ adapter::adapter(port where, options settings, const pool_plan& plan)
   // On iWARP, the answer to a read arrives as a write.
   const unsigned read_into = port_.kind == fabric::iwarp ? IBV_ACCESS_REMOTE_WRITE : 0;
   pool_.emplace(api_, domain(), plan_, IBV_ACCESS_LOCAL_WRITE | read_into | relaxed);
-  const unsigned lendable = port_.remote_access() & IBV_ACCESS_REMOTE_READ;
-  cache_.emplace(registrar_for(api_, domain(), lendable | relaxed), cache_limits());
+  const unsigned readable = port_.remote_access() & IBV_ACCESS_REMOTE_READ;
+  cache_.emplace(registrar_for(api_, domain(), readable | relaxed), cache_limits());
 
   channel_ =
       own(api_.create_comp_channel(context), api_.destroy_comp_channel, "ibv_create_comp_channel");
@@ -153,20 +153,20 @@ adapter::queue_pair adapter::create_queue_pair() {
 }
 
 /// Whether one more connection, which is not prepaid, stays within these bounds.
-bool adapter::fits(window first, std::size_t receives, std::size_t bytes) const noexcept {
+bool adapter::fits(credit_window first, std::size_t receives, std::size_t bytes) const noexcept {
   const std::size_t booked = booked_ + first.buffers();
   return booked + plan_.repost_batch <= receives &&
          plan_.bytes(booked, connections_ + prepaid_left_ + 1) <= bytes;
 }
 
-window adapter::admit(bool needed) {
+credit_window adapter::admit(bool to_peer) {
   if (connections_ >= plan_.most_connections) {
     throw unusable(fmt::format(
         "{} has {} queue pairs, and this rank has used its share of {}; run fewer ranks on a host",
         port_.name(), port_.limits.max_qp, plan_.most_connections));
   }
-  window first = plan_.first;
-  if (needed && prepaid_left_ != 0) {
+  credit_window first = plan_.first;
+  if (to_peer && prepaid_left_ != 0) {
     --prepaid_left_;
   } else {
     if (!fits(first, plan_.receives / 2, plan_.ample_bytes)) first = {1};
@@ -181,7 +181,7 @@ window adapter::admit(bool needed) {
   return first;
 }
 
-void adapter::dismiss(window first) noexcept {
+void adapter::dismiss(credit_window first) noexcept {
   --connections_;
   if (first.credits == plan_.first.credits && connections_ + prepaid_left_ < plan_.prepaid_peers) {
     ++prepaid_left_;

@@ -64,12 +64,13 @@ class adapter {
 
   // The shares of the queue pairs and of the receive buffers.
 
-  /// Books a new connection, and returns its first window. Only a `needed` one may be prepaid.
-  window admit(bool needed);
-  void dismiss(window first) noexcept;
+  /// Books a new connection, and returns its first credits. Only one `to_peer`, and not to this
+  /// rank itself, may be prepaid.
+  credit_window admit(bool to_peer);
+  void dismiss(credit_window first) noexcept;
   /// Pins the buffers that have been booked.
   void provide();
-  /// Books and pins up to `wanted` more buffers for a window, and returns how many.
+  /// Books and pins up to `wanted` more buffers for a credit window, and returns how many.
   unsigned lend(unsigned wanted) noexcept;
   void take_back(unsigned count) noexcept;
 
@@ -96,7 +97,8 @@ class adapter {
   void note_refusal(std::size_t size, int code, std::string_view outcome) const;
   void find_inline_limit();
   queue_pair try_queue_pair() noexcept;
-  [[nodiscard]] bool fits(window first, std::size_t receives, std::size_t bytes) const noexcept;
+  [[nodiscard]] bool fits(credit_window first, std::size_t receives,
+                          std::size_t bytes) const noexcept;
 
   const library& api_;
   port port_;

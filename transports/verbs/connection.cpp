@@ -11,8 +11,6 @@
 namespace onward::detail::verbs {
 namespace {
 
-constexpr const char* malformed = "it sent a malformed message";
-
 work_id::purpose purpose_of(message_kind kind) noexcept {
   if (kind == message_kind::notice) return work_id::purpose::notice;
   return kind == message_kind::goodbye ? work_id::purpose::goodbye : work_id::purpose::message;
@@ -202,7 +200,7 @@ bool connection::admit_message(const message_header& header, std::size_t length)
   const bool expected = phase_ == phase::accepted || (opened_ && phase_ != phase::dead);
   if (!expected || before_body > std::min(length, max_overhead) ||
       credits_ + header.credits > peer_window_.credits) {
-    fail(malformed);
+    fail(malformed_message);
     return false;
   }
   if (phase_ == phase::accepted) {
@@ -238,11 +236,12 @@ void connection::on_other_message(const message_header& header, bytes rest) noex
   } else if (kind == message_kind::goodbye) {
     peer_left_ = true;
   } else if (kind != message_kind::credits && kind != message_kind::greeting) {
-    fail(malformed);
+    fail(malformed_message);
   }
 }
 
-// Windows follow use: one that runs out grows fourfold, and one that lies idle is given back.
+// Credit windows follow use: one that runs out grows fourfold, and one that lies idle is given
+// back.
 
 void connection::widen() noexcept {
   if (widening_ != 0 || phase_ != phase::open) return;
@@ -251,9 +250,7 @@ void connection::widen() noexcept {
   widening_ = device_.lend(wanted - granted_.credits);
   if (widening_ == 0) return;
   unsettle();
-  if (const int result = receives_.promise(widening_); result != 0) {
-    fail(call_failure("ibv_post_recv", error_number(result)));
-  }
+  if (const int result = receives_.promise(widening_); result != 0) on_failed_repost(result);
 }
 
 /// Credits that the peer still owes follow in the next sweep.

@@ -241,29 +241,29 @@ class connection final : public channel, public list_hook, public send_queue::li
   phase phase_ = phase::connecting;
   errand greeting_ = errand::none;
   errand farewell_ = errand::none;
-  bool heard_ = false;
+  bool heard_ = false;  // A message of the peer's has arrived.
   bool opened_ = false;
   bool used_ = false;  // It has taken a frame.
   use reliance_ = use::stripes;
   bool peer_left_ = false;
   bool peer_awake_ = false;
-  bool overdue_ = false;
-  bool pulse_ = false;
+  bool overdue_ = false;  // Accesses no longer wait for it to open.
+  bool pulse_ = false;    // Traffic since the last sweep has shown that the peer lives.
   bool sent_lately_ = false;
   unsigned setbacks_ = 0;
 
   // What the peer may send.
-  window first_;
-  window granted_;
+  credit_window first_;
+  credit_window granted_;
   unsigned widening_ = 0;  // Posted, but not yet granted.
   unsigned credits_owed_ = 0;
-  bool promised_ = false;
+  bool promised_ = false;  // The buffers for `first_` are in `receives_`.
   receive_queue own_receives_;
   receive_queue& receives_;
 
   // What this side may send.
-  window peer_window_;
-  window kept_when_idle_;
+  credit_window peer_window_;
+  credit_window kept_when_idle_;
   unsigned credits_ = 0;
   std::size_t queued_ = 0;  // Frames that the sink does not yet know to be committed.
   // The latest polls after which the sends may be a burst, and are known not to be.

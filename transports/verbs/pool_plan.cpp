@@ -45,7 +45,7 @@ void size_queues(pool_plan& plan, const demand& wanted, const ibv_device_attr& d
 
 void set_bounds(pool_plan& plan, const demand& wanted, const ibv_device_attr& device) noexcept {
   plan.ample_bytes = std::max(wanted.pin_limit / 2, plan.first_bytes());
-  // Half of what is left may make windows deep. The other half is for peers yet to come.
+  // Half of what is left may widen credit windows. The other half is for peers yet to come.
   const std::size_t spare = std::min(plan.receives - plan.repost_batch - plan.prepaid_buffers(),
                                      (plan.ample_bytes - plan.first_bytes()) / plan.buffer_size);
   plan.lendable = std::min(most_lent, spare / 2);

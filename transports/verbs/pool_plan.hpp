@@ -42,11 +42,11 @@ struct pool_plan {
   std::size_t receives = 0;      // The most that can be posted.
   std::size_t repost_batch = 0;  // So many receives may wait to be posted together.
 
-  window first{4};
-  window widest{128};
+  credit_window first{4};
+  credit_window widest{128};
   /// The buffers of so many peers are pinned at start-up, and nothing else may have them.
   std::size_t prepaid_peers = 0;
-  /// The buffers that all windows together may have beyond their first.
+  /// The buffers that all credit windows together may have beyond their first.
   std::size_t lendable = 0;
 
   /// Once ample_bytes are in use, new peers get one credit; at most_bytes, no connection.

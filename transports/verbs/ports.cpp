@@ -1,26 +1,25 @@
 #include "ports.hpp"
 
-#include <dirent.h>
 #include <endian.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <tuple>
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace onward::detail::verbs {
 namespace {
 
 /// The name of a device that the kernel has, or nothing.
 std::string any_kernel_device() {
-  const owned<DIR> directory(::opendir("/sys/class/infiniband"), {::closedir});
-  while (const dirent* entry = directory ? ::readdir(directory.get()) : nullptr) {
-    if (entry->d_name[0] != '.') return entry->d_name;
-  }
-  return {};
+  std::error_code missing;
+  const std::filesystem::directory_iterator first("/sys/class/infiniband", missing);
+  return first != std::filesystem::directory_iterator() ? first->path().filename().string() : "";
 }
 
 std::vector<gid> read_gids(const library& api, const port& at, std::size_t device_total) {
@@ -167,13 +166,14 @@ port restricted(port candidate, const options& wanted) {
       candidate.limits.max_srq > 0 && wanted.shared_queue.value_or(candidate.kind != fabric::iwarp);
   if (!candidate.problem.empty() || candidate.kind == fabric::iwarp) return candidate;
   if (wanted.gid_index) {
-    std::string others;
-    for (const gid& entry : candidate.gids) others += ", " + describe(entry);
+    std::vector<std::string> others(candidate.gids.size());
+    std::ranges::transform(candidate.gids, others.begin(),
+                           [](const gid& entry) { return describe(entry); });
     std::erase_if(candidate.gids,
                   [&](const gid& entry) { return entry.index != wanted.gid_index; });
     if (candidate.gids.empty()) {
-      candidate.problem = "there is no GID " + std::to_string(*wanted.gid_index) +
-                          "; set ONWARD_VERBS_GID to one of" + others.substr(1);
+      candidate.problem = fmt::format("there is no GID {}; set ONWARD_VERBS_GID to one of {}",
+                                      *wanted.gid_index, fmt::join(others, ", "));
     }
   }
   keep_best_gids(candidate.gids);
@@ -281,28 +281,29 @@ std::vector<port> find_ports() {
 
 std::vector<port> choose_ports(const std::vector<port>& ports, const options& wanted) {
   std::vector<port> usable;
-  std::string problems;
-  std::string others;
+  std::vector<std::string> problems;
+  std::vector<std::string> others;
   for (const port& each : ports) {
     const auto names_it = [&](const port_name& name) {
       return name.device == each.device &&
              (name.number == 0 || each.number == 0 || name.number == each.number);
     };
     if (!wanted.ports.empty() && std::ranges::none_of(wanted.ports, names_it)) {
-      others += ", " + each.name();
+      others.push_back(each.name());
       continue;
     }
     port candidate = restricted(each, wanted);
     if (!candidate.problem.empty()) {
-      problems += ". " + candidate.name() + ": " + candidate.problem;
+      problems.push_back(candidate.name() + ": " + candidate.problem);
     } else {
       usable.push_back(std::move(candidate));
     }
   }
   if (!usable.empty()) return best_of(std::move(usable), wanted.pin_limit);
-  if (!problems.empty()) throw unusable(problems.substr(2));
+  if (!problems.empty()) throw unusable(fmt::format("{}", fmt::join(problems, ". ")));
   if (!others.empty()) {
-    throw unusable("no port fits ONWARD_VERBS_DEVICE; set it to one of" + others.substr(1));
+    throw unusable(fmt::format("no port fits ONWARD_VERBS_DEVICE; set it to one of {}",
+                               fmt::join(others, ", ")));
   }
   throw unusable(wanted.ports.empty()
                      ? "there is no RDMA device; load its driver"

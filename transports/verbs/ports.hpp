@@ -20,7 +20,7 @@ struct partition_entry {
 };
 
 struct port {
-  std::shared_ptr<ibv_context> context;  // Shared by a device's ports; null if it did not open.
+  std::shared_ptr<ibv_context> context;  // Shared by copies of this; null if it did not open.
   std::string device;
   std::uint8_t number = 0;
   fabric kind = fabric::infiniband;

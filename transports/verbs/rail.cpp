@@ -62,7 +62,7 @@ void rail::on_bad_receive(const ibv_wc& done) noexcept {
     fail_all("ibv_post_srq_recv failed");
   }
   fail_user_of(done.qp_num, done.status == IBV_WC_SUCCESS
-                                ? "it sent a malformed message"
+                                ? malformed_message
                                 : fmt::format("a receive ended with \"{}\"",
                                               device_.api().wc_status_str(done.status)));
 }
@@ -109,6 +109,7 @@ bool rail::tick(frame_sink* sink, duration now) noexcept {
   device_.cache().forget_changed();
   any |= repeat_requests(now);
   if (now >= next_sweep_) {
+    // Less than the period, so that a sleeper's alarm never comes just too soon.
     next_sweep_ = now + sweep_period / 2;
     for (connection& each : connections_) each.sweep();
   }

@@ -5,6 +5,8 @@
 // since this side last made one. After a few such rounds, the path is at fault. A rail whose
 // other connections are opening may be dropping requests for lack of room, so it sits a round out.
 
+#include <sodium/utils.h>
+
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -22,9 +24,7 @@ constexpr duration access_patience = std::chrono::seconds(10);
 constexpr duration unanswered_note = std::chrono::seconds(60);
 
 bool same_secret(const job_secret& a, const job_secret& b) noexcept {
-  std::byte difference{};
-  for (std::size_t i = 0; i < a.size(); ++i) difference |= a[i] ^ b[i];
-  return difference == std::byte{};
+  return ::sodium_memcmp(a.data(), b.data(), a.size()) == 0;
 }
 
 }  // namespace

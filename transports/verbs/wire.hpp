@@ -20,6 +20,8 @@ enum class message_kind : std::uint8_t {
   goodbye,
 };
 
+inline constexpr const char* malformed_message = "it sent a malformed message";
+
 /// Starts every send. The head and the body follow.
 struct message_header {
   std::uint8_t head_size;
@@ -45,7 +47,7 @@ static_assert(max_overhead == 64, "a receive buffer is a whole number of cache l
 ///
 /// That holds while the window changes, because the receiver's idea of it is never the smaller:
 /// it widens before the sender hears of that, and narrows afterwards.
-struct window {
+struct credit_window {
   std::uint8_t credits = 0;
 
   [[nodiscard]] constexpr unsigned threshold() const noexcept { return (credits + 1U) / 2; }
@@ -60,8 +62,8 @@ struct offer {
   std::int32_t source;
   std::int32_t target;
   std::uint32_t queue_pair;
-  window granted;
-  window kept_when_idle;  // Credits beyond these are of use to the source's other peers.
+  credit_window granted;
+  credit_window kept_when_idle;  // Credits beyond these are of use to the source's other peers.
   step kind;
   std::uint8_t unused;
 };
