@@ -34,11 +34,12 @@ static void check_failed(MPI_Group failed, int rank) {
   MPI_Group world;
   int size = 0;
   int first = 0;
+  int in_world = -1;
   MPI_Comm_group(WORLD, &world);
   MPI_Group_size(failed, &size);
   CHECK_EQ(size, 1);
-  MPI_Group_translate_ranks(failed, 1, &first, world, &size);
-  CHECK_EQ(size, rank);
+  MPI_Group_translate_ranks(failed, 1, &first, world, &in_world);
+  CHECK_EQ(in_world, rank);
   MPI_Group_free(&world);
   MPI_Group_free(&failed);
 }
@@ -115,8 +116,7 @@ static void revocation(void) {
   MPI_Comm_free(&copy);
 }
 
-/* The victim dies with a lock of one window. Another, which does not hold it, serves new origins.
- */
+/* The victim dies with a lock of one window. A window of which it is no member goes on working. */
 static void window(void) {
   MPI_Comm part;
   MPI_Win all;

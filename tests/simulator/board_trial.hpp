@@ -8,6 +8,7 @@
 
 #include <onward/collectives.hpp>
 
+#include "observe/thresholds.hpp"
 #include "simulator/cluster.hpp"
 #include "simulator/sharing_fabric.hpp"
 
@@ -77,7 +78,9 @@ class board_trial {
     for (const communicator& one : made) comms_[one.rank()] = one;
   }
   void warm_up() {
-    for (int i = 0; i < 9; ++i) start_everywhere({board_step::barrier, 0, 0});
+    for (int i = 0; i <= detail::threshold::collectives_before_board; ++i) {
+      start_everywhere({board_step::barrier, 0, 0});
+    }
     finish();
   }
   [[nodiscard]] bool done(int rank) const {

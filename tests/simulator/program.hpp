@@ -42,9 +42,6 @@ struct instruction {
   bool strided = false;
   std::vector<std::size_t> targets = {};
 
-  [[nodiscard]] bool is_collective() const noexcept {
-    return what >= action::barrier && what <= action::alltoall;
-  }
   [[nodiscard]] bool seeks_message() const noexcept {
     return what == action::receive || (what >= action::peek && what <= action::claim_and_receive);
   }

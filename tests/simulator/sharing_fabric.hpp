@@ -17,9 +17,8 @@ namespace onward::simulator {
 /// Adds memory that the ranks of a host share to a fake fabric.
 class sharing_fabric final : public fabric {
  public:
-  explicit sharing_fabric(std::uint64_t seed,
-                          const fake_options& wiring = {.max_body = 16384, .chunk_size = 16384})
-      : wires_(seed, wiring) {}
+  explicit sharing_fabric(std::uint64_t seed)
+      : wires_(seed, {.max_body = 16384, .chunk_size = 16384}) {}
 
   detail::network& join(const detail::directory& peers) override {
     detail::network& net = wires_.join(peers);
@@ -28,7 +27,6 @@ class sharing_fabric final : public fabric {
   }
   bool tick() override { return wires_.tick(); }
   [[nodiscard]] std::vector<std::string> complaints() const override { return wires_.complaints(); }
-  fake_fabric& wires() noexcept { return wires_; }
 
   int refusing_rank = -1;  ///< It can neither allocate nor map.
   std::function<void(int rank)> on_wake = [](int /*rank*/) {};

@@ -15,7 +15,7 @@ namespace {
 namespace verbs = detail::verbs;
 using detail::rights;
 
-class bare_cache : public testing::Test, private fake::medium {
+class bare_cache : public testing::Test {
  protected:
   void SetUp() override {
     if (!detail::page_watcher()) GTEST_SKIP() << "no userfaultfd, so nothing is cached";
@@ -41,14 +41,10 @@ class bare_cache : public testing::Test, private fake::medium {
 
   const std::size_t page = ::getpagesize();
   detail::mapping memory = detail::mapping::anonymous(400'000 * page);  // Never touched.
-  fake::device device{{}, 1, *this};
+  no_wires wires;
+  fake::device device{{}, 1, wires};
 
  private:
-  ibv_wc_status carry(fake::device&, const ibv_ah_attr&, fake::packet&) override {
-    return IBV_WC_RETRY_EXC_ERR;
-  }
-  void on_breach(const std::string& what) override { ADD_FAILURE() << what; }
-
   std::vector<verbs::port> ports_;
   verbs::owned<ibv_pd> domain_;
 };

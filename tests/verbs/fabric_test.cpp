@@ -30,17 +30,17 @@ host roce_host(std::vector<ibv_gid_entry> gids) {
 }
 
 /// One host's devices, joined to nothing.
-class lone_host final : private fake::medium {
+class lone_host {
  public:
   lone_host(std::initializer_list<fake::device_spec> specs) {
     std::vector<fake::device*> all;
     all.reserve(specs.size());
     for (const fake::device_spec& spec : specs) {
-      all.push_back(&devices_.emplace_back(spec, all.size() + 1, static_cast<medium&>(*this)));
+      all.push_back(&devices_.emplace_back(spec, all.size() + 1, wires_));
     }
     fake::plug_in(all);
   }
-  ~lone_host() override { fake::plug_in({}); }
+  ~lone_host() { fake::plug_in({}); }
 
   /// The name of the device that a job would use, or why there is none.
   std::string choice(const detail::verbs::options& settings = {}, int ranks = 4) {
@@ -54,11 +54,7 @@ class lone_host final : private fake::medium {
   }
 
  private:
-  ibv_wc_status carry(fake::device&, const ibv_ah_attr&, fake::packet&) override {
-    return IBV_WC_RETRY_EXC_ERR;
-  }
-  void on_breach(const std::string& what) override { ADD_FAILURE() << what; }
-
+  no_wires wires_;
   std::deque<fake::device> devices_;
 };
 

@@ -1,4 +1,4 @@
-// The five faults that started the project.
+// The five faults that docs/verbs.md lists under Tests, in its order.
 
 #include <malloc.h>
 #include <sys/mman.h>

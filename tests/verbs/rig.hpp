@@ -20,6 +20,14 @@ testing::AssertionResult mentions(std::string_view text, std::string_view part);
 
 std::string failure_of(const operation& op);
 
+/// For devices that are joined to nothing. The test fails if their rules are broken.
+struct no_wires final : fake::medium {
+  ibv_wc_status carry(fake::device&, const ibv_ah_attr&, fake::packet&) override {
+    return IBV_WC_RETRY_EXC_ERR;
+  }
+  void on_breach(const std::string& what) override { ADD_FAILURE() << what; }
+};
+
 /// A job on fake devices, and its messages. The test fails if a device's rules are broken.
 class rig {
  public:

@@ -1,4 +1,4 @@
-// What the adapter does by itself, between the calls in verbs_calls.cpp.
+// What the adapter does by itself, between the calls in verbs_calls.hpp.
 
 #include <sys/eventfd.h>
 #include <unistd.h>

@@ -77,7 +77,6 @@ struct counts {
   std::size_t work_requests = 0;
   std::size_t doorbells = 0;
   std::size_t receive_posts = 0;  // Calls.
-  std::size_t signalled = 0;
   std::size_t inlined = 0;
   std::size_t bytes_sent = 0;
   std::size_t bytes_written = 0;

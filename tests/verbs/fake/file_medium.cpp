@@ -112,7 +112,6 @@ device* device_from_environment() {
     spec.max_inline = number_from("FAKE_VERBS_INLINE", static_cast<int>(spec.max_inline));
     spec.max_qp_wr = number_from("FAKE_VERBS_DEPTH", adapter != nullptr ? spec.max_qp_wr : 16);
     spec.max_message = 8 << 20;
-    spec.state = number_from("FAKE_VERBS_DOWN", 0) != 0 ? IBV_PORT_DOWN : IBV_PORT_ACTIVE;
     return new device(spec, wires->lid(), *wires);
   }();
   return only;

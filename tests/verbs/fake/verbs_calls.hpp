@@ -403,7 +403,6 @@ struct verbs_calls {
     }
     counts& counted = owner.counted;
     ++counted.work_requests;
-    counted.signalled += next.signalled ? 1 : 0;
     counted.inlined += is_inline ? 1 : 0;
     counted.fetches += fetches(request.opcode) ? 1 : 0;
     counted.bytes_sent += request.opcode == IBV_WR_SEND ? size : 0;
@@ -419,8 +418,8 @@ struct verbs_calls {
       if (denied || !accept_send(owner, *static_cast<queue_pair*>(queue), *request)) {
         *bad = request;
         errno = 0;
-        return owner.spec.negates_errors ? -ENOMEM
-                                         : ENOMEM;  // mlx5 says that for a full queue too.
+        // mlx5 says that for a full queue too.
+        return owner.spec.negates_errors ? -ENOMEM : ENOMEM;
       }
     }
     owner.medium_.on_doorbell(owner);
