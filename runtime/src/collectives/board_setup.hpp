@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "collectives/collective.hpp"
 
 namespace onward::detail {

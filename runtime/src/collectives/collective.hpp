@@ -191,7 +191,7 @@ class collective : public pending_collective {
 
   static collective_state& intact_state(const communicator& comm, collective_kind kind) {
     const communicator_state& whole = state_of(comm);
-    if (whole.is_broken()) whole.require_intact(name_of(kind));
+    if (whole.is_broken()) throw whole.breakage(name_of(kind));
     return whole.collectives ? *whole.collectives : state_for_collectives(comm);
   }
   [[nodiscard]] int tag() const noexcept;

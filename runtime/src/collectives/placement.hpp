@@ -105,9 +105,8 @@ class placement {
   bool in_blocks_ = true;
   int leaves_within_host_ = 1;
   std::shared_ptr<overview> overview_;  // It holds these two.
-  std::span<const int>
-      leaders_;                 // The first rank of each host, in the order of the hosts' numbers.
-  std::span<const int> local_;  // The ranks of this host.
+  std::span<const int> leaders_;        // The first rank of each host, by the hosts' numbers.
+  std::span<const int> local_;          // The ranks of this host.
 };
 
 }  // namespace onward::detail
