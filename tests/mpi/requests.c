@@ -179,15 +179,17 @@ static void messages_during_a_search(void) {
     post_receives();
     MPI_Barrier(MPI_COMM_WORLD);
     for (int tag = many / 2; tag < many; ++tag) send_tag(tag);
-    int latest = 0;
     for (int done = many / 2, count = 1, indices[many]; done < many; done += count) {
+      int oldest = many / 2;
+      while (pending[oldest] == MPI_REQUEST_NULL) ++oldest;
+      /* Lets several arrive unseen, for one poll to complete. */
+      for (const double start = MPI_Wtime(); round % 2 == 1 && MPI_Wtime() < start + 2e-4;)
+        continue;
       if (round % 2 == 0) MPI_Waitany(many, pending, indices, statuses);
       if (round % 2 == 1) MPI_Waitsome(many, pending, &count, indices, statuses);
       for (int i = 0; i < count; ++i) check_completed(indices[i], &statuses[i]);
-      if (round % 2 == 0) continue;
-      /* These came before one that the last call gave, and so before this call. */
-      for (int i = many / 2; i < latest; ++i) CHECK(pending[i] == MPI_REQUEST_NULL);
-      latest = indices[count - 1];
+      /* They come in order, so whichever ended the wait, the oldest had come by then. */
+      if (round % 2 == 1) CHECK_EQ(indices[0], oldest);
     }
     MPI_Barrier(MPI_COMM_WORLD);
     for (int tag = 0; tag < many / 2; ++tag) send_tag(tag);
