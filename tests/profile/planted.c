@@ -62,6 +62,12 @@ static void serial_section(void) {
   }
 }
 
+static void each_by_itself(void) {
+  static char in[1 << 24], out[sizeof in];
+  work(world_rank == 1 ? 100 : 0);
+  MPI_Allreduce(in, out, sizeof in, MPI_BYTE, MPI_BOR, MPI_COMM_SELF);
+}
+
 static void flood(void) {
   for (int i = 0; i < 200000; ++i) {
     if (world_rank == 0) MPI_Send(&value, 1, MPI_INT, 1, 0, WORLD); /* [flood] */
@@ -133,7 +139,7 @@ static const struct scenario scenarios[] = {
     SCENARIO(survives_a_signal), SCENARIO(late_in_a_chain), SCENARIO(late_for_tests),
     SCENARIO(serial_section),    SCENARIO(flood),           SCENARIO(every_kind),
     SCENARIO(through_a_tool),    SCENARIO(deadlock),        SCENARIO(aborts),
-    SCENARIO(endless),
+    SCENARIO(endless),           SCENARIO(each_by_itself),
 };
 
 int main(int argc, char** argv) {

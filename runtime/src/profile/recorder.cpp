@@ -286,6 +286,8 @@ profiled_call::~profiled_call() {
 void profiled_call::meets(const communicator& comm, int needed) noexcept {
   if (!recorded_) return;
   communicator_state& state = state_of(comm);
+  // Every rank's self communicator has the same context, but they do not meet.
+  if (state.context == self_context) return;
   const std::uint64_t hash = mix(mix(0, state.context), ++state.profiled_collectives);
   const bool is_rank = needed >= 0 && needed < state.peer_count;
   profile::recorder::current()->meet(*this, static_cast<std::uint32_t>(hash >> 32U) | 1U,
