@@ -121,7 +121,7 @@ void protocol::hand_over(const incoming& message, bytes data, arrival* held) noe
   }
   if (held != nullptr) return unmatched_.restore(*held);
   if (careful_ && is_for_nobody(message)) return free_credit(peer(message.peer), message.size);
-  if (unmatched_.size() == limits_.max_unmatched) {
+  if (unmatched_.size() >= limits_.max_unmatched) {
     engine_.on_fatal("more than " + std::to_string(limits_.max_unmatched) +
                      " messages wait here for a receive, the latest from rank " +
                      std::to_string(index_of(message.peer)) + " with tag " +
