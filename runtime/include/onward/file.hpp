@@ -61,7 +61,8 @@ class ONWARD_API [[nodiscard]] file_transfer final : public operation {
 /// code, and a collective call then throws on every rank.
 class ONWARD_API file {
  public:
-  /// Collective. `flags` are those of open(2), and the same on every rank.
+  /// Collective. `flags` are those of open(2), and the same on every rank. With O_APPEND, Linux
+  /// appends each write whatever its position.
   file(const communicator& comm, const std::string& path, int flags, unsigned permissions = 0666,
        call_site site = call_site::here());
   ~file();
