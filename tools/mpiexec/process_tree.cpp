@@ -58,7 +58,7 @@ rlimit raise_descriptor_limit() {
   ::sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
   ::setpgid(0, 0);
-  ::prctl(PR_SET_NAME, "onward-guard");
+  ::prctl(PR_SET_NAME, detail::pmi::guard_name);
   ::dup2(line, STDIN_FILENO);
   if (::close_range(STDOUT_FILENO, UINT_MAX, 0) != 0) {
     for (int fd = STDOUT_FILENO; fd <= line + 1; ++fd) ::close(fd);
@@ -184,7 +184,10 @@ void process_tree::become_rank(const spawn_request& request, char** arguments,
           "pass descriptors to", request.path);
   require(request.directory.empty() || ::chdir(request.directory.c_str()) == 0, "enter",
           request.directory);
-  require(request.cpus.empty() || bind_to_cpus(request.cpus), "set the CPUs of", request.path);
+  if (!request.cpus.empty()) {
+    const std::string list = describe_cpus(request.cpus);
+    require(bind_to_cpus(request.cpus), "bind a rank to the CPUs", list);
+  }
   ::setrlimit(RLIMIT_NOFILE, &descriptor_limit_);
   ::sigprocmask(SIG_SETMASK, &signal_mask_, nullptr);
   ::execvpe(request.path.c_str(), arguments, environment);
@@ -196,8 +199,10 @@ void process_tree::confirm_spawns() {
   spawn_errors_.write.reset();
   spawn_error error{};
   if (::read(spawn_errors_.read.get(), &error, sizeof error) != sizeof error) return;
+  const char* cure =
+      error.code == ENOENT ? "; check its first line, also for a Windows line end" : "";
   throw failure("cannot " + std::string(error.action.data()) + " on " + this_host() + ": " +
-                    std::strerror(error.code),
+                    std::strerror(error.code) + cure,
                 exit_status::cannot_execute);
 }
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <stdexcept>
 
 #include "process/launch_wire.hpp"
@@ -64,6 +65,16 @@ void warn_if_one_of_many() {
                    each.starter, each.cure);
     }
     return;
+  }
+  // With no variable left, the process group still shows that mpiexec started this program.
+  std::string leader;
+  std::ifstream("/proc/" + std::to_string(::getpgrp()) + "/comm") >> leader;
+  if (leader == pmi::guard_name && number("PMI_SIZE") < 0) {
+    std::fputs(
+        "onward: mpiexec started this program, but a wrapper has removed the PMI_* variables, so "
+        "it "
+        "runs as a job of one rank; have the wrapper pass its environment on\n",
+        stderr);
   }
 }
 

@@ -23,6 +23,8 @@ inline constexpr std::size_t longest_name = 4096;
 
 /// The abstract socket where Onward's mpiexec awaits a rank whose PMI_FD a wrapper has closed.
 inline constexpr const char* door_variable = "PMI_ONWARD_SOCKET";
+/// The process that leads the process group of mpiexec's ranks.
+inline constexpr const char* guard_name = "onward-guard";
 
 inline std::optional<int> to_int(std::string_view text) {
   int value = 0;
