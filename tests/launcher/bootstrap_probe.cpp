@@ -66,6 +66,8 @@ int run(int actor, const std::string& action) {
     std::printf("last words");
     job->abort(number, "");
   }
+  // PRRTE can deadlock if it ends ranks that are in a fence.
+  if (action.starts_with("abort") && job->name() == "PMIx") ::pause();
   if (wants("exit")) std::exit(number);
   if (wants("raise")) std::raise(number);
   if (wants("wait")) {
