@@ -21,7 +21,7 @@ install(FILES ${PROJECT_BINARY_DIR}/installed/env.sh DESTINATION share/onward)
 configure_file(${packaging}/modulefile.in share/modulefiles/onward/${PROJECT_VERSION} @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/share/modulefiles/onward/${PROJECT_VERSION}
         DESTINATION share/modulefiles/onward)
-foreach(command mpiexec mpirun onward)
+foreach(command mpiexec mpirun mpiexec.hydra onward)
   install(FILES ${packaging}/completion.bash DESTINATION share/bash-completion/completions
           RENAME ${command})
 endforeach()
@@ -40,8 +40,10 @@ endfunction()
 if(NOT CMAKE_CROSSCOMPILING AND NOT ONWARD_SANITIZE)
   onward_add_manual_page(mpiexec mpiexec --help-all)
   onward_add_manual_page(onward onward_tool --help)
-  install(FILES ${PROJECT_BINARY_DIR}/share/man/man1/mpiexec.1 DESTINATION share/man/man1
-          RENAME mpirun.1)
+  foreach(alias mpirun mpiexec.hydra)
+    install(FILES ${PROJECT_BINARY_DIR}/share/man/man1/mpiexec.1 DESTINATION share/man/man1
+            RENAME ${alias}.1)
+  endforeach()
 endif()
 
 # Under /opt, so that its mpicc and mpiexec neither replace nor shadow the system's.

@@ -8,7 +8,7 @@ _onward_mpiexec() {
   case ${COMP_WORDS[COMP_CWORD]}:${COMP_WORDS[COMP_CWORD - 1]} in
     -*)
       local flags
-      flags=$("$1" --help | grep '^  -' | grep -oE ' -[-a-zA-Z]+')
+      flags=$("$1" --help | grep '^  -' | grep -oE ' -[-_a-zA-Z]+')
       [[ ${COMP_WORDS[COMP_CWORD]} != --* ]] || flags=${flags// -/ --}
       _onward_offer -W "$flags"
       ;;

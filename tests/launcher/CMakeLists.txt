@@ -1,4 +1,5 @@
-add_executable(launcher_tests host_file_test.cpp option_table_test.cpp options_test.cpp)
+add_executable(launcher_tests command_line_test.cpp host_file_test.cpp option_table_test.cpp
+                              options_test.cpp)
 target_link_libraries(launcher_tests PRIVATE onward_mpiexec_parts GTest::gtest_main)
 add_test(NAME launcher.parsers COMMAND launcher_tests)
 set_tests_properties(launcher.parsers PROPERTIES TIMEOUT 60)

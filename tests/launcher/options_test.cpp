@@ -189,6 +189,13 @@ TEST(binding, follows_the_kernels_numbers) {
   for (const auto& [line, cpus] : cases) EXPECT_EQ(bound(line, host), cpus) << line;
 }
 
+TEST(binding, gives_each_rank_a_domain_of_its_own) {
+  const std::string line = "-n 4 -genv I_MPI_PIN_DOMAIN numa -genv I_MPI_PIN_ORDER ";
+  const char* host = "pack:2 numa:2 core:2 pu:1";
+  EXPECT_EQ(bound(line + "bunch p", host), "0-1 2-3 4-5 6-7");
+  EXPECT_EQ(bound(line + "scatter p", host), "0-1 4-5 2-3 6-7");
+}
+
 TEST(binding, has_no_limit_on_cpus) {
   EXPECT_EQ(bound("-n 2 p", "pack:2 core:600 pu:2"), "0-1199 1200-2399");
 }

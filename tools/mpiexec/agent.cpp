@@ -257,8 +257,7 @@ void agent::take(const orders::find_places& what) {
   reports::places found;
   for (const auto& [number, job] : jobs_) {
     for (const rank_process& each : job.ranks) {
-      if (each.pid == 0 || number != what.through.job || each.id.rank != what.through.rank)
-        continue;
+      if (each.pid == 0 || each.id != what.through) continue;
       // The shell finds the tool beside this program, so that no path needs quoting.
       const std::string command = fmt::format(
           R"sh(env --default-signal timeout --signal=KILL 10 "$(dirname "$(readlink /proc/{}/exe)")/onward" )sh"

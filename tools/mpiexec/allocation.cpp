@@ -18,7 +18,11 @@ host_list slurm_hosts() {
     throw failure("scontrol could not list the nodes " + quote(nodes) +
                   "; put Slurm's commands on PATH, or name the hosts with -host");
   }
-  return parse_slurm_hosts(split(*names, ",\n"), variable("SLURM_TASKS_PER_NODE"));
+  // In a step on some of the nodes, such as a shell's, the counts of tasks are the step's.
+  const std::string step = variable("SLURM_STEP_NODELIST");
+  const bool in_part = !step.empty() && step != nodes;
+  return parse_slurm_hosts(split(*names, ",\n"),
+                           variable(in_part ? "SLURM_JOB_CPUS_PER_NODE" : "SLURM_TASKS_PER_NODE"));
 }
 
 // LSB_MCPU_HOSTS reads "a 4 b 4", and LSB_HOSTS names a host once for each slot.

@@ -97,7 +97,7 @@ std::vector<const cpu_list*> host_binder::least_used(const topology& part, const
   for (const cpu_list& object : part.at(how.object)) {
     if (!overlap(object, region)) continue;
     // A larger object is filled, a rank to a core, before the next is begun.
-    const bool fills = !is_exclusive(how.object) && how.count == 1;
+    const bool fills = !is_exclusive(how.object) && how.count == 1 && !how.one_each;
     const int cores = static_cast<int>(object.size() / part.at(level::core)[0].size());
     candidates.emplace_back(load_of(object, how.object) / (fills ? std::max(cores, 1) : 1),
                             &object);
@@ -163,7 +163,7 @@ std::vector<int> host_binder::add(const layout& wanted, int count) {
     }
     objects.push_back(static_cast<int>(region));
 
-    if (how.to == binding::way::share) sharers_.push_back(cpus_.size());
+    if (how.to == binding::way::share) sharers_.emplace_back(region, cpus_.size());
     cpu_list& cpus = cpus_.emplace_back();
     if (how.to == binding::way::all) cpus = part.at(level::host)[0];
     if (how.to == binding::way::lists) cpus = how.lists[next_list++ % how.lists.size()];
@@ -209,12 +209,13 @@ void host_binder::add(const layout& wanted, const std::vector<core_range>& cores
 // No rank competes with another, and spare cores go to each rank's progress thread and to the
 // program's own threads.
 void host_binder::share_out() {
+  std::ranges::sort(sharers_);
   std::vector<cpu_list> cores = host_.at(level::core);
   std::erase_if(cores, [this](const cpu_list& core) { return load_of(core, level::core) > 0; });
   for (std::size_t i = 0; i < sharers_.size(); ++i) {
     const std::size_t first = i * cores.size() / sharers_.size();
     for (std::size_t k = 0; k < cores.size() / sharers_.size(); ++k) {
-      add_cpus(cpus_[sharers_[i]], cores[first + k]);
+      add_cpus(cpus_[sharers_[i].second], cores[first + k]);
     }
   }
 }

@@ -44,8 +44,8 @@ class host_binder {
   std::string name_;
   const topology& host_;
   std::vector<cpu_list> cpus_;
-  std::vector<std::size_t> sharers_;
-  std::map<std::pair<level, int>, int> loads_;  // By an object's level and first CPU.
+  std::vector<std::pair<std::size_t, std::size_t>> sharers_;  // Each one's object and index.
+  std::map<std::pair<level, int>, int> loads_;                // By an object's level and first CPU.
   std::map<level, std::size_t> turns_;
   std::map<std::vector<cpu_list>, std::size_t> list_turns_;  // Programs may share their lists.
   std::set<std::string> notes_;

@@ -86,6 +86,11 @@ rank_command::rank_command(const program& what, const run_settings& settings) {
     variables_["PWD"] = real_path(what.directory);
   }
   if (!settings.prefix.empty()) prepend("PATH", settings.prefix + "/bin");
+  // An outer mpiexec, env.sh or the module may have set a redirection up.
+  words auditors = split(variables_["LD_AUDIT"], ":");
+  std::erase_if(auditors, [](const std::string& each) { return each.ends_with(redirect_module); });
+  variables_["LD_AUDIT"] = join(auditors, ":");
+  if (auditors.empty()) variables_.erase("LD_AUDIT");
   if (settings.redirect_mpi) {
     redirect_mpi_libraries(settings.prefix.empty() ? own_prefix() : settings.prefix);
   }
@@ -106,10 +111,7 @@ void rank_command::redirect_mpi_libraries(const std::string& prefix) {
                       "; install all of Onward, in a path without ':', or pass --no-redirect",
                   exit_status::failed);
   }
-  words modules = split(variables_["LD_AUDIT"], ":");
-  std::erase_if(modules, [](const std::string& each) { return each.ends_with(redirect_module); });
-  modules.insert(modules.begin(), prefix + redirect_module);
-  variables_["LD_AUDIT"] = join(modules, ":");
+  prepend("LD_AUDIT", prefix + redirect_module);
 
   // An auditor makes glibc size static thread-local storage before it has seen the libraries.
   // Every thread's stack holds the reserve, so the least legal one limits it.

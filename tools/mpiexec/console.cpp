@@ -70,6 +70,7 @@ void output_sink::flush() {
 }
 
 console::console(const output_style& style) : style_(style) {
+  if (!style.out_file.empty() || !style.err_file.empty()) started_ = time_stamp();
   struct stat out {};
   struct stat err {};
   const bool same_file = ::fstat(STDOUT_FILENO, &out) == 0 && ::fstat(STDERR_FILENO, &err) == 0 &&
@@ -78,7 +79,7 @@ console::console(const output_style& style) : style_(style) {
   if (!same_file) sinks_.emplace_back(STDERR_FILENO);
 }
 
-std::string console::expand(std::string_view pattern, rank_id id) const {
+std::string console::expand(std::string_view pattern, rank_id id, bool for_file) const {
   std::string text;
   for (std::size_t i = 0; i < pattern.size(); ++i) {
     if (pattern[i] != '%' || i + 1 == pattern.size()) {
@@ -110,7 +111,7 @@ std::string console::expand(std::string_view pattern, rank_id id) const {
         text += std::to_string(host);
         break;
       case 't':
-        text += time_stamp();
+        text += for_file ? started_ : time_stamp();
         break;
       case '%':
         text += '%';
@@ -122,7 +123,8 @@ std::string console::expand(std::string_view pattern, rank_id id) const {
   return text;
 }
 
-output_sink& console::open(const std::string& path) {
+output_sink& console::open(std::string_view pattern, rank_id id) {
+  const std::string path = std::filesystem::path(expand(pattern, id, true)).lexically_normal();
   if (const auto found = files_.find(path); found != files_.end()) return found->second.sink;
   std::error_code ignored;
   std::filesystem::create_directories(std::filesystem::path(path).parent_path(), ignored);
@@ -133,27 +135,27 @@ output_sink& console::open(const std::string& path) {
 
 void console::add_job(int job, const job_plan& plan) {
   if (style_.label.empty() && !style_.time_stamps && style_.out_file.empty() &&
-      style_.err_file.empty())
+      style_.err_file.empty()) {
     return;
+  }
   plans_.insert_or_assign(job, plan);
   for (int rank = 0; rank < std::ssize(plan.seats); ++rank) {
-    if (!style_.out_file.empty()) open(expand(style_.out_file, {job, rank}));
-    if (!style_.err_file.empty() && !style_.merge_errors) {
-      open(expand(style_.err_file, {job, rank}));
-    }
+    if (!style_.out_file.empty()) open(style_.out_file, {job, rank});
+    if (!style_.err_file.empty() && !style_.merge_errors) open(style_.err_file, {job, rank});
   }
 }
 
 void console::write(const reports::output& piece) {
   const bool errors = piece.errors && !style_.merge_errors;
-  const std::string label = expand((style_.time_stamps ? "[%t] " : "") + style_.label, piece.from);
+  const std::string label =
+      expand((style_.time_stamps ? "[%t] " : "") + style_.label, piece.from, false);
   const output_sink::author from{piece.from, piece.errors};
   const std::string& pattern = errors ? style_.err_file : style_.out_file;
   if (pattern.empty() || !style_.files_only) {
     (errors ? sinks_.back() : sinks_.front()).write(from, label, piece.text);
   }
   if (pattern.empty() || file_error_ != 0) return;
-  output_sink& sink = open(expand(pattern, piece.from));
+  output_sink& sink = open(pattern, piece.from);
   sink.write(from, label, piece.text);
   while (sink.queued() > 0) sink.flush();
   file_error_ = sink.error();

@@ -42,7 +42,7 @@ class output_sink {
 
 /// In a label's or a file's pattern, %r is the rank and %R the same padded with zeros, %g the job
 /// from 0 and %j from 1, %l the rank after any spawned job's number, %h the host and %p its number,
-/// and %t the time.
+/// and %t the time, which in a file's name is that of the start.
 class console {
  public:
   explicit console(const output_style& style);
@@ -72,10 +72,11 @@ class console {
     output_sink sink;
   };
 
-  [[nodiscard]] std::string expand(std::string_view pattern, rank_id id) const;
-  output_sink& open(const std::string& path);
+  [[nodiscard]] std::string expand(std::string_view pattern, rank_id id, bool for_file) const;
+  output_sink& open(std::string_view pattern, rank_id id);
 
   const output_style& style_;
+  std::string started_;
   std::deque<output_sink> sinks_;
   std::map<int, job_plan> plans_;  // Only if the style has a pattern.
   std::map<std::string, file> files_;

@@ -19,14 +19,13 @@ std::string find_on_path(const std::string& name) {
 }
 
 // Onward's own mpiexec goes by that name too.
-std::string find_hydra() {
+std::string find_hydra(const options& job) {
   for (const std::string& path : find_executables("mpiexec.hydra", variable("PATH"))) {
     if (!holds_onward(path.substr(0, path.rfind('/')) + "/..")) return path;
   }
-  throw failure(
-      "starting ranks on other hosts needs MPICH's mpiexec.hydra on PATH; install it, "
-      "or use --engine ssh",
-      exit_status::not_found);
+  throw failure((job.engine.empty() ? "the launcher " + quote(job.launcher) : "--engine hydra") +
+                    " needs MPICH's own mpiexec.hydra on PATH; install it, or use --engine ssh",
+                exit_status::not_found);
 }
 
 // Hydra is needed only for a way of its own, such as pbs.
@@ -41,9 +40,10 @@ std::string choose_engine(const options& job) {
   return job.launcher.empty() || is_one_of(job.launcher, "ssh rsh sge lsf fork") ? "ssh" : "hydra";
 }
 
-// Open MPI's form lists alternatives: "ssh -x : rsh".
+// Open MPI's form lists alternatives: "ssh -x : rsh", or "ssh:rsh".
 words choose_shell(const options& job) {
   std::string choices = job.remote_shell;
+  if (choices.find_first_of(" \t") == std::string::npos) choices = join(split(choices, ":"), " : ");
   if (choices.empty()) {
     const std::string qrsh = variable("SGE_ROOT") + "/bin/" + variable("ARC") + "/qrsh";
     const auto inside = [&](const char* system, const char* sign) {
@@ -96,7 +96,7 @@ words slurm_command(const options& job, const words& hosts) {
 }
 
 words hydra_command(const options& job, const std::string& host) {
-  words command{find_hydra(), "-hosts", host, "-n", "1", "-genvall"};
+  words command{find_hydra(job), "-hosts", host, "-n", "1", "-genvall"};
   if (!job.launcher.empty()) append(command, {"-launcher", job.launcher});
   if (!job.remote_shell.empty() || !job.shell_arguments.empty() ||
       !job.launcher_arguments.empty()) {

@@ -92,7 +92,9 @@ host_entry parse_line(const words& line, int default_slots) {
     } else if (is_one_of(key, "user username")) {
       user += value + '@';
     } else {
-      throw failure(quote(key) + " is not known; a host takes slots=N, max_slots=N and user=NAME");
+      throw failure(quote(key) +
+                    " is not known; a host takes slots=N, max_slots=N and user=NAME. " +
+                    "Give a port with --mca plm_rsh_args, and a binding with --bind-to");
     }
   }
   const host_word host = parse_host_word(line[0], slots.has_value());

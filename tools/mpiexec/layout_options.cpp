@@ -44,7 +44,7 @@ binding by_masks(const option_use& use, std::string_view masks) {
     for (std::size_t cpu = 0; cpu < 4 * mask.size(); ++cpu) {
       const std::size_t digit = digits.find(mask[mask.size() - 1 - cpu / 4]);
       if (digit == std::string_view::npos) use.reject("masks in hexadecimal");
-      if ((digit >> cpu % 4 & 1) != 0) cpus.push_back(static_cast<int>(cpu));
+      if (((digit >> (cpu % 4)) & 1) != 0) cpus.push_back(static_cast<int>(cpu));
     }
   }
   if (how.lists.empty() || std::ranges::count(how.lists, cpu_list{}) != 0) {
@@ -240,7 +240,7 @@ void set_pin_domain(const option_use& use) {
   const bool plain =
       parts.size() == 1 || (parts.size() == 2 && is_one_of(parts[1], "compact platform scatter"));
   if (const auto object = level_named(domain); object && parts.size() == 1) {
-    use.shape.bind = {binding::way::objects, *object};
+    use.shape.bind = {.to = binding::way::objects, .object = *object, .one_each = true};
   } else if (parts.size() == 1 && domain.starts_with('[') && domain.ends_with(']')) {
     use.shape.bind = by_masks(use, domain.substr(1, domain.size() - 2));
   } else if (plain && domain == "auto") {

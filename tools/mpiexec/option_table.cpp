@@ -357,7 +357,7 @@ constexpr option_row option_rows[] = {
      "I_MPI_JOB_*SIGNAL", "", "limit the whole job with --timeout, which ends it by SIGTERM"},
 
     // What is left tunes another library's insides.
-    {noted, "[a-z]* HYDRA_* I_MPI_* MPIEXEC_*", "VALUE", ", which Onward does not have"},
+    {noted, "[a-z]* HYDRA_* I_MPI_* MPIEXEC_*", "VALUE", "; Onward has no such setting"},
 };
 // clang-format on
 

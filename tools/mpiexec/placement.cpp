@@ -32,14 +32,14 @@ words names_of(const host_list& hosts) {
 // I_MPI_PIN_ORDER, in terms of mapping and ranking. Equal shares are bunched already.
 void spread_over_sockets(layout& shape) {
   const bool scatter = shape.order == socket_order::scatter;
-  const binding::way to = shape.bind.value_or(binding{}).to;
-  if (!scatter && !(shape.order == socket_order::bunch && to == binding::way::objects)) return;
+  const binding how = shape.bind.value_or(binding{});
+  if (!scatter && !(shape.order == socket_order::bunch && how.to == binding::way::objects)) return;
   mapping map = shape.map.value_or(mapping{});
   if (map.object != level::host || map.by == mapping::way::pattern) return;
   map.object = level::package;
   shape.map = map;
   if (scatter && !shape.rank && map.by == mapping::way::slot) shape.rank = {ranking::way::slot};
-  if (to == binding::way::share) shape.bind.reset();
+  shape.bind = how;
 }
 
 std::array<int, 3> rank_order(const mapped_rank& rank, ranking::way by) {
@@ -318,7 +318,12 @@ layout layout_of(const options& job, const program_request& part) {
     if (&other == &part && (shape.map || shape.bind)) break;
     shape.inherit(other.shape);
   }
+  // A flag's PE=N outranks a setting that would leave it without effect.
+  const bool has_flag_for_cpus = !shape.bind && shape.cpus_per_rank.value_or(0) > 0;
   shape.inherit(job.default_shape);
+  if (has_flag_for_cpus && shape.bind && shape.bind->to != binding::way::objects) {
+    shape.bind.reset();
+  }
   if (shape.bind && shape.bind->count == 0) {
     const words counts = split(variable_for(job, part, "OMP_NUM_THREADS"), ",");
     shape.bind->count = counts.empty() ? 0 : to_count(counts[0]).value_or(0);

@@ -43,9 +43,12 @@ std::string literal(const std::string& path) {
 // Takes qualifiers, such as :nocopy, off the end of `item`.
 std::string without_qualifiers(const option_use& use, std::string item) {
   for (std::size_t colon = 0; (colon = item.rfind(':')) != std::string::npos; item.erase(colon)) {
-    const std::string word = lower(item.substr(colon + 1));
-    if (!is_one_of(word, "nocopy copy raw nojobid")) break;
-    if (word == "nocopy") use.job.output.files_only = true;
+    const words list = split(lower(item.substr(colon + 1)), ",");
+    const auto is_known = [](const auto& word) {
+      return is_one_of(word, "nocopy copy raw nojobid");
+    };
+    if (list.empty() || !std::ranges::all_of(list, is_known)) break;
+    if (std::ranges::count(list, "nocopy") != 0) use.job.output.files_only = true;
   }
   return item;
 }
@@ -119,7 +122,7 @@ void set_btl(const option_use& use) {
   if (exclude) return allow_all_but(use, named);
   if (!foreign.empty()) {
     use.job.notes.push_back(
-        fmt::format("ignoring {} in {} {}; Onward has sm, vader, tcp and openib",
+        fmt::format("ignoring {} in {} {}; Onward has sm, vader, tcp, openib and ofi",
                     join(foreign, ","), use.spelling, use.value()));
   }
   words allowed = known_transports();
@@ -168,7 +171,7 @@ void add_port_range(const option_use& use) {
 
 void set_output_directory(const option_use& use) {
   const std::string path = without_qualifiers(use, use.value());
-  const bool by_job = lower(use.value()).find(":nojobid", path.size()) == std::string::npos;
+  const bool by_job = lower(use.value()).find("nojobid", path.size()) == std::string::npos;
   const std::string directory = literal(path) + (by_job ? "/%j" : "") + "/rank.%R/";
   use.job.output.out_file = directory + "stdout";
   use.job.output.err_file = directory + "stderr";

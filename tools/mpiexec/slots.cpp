@@ -51,9 +51,18 @@ host_list hosts_for(const program_request& part, const options& job, const host_
 
 words cycle_through(const host_list& lines, const program_request& part, const options& job,
                     std::size_t count) {
+  // Neighbouring lines for one host count as one, so -ppn applies to them together.
+  host_list runs;
+  for (const host_entry& line : lines) {
+    if (runs.empty() || runs.back().name != line.name) {
+      runs.push_back(line);
+    } else {
+      runs.back() = merge_repeats({runs.back(), line})[0];
+    }
+  }
   words hosts;
-  for (std::size_t line = 0; hosts.size() < count && !lines.empty(); ++line) {
-    const host_entry& host = lines[line % lines.size()];
+  for (std::size_t turn = 0; hosts.size() < count && !runs.empty(); ++turn) {
+    const host_entry& host = runs[turn % runs.size()];
     hosts.insert(hosts.end(), std::max(slots_of(host, part, job), 1), host.name);
   }
   hosts.resize(std::min(hosts.size(), count));
