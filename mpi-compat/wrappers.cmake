@@ -45,6 +45,7 @@ function(onward_add_pkg_config_files more_flags)
   endforeach()
 endfunction()
 
-# Debian's names, which CMake tries too, and Open MPI's, which Meson tries before any wrapper.
-onward_add_pkg_config_files("" mpi mpi-c mpi-cxx ompi-c ompi-cxx)
+# Debian's names, which CMake tries too, and the other libraries', which Meson and some configure
+# scripts try before any wrapper.
+onward_add_pkg_config_files("" mpi mpi-c mpi-cxx mpich ompi ompi-c ompi-cxx)
 onward_add_pkg_config_files(" -I\${includedir}/modules" mpi-fort ompi-fort)
