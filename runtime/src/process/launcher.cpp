@@ -71,9 +71,8 @@ void warn_if_one_of_many() {
   std::ifstream("/proc/" + std::to_string(::getpgrp()) + "/comm") >> leader;
   if (leader == pmi::guard_name && number("PMI_SIZE") < 0) {
     std::fputs(
-        "onward: mpiexec started this program, but a wrapper has removed the PMI_* variables, so "
-        "it "
-        "runs as a job of one rank; have the wrapper pass its environment on\n",
+        "onward: mpiexec started this program, but a wrapper has removed the PMI_* variables, "
+        "so it runs as a job of one rank; have the wrapper pass its environment on\n",
         stderr);
   }
 }
