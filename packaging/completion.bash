@@ -7,7 +7,10 @@ _onward_mpiexec() {
   COMPREPLY=()
   case ${COMP_WORDS[COMP_CWORD]}:${COMP_WORDS[COMP_CWORD - 1]} in
     -*)
-      local flags
+      local flags words
+      # After the program's name, --version is the program's, and the dry run prints a placement.
+      read -ra words <<<"${COMP_LINE:0:COMP_POINT}"
+      [[ $("$1" --dry-run "${words[@]:1:${#words[@]}-2}" --version 2>/dev/null </dev/null) != rank* ]] || return 0
       flags=$("$1" --help | grep '^  -' | grep -oE ' -[-_a-zA-Z]+')
       [[ ${COMP_WORDS[COMP_CWORD]} != --* ]] || flags=${flags// -/ --}
       _onward_offer -W "$flags"
