@@ -54,6 +54,10 @@ TEST_F(command_lines, take_the_last_word_on_a_setting) {
       {"MPIEXEC_PORT_RANGE=1:2 OMPI_MCA_btl_tcp_port_min_v4=5 ONWARD_TCP_PORTS=3-4", "p", "with ;"},
       {"OMPI_MCA_rmaps_base_mapping_policy=slot:PE=2", "--map-by core -n 2 p", "seats a0-1 a2-3;"},
       {"I_MPI_PIN_PROCESSOR_LIST=4,5", "--map-by slot:PE=2 -n 2 p", "seats a0-3 a4-7;"},
+      {"OMPI_MCA_rmaps_base_mapping_policy=node:nolocal", "p", "seats a0-3 a4-7;"},
+      {"OMPI_MCA_rmaps_base_mapping_policy=node:nolocal", "--map-by slot p", "a4-7 localhost"},
+      {"OMPI_MCA_rmaps_base_mapping_policy=node", "--map-by slot:nolocal p", "seats a0-3 a4-7;"},
+      {"I_MPI_PIN_DOMAIN=2", "--map-by slot:PE=2 -n 2 p", "seats a0-3 a4-7;"},
       {"", "--mca btl ^vader,tcp,openib,uct --mca pml ucx p", "with ;"},
       {"OMPI_MCA_pml=ucx", "--mca btl tcp --mca pml ^ucx p", "with ONWARD_TRANSPORTS=tcp;"},
   });
@@ -83,8 +87,21 @@ TEST_F(command_lines, say_where_the_other_launchers_would_differ) {
       {"UCX_LOG_LEVEL=info FI_PROVIDER=efa MPICH_CC=cc", "p", "notes=;"},
       {"", "-envnone p : q", "-envnone holds for all programs"},
       {"", "--mca btl_tcp_if_include lo --mca btl_tcp_if_exclude docker0 p", "not both"},
+      {"I_MPI_OFFLOAD_PIN=0", "p", "notes=;"},
       {"I_MPI_OFFLOAD_DEVICES=0", "p", "; and unset it"},
   });
+}
+
+TEST(command_line, says_when_a_later_program_stays_on_this_host) {
+  const auto notes = [](const char* line) {
+    return place_ranks(parse_options(shell_words(line)), {{"localhost", 2}},
+                       assume_topology(synthetic_topology("pu:1")))
+        .notes;
+  };
+  EXPECT_EQ(notes("-H a,b -n 1 p : -n 1 q"),
+            words{"q runs on this host, as -host is for one program; -hosts is for all"});
+  EXPECT_EQ(notes("-n 1 p : -H a,b q"), words{});
+  EXPECT_EQ(notes("-hosts a,b -H a p : q"), words{});
 }
 
 TEST_F(command_lines, obey_the_rarer_forms) {
@@ -123,6 +140,14 @@ TEST_F(command_lines, pin_as_intel_mpi_does) {
       {"I_MPI_PIN_ORDER=scatter", "-rr -genv I_MPI_PIN_DOMAIN core p",
        "seats a0-1 localhost0-1 a4-5 l"},
       {"I_MPI_PIN_ORDER=scatter", "-hosts a -n 4 p", "seats a0-1 a4-5 a2-3 a6-7;"},
+      {"I_MPI_PIN_DOMAIN=socket:compact", "p", "seats a0-3 a4-7 l"},
+      {"I_MPI_PIN_DOMAIN=omp OMP_NUM_THREADS=2 I_MPI_PIN_CELL=core", "p", "seats a0-3 a4-7 l"},
+      {"I_MPI_PIN_DOMAIN=omp OMP_NUM_THREADS=2 I_MPI_PIN_CELL=unit", "p", "seats a0-1 a2-3 l"},
+      {"", "-binding pin=off;domain=core p", "seats a a l"},
+      {"", "-binding 'pin=1;cell=core;domain=cell;order=scatter' p", "seats a0-1 a4-5 l"},
+      {"", "-binding map=bunch;cell=unit p", "seats a0 a4 l"},
+      {"", "-binding map=7,2 p", "seats a7 a2 l"},
+      {"", "-binding map=[6,a0] p", "seats a1-2 a5,7 l"},
       // A program's variables are its own.
       {"", "-hosts a -env I_MPI_PIN 0 -n 1 p : -n 2 q", "seats a a0-3 a4-7;"},
       {"", "-hosts a -env I_MPI_PIN_PROCS 7 -n 1 p : -env I_MPI_PIN_PROCS 1,2 -n 2 q",

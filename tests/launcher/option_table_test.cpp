@@ -67,6 +67,7 @@ const std::map<std::string, example> examples = {
     {"I_MPI_PIN_PROCESSOR_LIST", {"7,2", "seats a7 a2 l"}},
     {"I_MPI_PIN_ORDER", {"scatter", "seats a0-1 a4-5 l", "I_MPI_PIN_DOMAIN=core"}},
     {"I_MPI_PIN_CELL", {"unit", "seats a0 a1 l", "-d 1"}},
+    {"I_MPI_OFFLOAD_PIN", {"1", "choose GPUs in a script"}},
     {"-membind", {"interleave:0", "start the program with numactl"}},
     {"-x", {"A=1", "with A=1;"}},
     {"-genv", {"A 1", "with A=1;"}},

@@ -35,6 +35,7 @@ TEST(options, place_ranks_in_both_dialects) {
   const std::pair<const char*, const char*> cases[] = {
       {"p", "zzz"},
       {"-n 5 p", "zzzzz"},
+      {"-n 0 p", "zzz"},
       {"--np=2 --oversubscribe --allow-run-as-root p -n 7", "zz"},
       {"-np 2 -host a,b p", "ab"},
       {"-H a:2,b,a p", "aaab"},
@@ -64,6 +65,10 @@ TEST(options, place_ranks_in_both_dialects) {
   for (const auto& [line, hosts] : cases) EXPECT_EQ(placed(line), hosts) << line;
 }
 
+TEST(options, lose_no_slot_to_the_edge_of_a_socket) {
+  EXPECT_EQ(plan_of("-H a:3 --map-by slot:PE=4 p", "pack:2 core:6 pu:1").seats.size(), 3U);
+}
+
 TEST(options, place_ranks_alike_in_a_dry_run) {
   options job = parse_options(split("-H a:9,b:9 -d 4 --bind-to hwthread -n 4 p", " "));
   job.skip_binding = true;
@@ -85,7 +90,9 @@ TEST(options, name_what_is_wrong) {
       {"", "no program"},
       {"p :", "no program"},
       {"-n", "-n must be followed by N"},
-      {"-n 0 p", "not '0'"},
+      {"-n -1 p", "not '-1'"},
+      {"-n 1 p : -n 0 q", "give 'q' a count"},
+      {"-binding pin=1;offset=2 p", "takes pin=, cell=, map="},
       {"-n ./p", "not './p'"},
       {"--frobnicate p", "unknown option '--frobnicate'"},
       {"- p", "unknown option '-'"},

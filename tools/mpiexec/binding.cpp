@@ -97,7 +97,7 @@ std::vector<const cpu_list*> host_binder::least_used(const topology& part, const
   for (const cpu_list& object : part.at(how.object)) {
     if (!overlap(object, region)) continue;
     // A larger object is filled, a rank to a core, before the next is begun.
-    const bool fills = !is_exclusive(how.object) && how.count == 1 && !how.one_each;
+    const bool fills = !is_exclusive(how.object) && how.count == 1 && !how.is_domain;
     const int cores = static_cast<int>(object.size() / part.at(level::core)[0].size());
     candidates.emplace_back(load_of(object, how.object) / (fills ? std::max(cores, 1) : 1),
                             &object);

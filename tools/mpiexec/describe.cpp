@@ -1,5 +1,7 @@
 #include "describe.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "topology.hpp"
@@ -29,6 +31,16 @@ std::string describe(const host_list& hosts) {
   std::string text;
   for (const host_entry& host : hosts) text += fmt::format("{} slots={}\n", host.name, host.slots);
   return text;
+}
+
+std::optional<std::string> describe_port_shortage(const job_plan& plan, std::size_t ports) {
+  if (ports == 0 || plan.hosts.size() < 2) return std::nullopt;
+  std::vector<std::size_t> ranks(plan.hosts.size());
+  for (const seat& each : plan.seats) ++ranks[each.host];
+  const auto most = std::ranges::max_element(ranks);
+  if (2 * *most <= ports) return std::nullopt;
+  return fmt::format("the ranks on {} may need {} TCP ports, and the range has {}; widen it",
+                     plan.hosts[most - ranks.begin()], 2 * *most, ports);
 }
 
 }  // namespace onward::mpiexec

@@ -44,8 +44,7 @@ struct binding {
   int count = 1;  // 0 for OMP_NUM_THREADS.
   std::vector<cpu_list> lists{};
   bool may_overload = false;
-  bool one_each =
-      false;  // A large object is shared only when none is free, as Intel's domains are.
+  bool is_domain = false;  // Intel's, which ranks share only when none is free.
 };
 
 /// How Intel MPI lays a host's ranks over its sockets.

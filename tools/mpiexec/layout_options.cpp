@@ -76,7 +76,7 @@ bool apply_map_qualifier(const option_use& use, const std::string& word) {
   } else if (is_one_of(word, "hwtcpus corecpus")) {
     use.shape.threads_are_cpus = word == "hwtcpus";
   } else if (word == "nolocal") {
-    use.job.skip_this_host = true;
+    use.job.skip_this_host |= use.is_flag() || !use.job.known.maps_by_flag;
   } else if (is_one_of(word, "display displaydevel")) {
     use.job.show_map = true;
   } else if (word == "displayalloc") {
@@ -89,6 +89,31 @@ bool apply_map_qualifier(const option_use& use, const std::string& word) {
   return true;
 }
 
+// Intel's -binding "pin=1;cell=core" has a word for each of the I_MPI_PIN variables.
+void set_intel_binding(const option_use& use) {
+  const std::string all = lower(use.value());
+  for (const std::string& item : split(all, "; ")) {
+    const std::string name = item.substr(0, item.find('='));
+    const std::string value = item.substr(std::min(name.size() + 1, item.size()));
+    if (name == "pin") {
+      set_pin_switch(use.with_value(value));
+    } else if (name == "cell") {
+      set_pin_cell(use.with_value(value));
+    } else if (name == "order") {
+      set_pin_order(use.with_value(value));
+    } else if (name == "domain" || (name == "map" && value.starts_with('['))) {
+      set_pin_domain(use.with_value(value == "cell" ? "1" : value));
+    } else if (name == "map" && is_one_of(value, "spread scatter bunch")) {
+      const bool by_thread = all.find("cell=unit") != std::string::npos;
+      set_pin_list(use.with_value((by_thread ? "all:" : "allcores:") + item));
+    } else if (name == "map") {
+      set_pin_list(use.with_value(value));
+    } else if (item != "offset=0") {
+      use.reject("pin=, cell=, map=, domain= and order=, with semicolons between");
+    }
+  }
+}
+
 }  // namespace
 
 void set_ranks_per_host(const option_use& use) {
@@ -97,7 +122,7 @@ void set_ranks_per_host(const option_use& use) {
     job.one_rank_for_each = word == "all" ? level::thread : level::core;
     return job.ranks_per_host.reset();
   }
-  const bool own = !job.programs.empty() && job.ranks_per_host && &use.shape == &use.part.shape;
+  const bool own = !job.programs.empty() && job.ranks_per_host && use.is_flag();
   (own ? use.part.ranks_per_host : job.ranks_per_host) = use.count();
   job.one_rank_for_each.reset();
 }
@@ -139,9 +164,10 @@ void set_mapping(const option_use& use) {
   }
   if (from_rank_file && file.empty()) use.reject("rankfile:file=PATH");
   if (from_rank_file) return read_rank_file(use.with_value(file));
-  if (!file.empty() && &use.shape != &use.part.shape) use.job.default_host_file = file;
+  if (!file.empty() && !use.is_flag()) use.job.default_host_file = file;
   if (!file.empty()) use.part.host_files.push_back(file);
   if (!map) return;
+  use.job.known.maps_by_flag |= use.is_flag();
   // A mapping that replaces another does not take that one's PE=N.
   if (!use.job.programs.empty() || use.job.default_shape.map) {
     use.shape.cpus_per_rank = use.shape.cpus_per_rank.value_or(0);
@@ -170,6 +196,9 @@ void set_ranking(const option_use& use) {
 }
 
 void set_binding(const option_use& use) {
+  if (use.name == "binding" && use.value().find('=') != std::string::npos) {
+    return set_intel_binding(use);
+  }
   const words parts = split(lower(use.value()), ":");
   const std::string unit = parts.empty() ? "" : parts[0];
   binding how{binding::way::objects};
@@ -232,6 +261,15 @@ void set_pals_binding(const option_use& use) {
   }
 }
 
+void set_pin_switch(const option_use& use) {
+  if (!use.is_on(use.value())) use.shape.bind = {binding::way::none};
+}
+
+void set_pin_cell(const option_use& use) {
+  if (!is_one_of(lower(use.value()), "core unit")) use.reject("core or unit");
+  use.shape.threads_are_cpus = lower(use.value()) == "unit";
+}
+
 // I_MPI_PIN=0 outranks the other variables, and a domain outranks a list.
 void set_pin_domain(const option_use& use) {
   if (use.shape.bind && use.shape.bind->to == binding::way::none) return;
@@ -239,14 +277,15 @@ void set_pin_domain(const option_use& use) {
   const std::string domain = parts.empty() ? "" : parts[0];
   const bool plain =
       parts.size() == 1 || (parts.size() == 2 && is_one_of(parts[1], "compact platform scatter"));
-  if (const auto object = level_named(domain); object && parts.size() == 1) {
-    use.shape.bind = {.to = binding::way::objects, .object = *object, .one_each = true};
+  if (const auto object = level_named(domain); object && plain) {
+    use.shape.bind = {.to = binding::way::objects, .object = *object, .is_domain = true};
   } else if (parts.size() == 1 && domain.starts_with('[') && domain.ends_with(']')) {
     use.shape.bind = by_masks(use, domain.substr(1, domain.size() - 2));
   } else if (plain && domain == "auto") {
     use.shape.bind = binding{};
   } else if (plain && (domain == "omp" || to_count(domain))) {
     use.shape.bind = {binding::way::objects, level::thread, to_count(domain).value_or(0)};
+    use.shape.bind->is_domain = true;
   } else {
     use.reject("auto, omp, a number, core, cache1 to cache3, numa, socket, node or [f,f0]");
   }

@@ -37,7 +37,7 @@ void only_if(in_use u, const char* choices) {
 constexpr option_row option_rows[] = {
     // Programs
     {obeyed, "-n -np -c", "N", "Start N ranks; by default, one for each slot",
-     [](in_use u) { u.part.ranks = u.count(); }},
+     [](in_use u) { u.part.ranks = u.value() == "0" ? 0 : u.count(); }},
     {obeyed, "-configfile -app", "FILE", "Read the programs from FILE, one on each line",
      [](in_use u) { u.job.program_file = u.value(); }},
     {obeyed, "-wdir -wd", "DIR", "Run this program in DIR",
@@ -137,15 +137,15 @@ constexpr option_row option_rows[] = {
      "0-3,8", "Use only these cores of each host", set_cpu_set},
     {obeyed, "-use-hwthread-cpus hwloc_base_use_hwthreads_as_cpus", "",
      "Count hardware threads in place of cores", [](in_use u) { u.shape.threads_are_cpus = true; }},
-    {obeyed, "I_MPI_PIN", "0", "Do not bind",
-     [](in_use u) { if (!u.is_on(u.value())) u.shape.bind = {bind_way::none}; }},
+    {obeyed, "I_MPI_PIN", "0", "Do not bind", set_pin_switch},
     {obeyed, "I_MPI_PIN_DOMAIN", "DOMAIN", "auto, omp, a size, an object or masks: [f,f0]",
      set_pin_domain},
     {obeyed, "I_MPI_PIN_PROCESSOR_LIST I_MPI_PIN_PROCS", "LIST",
      "A CPU for each rank of a host, or all or allcores", set_pin_list},
     {obeyed, "I_MPI_PIN_ORDER", "ORDER", "compact, bunch, range, scatter or spread", set_pin_order},
-    {obeyed, "I_MPI_PIN_CELL", "CELL", "core or unit",
-     [](in_use u) { only_if(u, "core unit"); u.shape.threads_are_cpus = lower(u.value()) == "unit"; }},
+    {obeyed, "I_MPI_PIN_CELL", "CELL", "core or unit", set_pin_cell},
+    {obeyed, "I_MPI_OFFLOAD_PIN", "0", "No rank is given a GPU",
+     [](in_use u) { if (u.is_on(u.value())) u.reject("0 (choose GPUs in a script around the program)"); }},
     {obeyed, "-membind -mem-bind HYDRA_MEMBIND hwloc_base_mem_alloc_policy "
      "hwloc_default_mem_alloc_policy", "none", "For another policy, start the program with numactl",
      [](in_use u) {
@@ -232,7 +232,7 @@ constexpr option_row option_rows[] = {
      [](in_use u) { only_if(u, "ssh slurm hydra prrte"); u.job.engine = lower(u.value()); }},
     {obeyed, "-launcher -bootstrap plm HYDRA_LAUNCHER HYDRA_BOOTSTRAP I_MPI_HYDRA_BOOTSTRAP", "NAME",
      "The same, by Hydra's names: ssh, rsh, slurm, sge, lsf, fork and others", set_launcher},
-    {obeyed, "-launcher-exec -bootstrap-exec plm_rsh_agent plm_ssh_agent orte_rsh_agent "
+    {obeyed, "-launcher-exec -bootstrap-exec -rsh -r plm_rsh_agent plm_ssh_agent orte_rsh_agent "
      "pls_rsh_agent HYDRA_LAUNCHER_EXEC HYDRA_BOOTSTRAP_EXEC I_MPI_HYDRA_BOOTSTRAP_EXEC", "PROGRAM",
      "Run PROGRAM in place of ssh", [](in_use u) { u.job.remote_shell = u.value(); }},
     {obeyed, "plm_rsh_disable_qrsh plm_ssh_disable_qrsh", "", "Use ssh under Grid Engine",
@@ -315,13 +315,14 @@ constexpr option_row option_rows[] = {
      "-disable-hostname-propagation -enable-hostname-propagation -display-comm "
      "-display-comm-finalize -no-aggregate-help *_verbose I_MPI_PIN_MODE I_MPI_PIN_RESPECT_* "
      "I_MPI_OFFLOAD_TOPOLIB I_MPI_OFFLOAD_PRINT_TOPOLOGY rmaps_base_inherit rmaps_default_inherit "
-     "hwloc_*_mem_bind_failure_action ras_base_launch_orted_on_hn", "", ""},
+     "hwloc_*_mem_bind_failure_action ras_base_launch_orted_on_hn ras_*_debug "
+     "ras_gridengine_show_jobid", "", ""},
     {noted, "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT", "", "; -ppn always outranks the allocation"},
     {noted, "UCX_NET_DEVICES UCX_TLS pml_ucx_devices pml_ucx_tls I_MPI_DEVICE I_MPI_FABRICS_LIST", "LIST",
      "; set ONWARD_TRANSPORTS, ONWARD_TCP_INTERFACES or ONWARD_VERBS_DEVICE"},
     {noted, "FI_TCP_IFACE", "NAME", ", except in libfabric; set ONWARD_TCP_INTERFACES"},
     {noted, "btl_tcp_disable_family", "N", "; choose addresses with ONWARD_TCP_INTERFACES"},
-    {noted, "-localhost -demux -topolib -personality -report-uri -report-events -tmpdir "
+    {noted, "-localhost -demux -topolib -personality -report-uri -report-events -tmpdir -totalnum -pmi "
      "-memory-alloc-kinds -stream-buffering -pmix-prefix -app-pmix-prefix -gpu-support", "VALUE", ""},
 
     {refused, "-preload-binary -preload-files -transfer -hybrid-hosts", "",

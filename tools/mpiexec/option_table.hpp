@@ -18,6 +18,7 @@ struct option_use {
   words values;
 
   [[nodiscard]] const std::string& value() const { return values.at(0); }
+  [[nodiscard]] bool is_flag() const { return &shape == &part.shape; }
   [[nodiscard]] option_use with_value(const std::string& other) const;
   [[noreturn]] void reject(const std::string& expected) const;
   [[nodiscard]] int count(std::string_view text) const;
@@ -81,6 +82,8 @@ void set_ranking(const option_use& use);
 void set_binding(const option_use& use);
 void set_cpu_set(const option_use& use);
 void set_pals_binding(const option_use& use);
+void set_pin_switch(const option_use& use);
+void set_pin_cell(const option_use& use);
 void set_pin_domain(const option_use& use);
 void set_pin_list(const option_use& use);
 void set_pin_order(const option_use& use);

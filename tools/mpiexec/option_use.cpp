@@ -28,10 +28,10 @@ bool option_use::is_on(std::string_view text) const {
 }
 
 void option_use::ignore(std::string_view reason) const {
-  const bool is_flag = spelling.starts_with('-');
-  const bool names_file = job.in_tuning_file && !is_flag;
+  const bool has_dash = spelling.starts_with('-');
+  const bool names_file = job.in_tuning_file && !has_dash;
   const std::string shown =
-      values.empty() || names_file ? "" : (is_flag ? " " : "=") + join(values, " ");
+      values.empty() || names_file ? "" : (has_dash ? " " : "=") + join(values, " ");
   const std::string note = "ignoring " + spelling + shown + std::string(reason);
   if (std::ranges::count(job.notes, note) == 0) job.notes.push_back(note);
 }

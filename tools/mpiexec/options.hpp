@@ -43,6 +43,7 @@ struct foreknowledge {
   std::map<std::string_view, source> strongest;  // By the names of a row.
   std::string pml;                               // If it is one that takes no notice of btl.
   std::string list_delimiter = ";";
+  bool maps_by_flag = false;  // Which outranks a setting's :nolocal.
   bool complete = false;
 };
 

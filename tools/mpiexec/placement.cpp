@@ -125,6 +125,11 @@ class placer {
 
     host_list hosts = hosts_for(part, job_, default_hosts_);
     if (hosts.empty()) throw failure("no host is left that has slots; name another");
+    if (part.hosts.empty() && !job_.programs[0].hosts.empty() && job_.hosts.empty() &&
+        names_of(hosts) == words{"localhost"}) {
+      notes_.push_back(part.what.arguments[0] +
+                       " runs on this host, as -host is for one program; -hosts is for all");
+    }
     const std::vector<int> objects = count_objects(hosts, map);
     std::vector<int> strides(hosts.size(), map.by == mapping::way::node ? 1 : max_ranks);
     for (std::size_t i = 0; i < hosts.size(); ++i) {
@@ -142,8 +147,7 @@ class placer {
     }
     const int width = shape.cpus_per_rank.value_or(0);
     const bool is_counted = map.by == mapping::way::pattern || job_.ranks_per_host;
-    if (width > 0 && !is_counted)
-      hosts = limited_by_cpus(hosts, shape, width, part.ranks.value_or(1));
+    if (width > 0 && !is_counted) hosts = limited_by_cpus(hosts, shape, width, part.ranks);
     const int room = free_slots(hosts, loads_);
     const int count = count_for(part, room);
     // Hydra goes round the hosts again, where Open MPI refuses.
@@ -161,13 +165,16 @@ class placer {
     }
   }
 
-  // Under PE=N, a host is full when its CPUs run out, whatever its slots. A rank straddles sockets
-  // only if the ranks fit in no other way. If they do not fit even then, the slots alone decide.
-  host_list limited_by_cpus(const host_list& hosts, const layout& shape, int width, int count) {
+  // Under PE=N, a host is full when its CPUs run out, whatever its slots. Of a given count of
+  // ranks, one straddles sockets only if they fit in no other way. Failing that, the slots alone
+  // decide.
+  host_list limited_by_cpus(const host_list& hosts, const layout& shape, int width,
+                            std::optional<int> count) {
     const std::vector<const topology*> found = survey_(names_of(hosts));
     const level mapped = shape.map.value_or(mapping{}).object;
     const bool to_regions = mapped > level::core && mapped != level::host;
     for (const level within : {to_regions ? mapped : level::package, level::host}) {
+      if (!count && within != level::host) continue;
       host_list limited = hosts;
       for (std::size_t i = 0; i < hosts.size(); ++i) {
         const std::string& name = hosts[i].name;
@@ -175,7 +182,7 @@ class placer {
                           (cpus_taken_[name] + width - 1) / width;
         limited[i].slots = std::min<long>(hosts[i].slots, loads_[name] + std::max(left, 0L));
       }
-      if (free_slots(limited, loads_) >= count) return limited;
+      if (free_slots(limited, loads_) >= count.value_or(1)) return limited;
     }
     return hosts;
   }
@@ -318,16 +325,21 @@ layout layout_of(const options& job, const program_request& part) {
     if (&other == &part && (shape.map || shape.bind)) break;
     shape.inherit(other.shape);
   }
-  // A flag's PE=N outranks a setting that would leave it without effect.
+  // A flag's PE=N outranks a setting that would leave it without effect, or count it in threads.
   const bool has_flag_for_cpus = !shape.bind && shape.cpus_per_rank.value_or(0) > 0;
   shape.inherit(job.default_shape);
-  if (has_flag_for_cpus && shape.bind && shape.bind->to != binding::way::objects) {
+  if (has_flag_for_cpus && shape.bind &&
+      (shape.bind->to != binding::way::objects || shape.bind->is_domain)) {
     shape.bind.reset();
   }
   if (shape.bind && shape.bind->count == 0) {
     const words counts = split(variable_for(job, part, "OMP_NUM_THREADS"), ",");
     shape.bind->count = counts.empty() ? 0 : to_count(counts[0]).value_or(0);
     if (shape.bind->count == 0) shape.bind = binding{};
+  }
+  // With I_MPI_PIN_CELL=core, a domain's size is in cores.
+  if (shape.bind && shape.bind->is_domain && shape.bind->object == level::thread) {
+    shape.bind->object = cpu_level(shape);
   }
   spread_over_sockets(shape);
   if (shape.rank && shape.rank->object != level::host) {

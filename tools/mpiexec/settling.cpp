@@ -70,6 +70,15 @@ void settle_exports(options& job) {
 }  // namespace
 
 void settle(options& job) {
+  // To Open MPI, -n 0 is no count. Beside other programs, it may as well mean to leave one out.
+  for (program_request& part : job.programs) {
+    if (part.ranks != 0) continue;
+    if (job.programs.size() > 1) {
+      throw failure("-n 0 is for a job of one program; give " + quote(part.what.arguments[0]) +
+                    " a count, or leave it out");
+    }
+    part.ranks.reset();
+  }
   settle_hosts(job);
   settle_exports(job);
   for (program_request& part : job.programs) {

@@ -167,6 +167,7 @@ void supervisor::take(int host, const reports::surveyed& news) {
 
 void supervisor::announce(const job_plan& plan) {
   for (const std::string& note : plan.notes) console_.say(note);
+  if (auto note = describe_port_shortage(plan, net::listening_ports().size())) console_.say(*note);
   if (options_.show_hosts) console_.print(describe(hosts_));
   if (options_.show_map) console_.print(describe(plan, true));
   if (!options_.show_bindings) return;
