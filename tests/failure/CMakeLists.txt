@@ -1,12 +1,4 @@
 # Real jobs that lose ranks. tests/simulator tries every moment of every collective.
-set(ONWARD_MPI_TEST_DIR ${PROJECT_SOURCE_DIR}/tests/mpi)
-onward_add_mpi_test(progress_thread RANKS 2)
-onward_add_mpi_test(create_group_tags RANKS 2)
-# A sanitizer keeps freed memory for a while, which would count as growth.
-if(NOT ONWARD_SANITIZE)
-  onward_add_mpi_test(put_flood RANKS 2)
-endif()
-
 add_executable(failure_native native.cpp)
 target_link_libraries(failure_native PRIVATE onward)
 
