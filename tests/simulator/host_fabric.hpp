@@ -40,7 +40,7 @@ class host_fabric final : public fabric {
  private:
   struct node {
     node(const detail::job_map& job, detail::address_book addresses)
-        : peers(job, std::move(addresses)), memory(detail::open_shm({peers, true, false}).opened) {}
+        : peers(job, std::move(addresses)), memory(detail::open_shm({peers, false}).opened) {}
 
     detail::directory peers;
     std::unique_ptr<detail::transport> memory;

@@ -21,9 +21,9 @@ namespace {
 
 transport_set::transport_set(directory& peers, int rank) : peers_(peers) {
   const std::vector<std::string> named = setting_list("ONWARD_TRANSPORTS");
-  named_ = !named.empty();
   for (const provider& each : all_providers()) {
-    if (!named_ || std::ranges::find(named, each.name) != named.end()) allowed_.push_back(each);
+    if (named.empty() || std::ranges::find(named, each.name) != named.end())
+      allowed_.push_back(each);
   }
   network_.on_fallback = std::bind_front(&transport_set::mention_fallback, this);
   if (rank == 0) peers_.publish("transports", allowed_names());
@@ -68,7 +68,7 @@ void transport_set::open(bool between_hosts) {
   std::vector<std::pair<std::string_view, opening>> refusals;
   for (const provider& each : allowed_) {
     if (each.between_hosts != between_hosts) continue;
-    opening result = each.open({peers_, named_, opened_.size() != before});
+    opening result = each.open({peers_, opened_.size() != before});
     if (result.opened) {
       opened_.push_back(std::move(result.opened));
     } else if (opened_.size() == before) {

@@ -32,7 +32,6 @@ class transport_set {
                         const std::string& cause);
 
   directory& peers_;
-  bool named_;
   std::vector<provider> allowed_;
   bool speaks_for_host_ = false;
   std::vector<std::unique_ptr<transport>> opened_;

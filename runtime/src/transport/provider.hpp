@@ -12,7 +12,6 @@ namespace onward::detail {
 
 struct open_request {
   directory& peers;     ///< It outlives the transport.
-  bool named;           ///< ONWARD_TRANSPORTS lists this provider, rather than being unset.
   bool better_is_open;  ///< A transport between hosts that is preferred to this one has opened.
 };
 
