@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -24,8 +25,9 @@ struct alignas(2 * line_size) rank_record {
 
 /// What the first rank has found out about all the ranks of the host.
 struct host_facts {
-  bool have_membarrier;
   std::int32_t ancestor;  // The nearest process from which they all descend, or 0.
+  bool have_membarrier;
+  std::array<std::byte, 3> padding{};  // valgrind reports a write of bytes that are unset.
 };
 
 /// All the memory that the ranks of a host share: one sparse memfd, which needs no room in

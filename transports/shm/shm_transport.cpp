@@ -25,7 +25,7 @@ static_assert(std::has_unique_object_representations_v<calling_card>,
 host_facts facts_from(std::span<const calling_card> cards) {
   std::vector<lineage> lineages;
   for (const calling_card& card : cards) lineages.push_back(card.ancestors);
-  return {std::ranges::all_of(cards, &calling_card::has_membarrier), common_ancestor(lineages)};
+  return {common_ancestor(lineages), std::ranges::all_of(cards, &calling_card::has_membarrier)};
 }
 
 }  // namespace
