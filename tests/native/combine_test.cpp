@@ -1,4 +1,5 @@
 #include <deque>
+#include <latch>
 #include <numeric>
 #include <random>
 #include <stdexcept>
@@ -86,15 +87,22 @@ onward::task<> wait_for_nothing(ring r, bool& unwound) {
   co_await onward::when_all(r.comm.receive(never, onward::any_source, 99), onward::sleep_for(1h));
 }
 
+onward::task<> begin_and_wait(ring r, std::latch& begun, bool& unwound) {
+  begun.count_down();
+  co_await wait_for_nothing(r, unwound);
+}
+
 TASK_TEST(combine, another_thread_can_stop_a_sleeping_task) {
   std::stop_source source;
-  const std::jthread stopper([&source] {
+  std::latch begun(1);
+  const std::jthread stopper([&] {
+    begun.wait();
     std::this_thread::sleep_for(20ms);
     source.request_stop();
   });
   bool unwound = false;
   const auto outcome = co_await onward::as_result(
-      onward::with_stop(wait_for_nothing(r, unwound), source.get_token()));
+      onward::with_stop(begin_and_wait(r, begun, unwound), source.get_token()));
   EXPECT_EQ(outcome.code(), onward::errc::cancelled);
   EXPECT_TRUE(unwound);
 
