@@ -28,8 +28,9 @@ class Onward(CMakePackage):
     depends_on("elfutils")
     depends_on("fmt@9:")
     depends_on("hwloc@2.1:")
+    depends_on("iconv")
     depends_on("libsodium")
-    depends_on("liburing")
+    depends_on("liburing@2.3:")
     depends_on("nlohmann-json")
     depends_on("pmix@4:")
     depends_on("rdma-core")
@@ -42,6 +43,8 @@ class Onward(CMakePackage):
         env.prepend_path("LD_AUDIT", self.prefix.lib.onward.join("redirect.so"))
         env.prepend_path("GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=4096")
         env.set("SLURM_MPI_TYPE", "pmi2")
+        for wrapper in ("mpicc", "mpicxx", "mpif77", "mpif90"):
+            env.set(wrapper.upper(), self.prefix.bin.join(wrapper))
 
     def setup_dependent_package(self, module: object, dependent_spec: object) -> None:
         self.spec.mpicc = self.prefix.bin.mpicc
