@@ -3,10 +3,10 @@ add_library(onward_simulator STATIC cluster.cpp execution.cpp fake_fabric.cpp ma
                                     program.cpp)
 target_include_directories(onward_simulator PUBLIC ..)
 target_link_libraries(onward_simulator PUBLIC onward_parts)
-# A build with sanitizers, or without optimisation, is ten times slower, so of long series it
-# tries a tenth.
+# With sanitizers, without optimisation or under emulation it is ten times slower, so of long
+# series it tries a tenth.
 set(thinning 1)
-if(ONWARD_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug")
+if(ONWARD_SANITIZE OR CMAKE_BUILD_TYPE STREQUAL "Debug" OR CMAKE_CROSSCOMPILING)
   set(thinning 10)
 endif()
 target_compile_definitions(onward_simulator PUBLIC SIMULATOR_THINNING=${thinning})
