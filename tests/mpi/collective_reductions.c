@@ -75,7 +75,7 @@ static void test_form(enum form form) {
 
   const int in_place = c.in_place && (form != reduce || world_rank == c.root);
   struct map* in = malloc((size_t)(total + 1) * sizeof *in);
-  struct map* out = malloc((size_t)(total + 1) * sizeof *out);
+  struct map* out = calloc((size_t)total + 1, sizeof *out);
   for (int i = 0; i <= total; ++i) {
     in[i] = operand(world_rank, i);
     out[i] = in_place ? in[i] : (struct map){0, gap_mark, 0};
