@@ -12,6 +12,9 @@ set_tests_properties(bench.across_hosts bench.real_peers PROPERTIES LABELS outsi
 
 # The microbenchmarks link the library's parts and Google Benchmark, so they come with the tests.
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench/micro micro)
-add_test(NAME bench.micro
-         COMMAND onward_micro --benchmark_min_time=0.001 --benchmark_filter=-/100000$)
-set_tests_properties(bench.micro PROPERTIES TIMEOUT 120 FAIL_REGULAR_EXPRESSION "ERROR OCCURRED")
+set(micro onward_micro --benchmark_min_time=0.001)
+add_test(NAME bench.micro COMMAND ${micro} "--benchmark_filter=-/100000$|^registration")
+add_test(NAME bench.micro.registration COMMAND ${micro} --benchmark_filter=^registration)
+set_tests_properties(bench.micro bench.micro.registration PROPERTIES TIMEOUT 120
+                     FAIL_REGULAR_EXPRESSION "ERROR OCCURRED"
+                     SKIP_REGULAR_EXPRESSION "userfaultfd is not available")
