@@ -26,6 +26,7 @@ int main(int argc, char** argv) {
       {"process_vm_readv", {SYS_process_vm_readv}},
       {"process_vm_writev", {SYS_process_vm_writev}},
       {"process_vm_writev_fatally", {SYS_process_vm_writev, SECCOMP_RET_KILL_PROCESS}},
+      {"userfaultfd", {SYS_userfaultfd}},
   };
   if (argc < 3 || !known.contains(argv[1])) return 2;
   const refusal chosen = known.at(argv[1]);

@@ -26,7 +26,12 @@ target_compile_options(verbs_tests PRIVATE -O0)  # Not worth the time that optim
 
 add_test(NAME verbs.simulated COMMAND verbs_tests --gtest_filter=-*_128_mib)
 add_test(NAME verbs.simulated.large COMMAND verbs_tests --gtest_filter=*_128_mib)
-set_tests_properties(verbs.simulated verbs.simulated.large PROPERTIES TIMEOUT 600)
+# As on Debian 12 for Arm, and in many containers.
+add_test(NAME verbs.simulated.no_cache
+         COMMAND refusing userfaultfd $<TARGET_FILE:verbs_tests>
+                 --gtest_filter=pinned_memory_runs_out.*:a_dead_path.gives_way*:-*_128_mib)
+set_tests_properties(verbs.simulated verbs.simulated.large verbs.simulated.no_cache
+                     PROPERTIES TIMEOUT 600)
 set_tests_properties(verbs.simulated.large PROPERTIES LABELS slow)
 
 # Single-stepping through a sanitizer would count its instructions, not ours.

@@ -46,7 +46,7 @@ TEST(pinned_memory_runs_out, down_to_the_pool_alone) {
   for (const std::size_t limit : {8 * mib, 2 * mib, 512 * kib, 64 * kib}) {
     SCOPED_TRACE(limit);
     rig test(2, limited_to(limit));
-    exchange_all(test, 64, limit / 16 + 64 * kib);
+    exchange_all(test, 64, limit / 16 + always_registered);
     for (const int rank : {0, 1}) {
       ASSERT_EQ(test.fabric.notes(rank).size(), 1U);
       EXPECT_TRUE(mentions(test.fabric.notes(rank)[0],
@@ -58,7 +58,7 @@ TEST(pinned_memory_runs_out, down_to_the_pool_alone) {
 TEST(pinned_memory_runs_out, on_one_side_only) {
   rig test(2, host{});
   test.fabric.device(1).spec.refuses_registration = [](std::size_t) { return true; };
-  exchange_all(test, 64, 64 * kib);
+  exchange_all(test, 16, always_registered);
   EXPECT_EQ(test.counted(0).bytes_by_rdma() + test.counted(1).bytes_by_rdma(), 0U);
   EXPECT_EQ(test.fabric.notes(0).size(), 0U);
   EXPECT_EQ(test.fabric.notes(1).size(), 1U);
@@ -70,7 +70,7 @@ TEST(pinned_memory_runs_out, at_the_nth_call) {
     host unlucky;
     unlucky.device.refuses_registration = [=](std::size_t nth) { return nth == refused; };
     rig test(2, unlucky, {refused});
-    exchange_all(test, 8, 64 * kib);
+    exchange_all(test, 8, always_registered);
     EXPECT_GT(test.counted(0).registrations, refused);
   }
 }

@@ -130,7 +130,10 @@ TEST(a_dead_path, gives_way_to_the_next_port) {
   rig test(hosts, with_tcp);
   EXPECT_TRUE(converse(test));
   EXPECT_TRUE(test.on_verbs(0, 1));
-  EXPECT_GE(test.fabric.device(0, 1).counted.bytes_by_rdma(), 100 * kib);
+  test.send(0, 1, always_registered, 0);
+  test.receive(1, 0, always_registered, 0);
+  EXPECT_TRUE(test.finish());
+  EXPECT_GE(test.fabric.device(0, 1).counted.bytes_by_rdma(), always_registered);
   ASSERT_EQ(test.fabric.notes(0).size(), 1U);
   EXPECT_TRUE(mentions(test.fabric.notes(0)[0], "trying mlx5_0:1 instead of fake0:1"));
 }

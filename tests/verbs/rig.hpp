@@ -6,6 +6,7 @@
 
 #include <gtest/gtest.h>
 
+#include "observe/thresholds.hpp"
 #include "rdma_fabric.hpp"
 #include "simulator/cluster.hpp"
 
@@ -13,6 +14,8 @@ namespace onward::verbs_test {
 
 inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = kib * kib;
+/// A message this long is registered even on a host where nothing can be cached.
+inline constexpr std::size_t always_registered = detail::threshold::register_for_one_use;
 
 void fill(std::span<std::byte> data, std::uint64_t seed);
 bool holds(std::span<const std::byte> data, std::uint64_t seed);
