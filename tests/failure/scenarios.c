@@ -1,5 +1,8 @@
 /* Jobs in which chosen ranks die at chosen points. The argument names one. */
 #define _GNU_SOURCE
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -180,6 +183,39 @@ static void forked_child(void) {
   fclose(fopen(getenv("RELEASE_FILE"), "w"));
 }
 
+/* Counts this process's sockets of the control plane that listen, or that a listener has made. */
+static int control_sockets(struct sockaddr_un* address, socklen_t* size) {
+  static const char prefix[] = "\0onward-control/";
+  int count = 0;
+  for (int fd = 0; fd < 256; ++fd) {
+    struct sockaddr_un name = {0};
+    socklen_t length = sizeof name;
+    if (getsockname(fd, (struct sockaddr*)&name, &length) != 0) continue;
+    if (memcmp(name.sun_path, prefix, sizeof prefix - 1) != 0) continue;
+    *address = name;
+    *size = length;
+    ++count;
+  }
+  return count;
+}
+
+/* A child that kept a call that is still being greeted would hide its parent's death. */
+static void forked_during_a_call(void) {
+  struct sockaddr_un address;
+  socklen_t size = 0;
+  CHECK_EQ(control_sockets(&address, &size), 1);
+  const int caller = socket(AF_UNIX, SOCK_STREAM, 0);
+  CHECK_EQ(connect(caller, (struct sockaddr*)&address, size), 0);
+  struct pollfd dropped = {caller, POLLIN, 0};
+  while (control_sockets(&address, &size) == 1 && poll(&dropped, 1, 1) == 0) continue;
+  const pid_t child = fork();
+  if (child == 0) _exit(control_sockets(&address, &size));
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK_EQ(status, 0);
+  close(caller);
+}
+
 /* For longer than any call on the control plane may take to be greeted. */
 static void stopped(void) {
   int process = getpid();
@@ -244,6 +280,7 @@ int main(int argc, char** argv) {
              SCENARIO(file),
              SCENARIO(stranger),
              SCENARIO(forked_child),
+             SCENARIO(forked_during_a_call),
              SCENARIO(stopped),
              SCENARIO(death_in_finalize),
              SCENARIO(late_revocation),

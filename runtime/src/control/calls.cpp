@@ -36,7 +36,7 @@ bool means_gone(const std::error_code& code) noexcept {
 }  // namespace
 
 calls::listener::listener(asio::io_context& io, unique_fd opened, bool on_this_host)
-    : socket(io, opened.get()), unshared(opened.release()), local(on_this_host) {}
+    : socket(io, opened.get()), unshared([&] { return opened.release(); }), local(on_this_host) {}
 
 calls::calls(directory& peers) : peers_(peers), name_{job_name(job().secret), job().rank} {
   unique_fd door = listen_at(name_);
@@ -93,10 +93,11 @@ awaitable<void> calls::accept_calls(listener& door) {
       co_await pause(retry_pause);
       continue;
     }
-    unique_fd socket = net::accept_from(fd);
+    unique_fd socket;
+    parent_only guard([&] { return (socket = net::accept_from(fd)).get(); });
     if (socket) {
       ++calls_in_;
-      spawn(answer(std::move(socket), door.local), [this] {
+      spawn(answer(std::move(socket), std::move(guard), door.local), [this] {
         if (--calls_in_ == 0) take_spares();
       });
     } else if (nobody_calls(fd)) {
@@ -107,8 +108,9 @@ awaitable<void> calls::accept_calls(listener& door) {
   }
 }
 
-awaitable<void> calls::answer(unique_fd socket, bool local) {
+awaitable<void> calls::answer(unique_fd socket, parent_only guard, bool local) {
   connection call(io_.get_executor(), std::move(socket));
+  const parent_only unshared = std::move(guard);  // So that it ends before the socket is closed.
   call.expire_after(greeting_limit);
   caller who{};
   co_await call.read(std::as_writable_bytes(std::span(&who, 1)));
@@ -128,7 +130,6 @@ awaitable<void> calls::answer(unique_fd socket, bool local) {
     const std::string question = co_await call.receive();
     const auto what = static_cast<request>(question.at(0));
     if (what == request::hold) {
-      const parent_only unshared(call.native_handle());
       call.expire_never();
       co_await call.receive();
     } else {

@@ -74,7 +74,7 @@ class calls {
   asio::awaitable<void> ask_in_turn(std::vector<int>& left, request what, const std::string& body,
                                     std::map<int, std::string>& replies);
   asio::awaitable<void> accept_calls(listener& door);
-  asio::awaitable<void> answer(unique_fd socket, bool local);
+  asio::awaitable<void> answer(unique_fd socket, parent_only guard, bool local);
   asio::awaitable<connection> dial(int rank, bool patient);
   asio::awaitable<connection> greet(unique_fd socket, int rank, bool patient);
 

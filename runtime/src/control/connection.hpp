@@ -35,7 +35,9 @@ class connection {
   void expire_after(std::chrono::milliseconds limit) {
     deadline_.expires_after(limit);
     deadline_.async_wait([socket = std::weak_ptr(socket_)](std::error_code cancelled) {
-      if (const auto alive = socket.lock(); alive && !cancelled) alive->close(cancelled);
+      // It stays open, as a parent_only may hold its number.
+      const auto alive = socket.lock();
+      if (alive && !cancelled) ::shutdown(alive->native_handle(), SHUT_RDWR);
     });
   }
   void expire_never() { deadline_.cancel(); }

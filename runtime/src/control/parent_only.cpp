@@ -31,9 +31,10 @@ fork_list& closed_at_fork() {
 
 }  // namespace
 
-parent_only::parent_only(int fd) : fd_(fd) {
+parent_only::parent_only(const std::function<int()>& open) {
   const std::lock_guard hold(closed_at_fork().mutex);
-  closed_at_fork().descriptors.push_back(fd);
+  fd_ = open();
+  if (fd_ >= 0) closed_at_fork().descriptors.push_back(fd_);
 }
 
 parent_only::~parent_only() {
