@@ -14,11 +14,16 @@
 namespace onward::verbs_test {
 namespace {
 
-#ifdef NDEBUG
-constexpr bool optimised = true;
+/// The budgets of instructions are those of GCC 12 on x86-64, whose counts the manual gives.
+constexpr std::size_t allowed(std::size_t budget) {
+#ifndef NDEBUG
+  return 20 * budget;
+#elif __GNUC__ == 12 && defined(__x86_64__)
+  return budget;
 #else
-constexpr bool optimised = false;
+  return budget + budget / 4;
 #endif
+}
 
 struct effort {
   std::size_t instructions = 0;
@@ -168,8 +173,8 @@ TEST(a_small_message, is_one_work_request_one_doorbell_and_no_system_call) {
     EXPECT_EQ(each.doorbells, 1U);
     EXPECT_EQ(each.registrations, 0U);
     EXPECT_LE(each.bytes_copied, 32U) << "it would not fit a completion entry";
-    EXPECT_TRUE(!optimised || each.ranks[0].instructions <= 250);
-    EXPECT_TRUE(!optimised || each.ranks[1].instructions <= 450);
+    EXPECT_LE(each.ranks[0].instructions, allowed(250));
+    EXPECT_LE(each.ranks[1].instructions, allowed(450));
     EXPECT_EQ(each.ranks[0].system_calls + each.ranks[1].system_calls, 0U);
   }
 }
@@ -177,7 +182,7 @@ TEST(a_small_message, is_one_work_request_one_doorbell_and_no_system_call) {
 TEST(a_small_message, costs_little_more_for_a_receive_with_a_wildcard) {
   for (const cost& each : report("8 bytes, any tag", 8, any_tag)) {
     EXPECT_EQ(each.ranks[1].system_calls, 0U);
-    EXPECT_TRUE(!optimised || each.ranks[1].instructions <= 500);
+    EXPECT_LE(each.ranks[1].instructions, allowed(500));
   }
 }
 
