@@ -33,6 +33,10 @@ foreach(part deadlocks live)
   endif()
 endforeach()
 add_diagnosis_test(suspicions COMMAND ${here}/places suspicions LABELS threads)
+# Under emulation a wait that another job's question wakes spins for 100 ms, which counts as work.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_diagnosis_test(jobs COMMAND ${here}/places jobs LABELS threads)
+endif()
 # A sanitizer has its own handlers, threads and descriptors, and the other languages lack its runtime.
 if(NOT ONWARD_SANITIZE)
   foreach(part lines crashes work)
