@@ -29,6 +29,9 @@ void exchange_all(rig& test, int count, std::size_t size) {
   EXPECT_TRUE(test.finish());
 }
 
+/// A small message that this host registers, rather than copies.
+std::size_t registered_size() { return detail::page_watcher() ? 64 * kib : always_registered; }
+
 host limited_to(std::size_t bytes) {
   host limited;
   limited.device.lock_limit = limited.settings.pin_limit = bytes;
@@ -46,7 +49,7 @@ TEST(pinned_memory_runs_out, down_to_the_pool_alone) {
   for (const std::size_t limit : {8 * mib, 2 * mib, 512 * kib, 64 * kib}) {
     SCOPED_TRACE(limit);
     rig test(2, limited_to(limit));
-    exchange_all(test, 64, limit / 16 + always_registered);
+    exchange_all(test, 64, limit / 16 + registered_size());
     for (const int rank : {0, 1}) {
       ASSERT_EQ(test.fabric.notes(rank).size(), 1U);
       EXPECT_TRUE(mentions(test.fabric.notes(rank)[0],
@@ -58,7 +61,7 @@ TEST(pinned_memory_runs_out, down_to_the_pool_alone) {
 TEST(pinned_memory_runs_out, on_one_side_only) {
   rig test(2, host{});
   test.fabric.device(1).spec.refuses_registration = [](std::size_t) { return true; };
-  exchange_all(test, 16, always_registered);
+  exchange_all(test, 64, registered_size());
   EXPECT_EQ(test.counted(0).bytes_by_rdma() + test.counted(1).bytes_by_rdma(), 0U);
   EXPECT_EQ(test.fabric.notes(0).size(), 0U);
   EXPECT_EQ(test.fabric.notes(1).size(), 1U);
@@ -70,7 +73,7 @@ TEST(pinned_memory_runs_out, at_the_nth_call) {
     host unlucky;
     unlucky.device.refuses_registration = [=](std::size_t nth) { return nth == refused; };
     rig test(2, unlucky, {refused});
-    exchange_all(test, 8, always_registered);
+    exchange_all(test, 8, registered_size());
     EXPECT_GT(test.counted(0).registrations, refused);
   }
 }
